@@ -1,0 +1,124 @@
+package caller
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// MaxHelperOutput bounds what a helper program may print.
+const MaxHelperOutput = 1 << 20
+
+// Noise lists the variables that differ from one process to the next without
+// deciding who anyone is. A trailing * matches any ending.
+var Noise = []string{
+	"TF_*", "PLUGIN_*", "TG_*", "TRACEPARENT",
+	"KUBE_CRED_*", "KUBERNETES_EXEC_INFO", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBECTL_*",
+	"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "MAKEFLAGS", "MAKELEVEL", "MFLAGS",
+	"WINDOWID", "TMUX_PANE", "TERM_SESSION_ID", "ITERM_SESSION_ID", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY",
+	"INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID",
+	"GITHUB_ACTION", "GITHUB_ACTION_*", "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE",
+	"GITHUB_STEP_SUMMARY", "RUNNER_TRACKING_ID", "CI_JOB_STARTED_AT", "CI_JOB_STATUS",
+}
+
+// Ignore adds to [Noise] for this caller.
+func (c *Caller) Ignore(names []string) { c.ignored = names }
+
+// HelperEnv returns the sorted environment that a helper program gets and is
+// keyed on. Noise is withheld, so a helper cannot depend on what the key omits.
+func (c *Caller) HelperEnv() []string {
+	return splitPairs(c.note(probe{kind: probeHelperEnv, name: strings.Join(c.ignored, "\x00")}))
+}
+
+func (c *Caller) helperEnv(ignored []string) string {
+	return c.joinPairs(func(name string) bool {
+		matches := func(pattern string) bool {
+			prefix, wildcard := strings.CutSuffix(pattern, "*")
+			return name == pattern || wildcard && strings.HasPrefix(name, prefix)
+		}
+		// An exec block can empty KUBECONFIG but not unset it, and both mean the same.
+		emptied := name == "KUBECONFIG" && c.pair(name) == "KUBECONFIG="
+		return !emptied && !slices.ContainsFunc(Noise, matches) && !slices.ContainsFunc(ignored, matches)
+	})
+}
+
+// LookPath returns the absolute path of the program that the caller would run.
+func (c *Caller) LookPath(name string) (string, bool) {
+	if strings.Contains(name, "/") {
+		name = c.Path(name)
+	}
+	path := c.note(probe{kind: probeProgram, name: name})
+	return path, path != ""
+}
+
+func (c *Caller) findProgram(name string) string {
+	candidates := []string{name}
+	if !filepath.IsAbs(name) {
+		candidates = nil
+		for _, dir := range filepath.SplitList(strings.TrimPrefix(c.pair("PATH"), "PATH=")) {
+			if filepath.IsAbs(dir) { // as in os/exec, the working directory never supplies a program
+				candidates = append(candidates, filepath.Join(dir, name))
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// RunHelper runs a program with no shell, no input and [Caller.HelperEnv] plus
+// extra, and returns its output. What it prints may be secret, so stderr is
+// dropped and errors quote neither stream nor the arguments. A program that
+// fails is taken to need a login; hint says how to get one.
+func (c *Caller) RunHelper(ctx context.Context, argv, extra []string, hint string) ([]byte, error) {
+	path, ok := c.LookPath(argv[0])
+	if !ok {
+		return nil, MissingProgram(argv[0])
+	}
+	var stdout cappedBuffer
+	cmd := exec.CommandContext(ctx, path, argv[1:]...)
+	cmd.Env, cmd.Stdout = append(c.HelperEnv(), extra...), &stdout
+	cmd.WaitDelay = time.Second // a helper's own agent may keep the pipe open
+	if c.Exists(c.dir) {
+		cmd.Dir = c.dir
+	}
+	err := cmd.Run()
+	switch name := filepath.Base(path); {
+	case ctx.Err() != nil:
+		return nil, fault.New(fault.Unavailable, name+" did not finish in time", "run it by hand to see what it waits for")
+	case stdout.overflowed:
+		return nil, fault.New(fault.Other, fmt.Sprintf("%s printed more than %d MiB", name, MaxHelperOutput>>20), "it must print one credential and nothing else")
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		return nil, fault.Wrap(fault.LoginRequired, err, name+" failed", hint)
+	}
+	return stdout.text.Bytes(), nil
+}
+
+// MissingProgram is the error for a helper that [Caller.LookPath] did not find.
+func MissingProgram(name string) error {
+	return fault.New(fault.NotFound, fmt.Sprintf("the program %q was not found", name), "install it, or give its full path")
+}
+
+type cappedBuffer struct {
+	text       bytes.Buffer
+	overflowed bool
+}
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	if b.text.Len()+len(p) > MaxHelperOutput {
+		b.overflowed = true
+		return 0, errors.New("too much output")
+	}
+	return b.text.Write(p)
+}

@@ -1,0 +1,123 @@
+package caller
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// settleTime exceeds the coarsest file timestamps in use. A file changed more
+// recently than this could change again and keep its stamp.
+const settleTime = 2 * time.Second
+
+type probeKind uint8
+
+const (
+	probeVariable probeKind = iota
+	probePrefix
+	probeHelperEnv
+	probeDirectory
+	probeExists
+	probeProgram
+)
+
+// probe is one question about a caller, with the answer that it got.
+type probe struct {
+	kind   probeKind
+	name   string
+	answer string
+}
+
+// Stamp changes whenever a file does. It is zero for a missing file.
+type Stamp struct {
+	device, inode     uint64
+	size              int64
+	modified, changed int64
+}
+
+// StampOf returns the file's present stamp.
+func StampOf(path string) Stamp {
+	var st unix.Stat_t
+	if unix.Stat(path, &st) != nil {
+		return Stamp{}
+	}
+	return Stamp{uint64(st.Dev), st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} //nolint:unconvert // Dev is narrower on macOS
+}
+
+type fileProbe struct {
+	path  string
+	stamp Stamp
+}
+
+// Trace is everything that was looked up through a [Caller].
+type Trace struct {
+	probes    []probe
+	files     []fileProbe
+	unsettled bool
+}
+
+// Trace returns what has been looked up so far.
+func (c *Caller) Trace() Trace { return c.trace }
+
+// HoldsFor reports whether every lookup would give c the same result now.
+func (t Trace) HoldsFor(c *Caller) bool {
+	if t.unsettled {
+		return false
+	}
+	for _, p := range t.probes {
+		if c.answer(p) != p.answer {
+			return false
+		}
+	}
+	return t.FilesUntouched()
+}
+
+// FilesUntouched reports whether no file that was read has been written since,
+// even back to its old content.
+func (t Trace) FilesUntouched() bool {
+	return !slices.ContainsFunc(t.files, func(f fileProbe) bool { return StampOf(f.path) != f.stamp })
+}
+
+// SameCaller reports whether two traces differ in file contents at most.
+func (t Trace) SameCaller(other Trace) bool { return slices.Equal(t.probes, other.probes) }
+
+func (c *Caller) note(p probe) string {
+	p.answer = c.answer(p)
+	if !slices.Contains(c.trace.probes, p) {
+		c.trace.probes = append(c.trace.probes, p)
+	}
+	return p.answer
+}
+
+// noteFile must come before the read, so that a write between the two shows.
+func (c *Caller) noteFile(path string) {
+	stamp := StampOf(path)
+	if time.Since(time.Unix(0, stamp.changed)) < settleTime {
+		c.trace.unsettled = true
+	}
+	if file := (fileProbe{path, stamp}); !slices.Contains(c.trace.files, file) {
+		c.trace.files = append(c.trace.files, file)
+	}
+}
+
+func (c *Caller) answer(p probe) string {
+	switch p.kind {
+	case probeVariable:
+		return c.pair(p.name)
+	case probePrefix:
+		return c.joinPairs(func(name string) bool { return strings.HasPrefix(name, p.name) })
+	case probeHelperEnv:
+		return c.helperEnv(splitPairs(p.name))
+	case probeDirectory:
+		return c.dir
+	case probeExists:
+		if unix.Access(p.name, unix.F_OK) == nil {
+			return p.name
+		}
+	case probeProgram:
+		return c.findProgram(p.name)
+	}
+	return ""
+}

@@ -1,0 +1,66 @@
+// Package github mints JWTs from GitHub Actions' token service. They last
+// minutes, so every login mints its own.
+package github
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const (
+	urlVariable   = "ACTIONS_ID_TOKEN_REQUEST_URL"
+	tokenVariable = "ACTIONS_ID_TOKEN_REQUEST_TOKEN"
+	service       = "GitHub Actions' token service"
+	permission    = "run in a GitHub Actions job that has `permissions: id-token: write`"
+	maxReply      = 1 << 20
+)
+
+// Identify adds the job's identity to a login's inputs.
+func Identify(c *caller.Caller, login *sources.Step, audience string) error {
+	address, token := c.Getenv(urlVariable), c.Getenv(tokenVariable)
+	if address == "" || token == "" {
+		return fault.New(fault.LoginRequired, "--jwt-github needs "+urlVariable+" and "+tokenVariable, permission)
+	}
+	login.Add("github", address, audience)
+	login.AddSecret(token)
+	return nil
+}
+
+// Mint returns a new JWT for the audience.
+func Mint(ctx context.Context, c *caller.Caller, audience string) (string, error) {
+	address, err := url.Parse(c.Getenv(urlVariable))
+	if err != nil {
+		return "", fault.New(fault.Usage, urlVariable+" is not a URL", permission)
+	}
+	query := address.Query()
+	query.Set("audience", audience)
+	address.RawQuery = query.Encode()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return "", fault.New(fault.Usage, urlVariable+" is not a URL", permission)
+	}
+	req.Header.Set("Authorization", "Bearer "+c.Getenv(tokenVariable))
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return "", sources.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return "", fault.New(sources.CodeForStatus(resp.StatusCode), fmt.Sprintf("%s answered %d", service, resp.StatusCode), permission)
+	}
+	var reply struct {
+		Value string `json:"value"`
+	}
+	if json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply) != nil || reply.Value == "" {
+		return "", fault.New(fault.Unavailable, service+" sent no token", "check "+urlVariable+" and any proxy before it")
+	}
+	return reply.Value, nil
+}

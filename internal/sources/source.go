@@ -1,0 +1,96 @@
+// Package sources is the contract between the daemon and the places that
+// credentials come from. A source has four steps: identify, log in, issue and
+// discover. It knows no cache, keeps nothing between steps and never retries a
+// request that may have taken effect.
+//
+// Identify runs in the daemon. The other steps run in a short-lived child that
+// has the caller's environment and directory, so SDKs may read those directly,
+// unless [Step.Offline] is set.
+//
+// Errors are [fault.Error] values and quote no secret.
+package sources
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+)
+
+// Definition describes a source to the parser, the help and the config schema.
+type Definition struct {
+	Name    string
+	Summary string
+	// Examples are whole command lines.
+	Examples []string
+	New      func() Source
+}
+
+// Source is one source with its settings. Once validated it is used from many
+// goroutines and must not change.
+type Source interface {
+	// Flags binds the settings. Their names are also the config file's keys.
+	Flags(fs *pflag.FlagSet)
+	// Validate checks the settings against each other, without I/O.
+	Validate() error
+	// Identify names what decides whose credential this is. It uses no
+	// network, runs no program, and looks only through c. It need not be
+	// fast: its result is reused until something that it looked at changes.
+	Identify(c *caller.Caller) (Identity, error)
+	// Issue turns the last login, which is zero if there is none, into a
+	// credential. After [fault.LoginRequired] a cached login is dropped and
+	// both steps are tried once more.
+	Issue(ctx context.Context, c *caller.Caller, login Login) (Credential, error)
+}
+
+// Authenticator is a source whose [Identity] has logins.
+type Authenticator interface {
+	Login(ctx context.Context, c *caller.Caller, req LoginRequest) (Login, error)
+}
+
+// LoginRequest asks for one of [Identity.Logins].
+type LoginRequest struct {
+	// Stage indexes [Identity.Logins].
+	Stage int `json:"stage"`
+	// Parent is the login of the stage before.
+	Parent Login `json:"parent"`
+	// Previous is this stage's ageing but still valid login, to be renewed or
+	// replaced. A source that can do neither returns it as it is.
+	Previous *Login `json:"previous,omitempty"`
+	// Person is set only by `kube-cred login`, and only for stage 0.
+	Person Person `json:"-"`
+}
+
+// Person is the user at a terminal.
+type Person interface {
+	// Ask shows the prompt and returns the trimmed answer.
+	Ask(ctx context.Context, prompt string) (string, error)
+	// Visit shows the address and tries to open it in a browser.
+	Visit(ctx context.Context, url string) error
+}
+
+// Discoverer is a source that looks up its cluster's endpoint in a step of its
+// own. A cluster that is absent or still being created is [fault.NotFound].
+type Discoverer interface {
+	Discover(ctx context.Context, c *caller.Caller, login Login) (Endpoint, error)
+}
+
+// Revoker is a source that can take back what it obtained.
+type Revoker interface {
+	// Revoke ends the leases, and the login unless the user supplied it.
+	Revoke(ctx context.Context, c *caller.Caller, login Login, leases []string) error
+}
+
+// Dialect is a source that accepts another tool's command line.
+type Dialect interface {
+	// Translate rewrites the arguments, less the source's name, as plain
+	// flags. fs has every flag that the target accepts.
+	Translate(args []string, fs *pflag.FlagSet) ([]string, error)
+}
+
+// Presenter is a source with output settings of its own.
+type Presenter interface {
+	// Present returns what to print for the ExecCredential document.
+	Present(execCredential []byte) ([]byte, error)
+}
