@@ -1,0 +1,81 @@
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Flavor is a program that applies Terraform configurations.
+type Flavor string
+
+// The flavors that scripts/tools.sh installs. [TerraformLegacy] comes with the
+// kubernetes provider 2.20.0, and the others with 3.1.0.
+const (
+	TerraformCurrent Flavor = "terraform-1.15.5"
+	TerraformLegacy  Flavor = "terraform-1.5.7"
+	OpenTofu         Flavor = "opentofu"
+	Terragrunt       Flavor = "terragrunt"
+)
+
+// Terraform runs one flavor in one directory, with providers from disk alone.
+type Terraform struct {
+	// User is a copy, in whose Dir the commands run.
+	User *User
+	// Path is the program, for tests that run it through `kube-cred run`.
+	Path string
+}
+
+// Terraform prepares the flavor to run in dir, which it creates.
+func (u *User) Terraform(flavor Flavor, dir string) *Terraform {
+	tb := u.tb
+	tb.Helper()
+	tf := &Terraform{User: u.With("TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color")}
+	tf.User.Dir = u.Path(dir)
+	check(tb, os.MkdirAll(tf.User.Dir, 0o700))
+	set, program := "main", "terraform"
+	switch flavor {
+	case TerraformLegacy:
+		set = "legacy"
+	case OpenTofu:
+		program = "tofu"
+	case Terragrunt:
+		program = "terragrunt"
+		tf.User.SetPairs("TG_TF_PATH="+Tool(tb, set, "terraform"), "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_TF_FORWARD_STDOUT=true")
+	}
+	tf.Path = Tool(tb, set, program)
+
+	// OpenTofu looks for the same providers under its own registry's name.
+	mirror := tb.TempDir()
+	for _, registry := range []string{"registry.terraform.io", "registry.opentofu.org"} {
+		providers := filepath.Join(toolSet(set), "plugins", "registry.terraform.io")
+		builds, err := filepath.Glob(providers + "/*/*/*/*/*")
+		check(tb, err)
+		for _, build := range builds {
+			link := filepath.Join(mirror, registry, build[len(providers):])
+			check(tb, os.MkdirAll(filepath.Dir(link), 0o700))
+			check(tb, os.Symlink(build, link))
+		}
+	}
+	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", mirror)
+	tf.User.Setenv("TF_CLI_CONFIG_FILE", WriteFile(tb, filepath.Join(tb.TempDir(), "cli.tfrc"), config))
+	return tf
+}
+
+// CopyExample copies a directory of examples/ into the working directory.
+func (tf *Terraform) CopyExample(name string) {
+	tf.User.tb.Helper()
+	check(tf.User.tb, os.CopyFS(tf.User.Dir, os.DirFS(filepath.Join(Root(), "examples", name))))
+}
+
+// Run runs one command.
+func (tf *Terraform) Run(args ...string) Result {
+	tf.User.tb.Helper()
+	return tf.User.Run(tf.Path, args...)
+}
+
+// MustRun returns the output of a command that has to succeed.
+func (tf *Terraform) MustRun(args ...string) string {
+	tf.User.tb.Helper()
+	return tf.User.MustRun(tf.Path, args...)
+}
