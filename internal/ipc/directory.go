@@ -1,0 +1,53 @@
+package ipc
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// PersonalSocket returns the path of this uid's own daemon.
+func PersonalSocket() string {
+	// su and sudo can leave XDG_RUNTIME_DIR naming another user's directory.
+	var st syscall.Stat_t
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" && dir[0] == '/' && syscall.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() {
+		return dir + "/kube-cred/agent.sock"
+	}
+	return os.TempDir() + "/kube-cred-" + strconv.Itoa(os.Geteuid()) + "/agent.sock"
+}
+
+// Dir returns the directory that holds the socket.
+func Dir(socket string) string {
+	for i := len(socket) - 1; i >= 0; i-- {
+		if socket[i] == '/' {
+			return socket[:max(i, 1)]
+		}
+	}
+	return "."
+}
+
+// MakePrivateDir makes sure that dir exists and that only this uid can enter
+// it. One that another uid owns is left alone, with a [fault.Error].
+func MakePrivateDir(dir string) error {
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	var st syscall.Stat_t
+	if err := syscall.Lstat(dir, &st); err != nil {
+		return &fs.PathError{Op: "lstat", Path: dir, Err: err}
+	}
+	const hint = "set XDG_RUNTIME_DIR to a directory of your own, or set KUBE_CRED_NO_DAEMON=1"
+	switch {
+	case int(st.Uid) != os.Geteuid():
+		return fault.New(fault.NoDaemon, dir+" belongs to another user (uid "+strconv.Itoa(int(st.Uid))+")", hint)
+	case st.Mode&syscall.S_IFMT != syscall.S_IFDIR:
+		return fault.New(fault.NoDaemon, dir+" is not a directory", "remove it, or "+hint)
+	case st.Mode&0o077 != 0:
+		return os.Chmod(dir, 0o700)
+	}
+	return nil
+}

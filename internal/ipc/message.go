@@ -1,0 +1,181 @@
+// Package ipc is what the plugin and the daemon share: the protocol, the unix
+// socket and the peer's identity. Every kubectl call pays for what it links,
+// so it uses bare system calls and none of net, fmt or encoding/json.
+package ipc
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// Op says what a request asks for.
+type Op string
+
+// OpGet prints a credential. The plugin sends no other op, and the rest belong
+// to package agent.
+const OpGet Op = "get"
+
+// Request is the first message on a connection.
+type Request struct {
+	Op Op
+	// Args name the target, unparsed.
+	Args []string
+	// Env and Dir go only to a daemon of the caller's own uid.
+	Env []string
+	Dir string
+	// ExecInfo is the value of KUBERNETES_EXEC_INFO.
+	ExecInfo string
+	// Parent is the pid of the process that ran the plugin.
+	Parent int
+	// Terminal says that the caller's standard input is one.
+	Terminal bool
+	// Timeout is how long the daemon has to answer.
+	Timeout time.Duration
+	// Payload is the op's own JSON.
+	Payload string
+}
+
+// Kind says what a response asks of the client.
+type Kind uint8
+
+const (
+	// Done ends the exchange with Output or Err.
+	Done Kind = iota
+	// Waiting says in Output what takes so long. Another response follows.
+	Waiting
+	// Run asks the client to run Program with Env in its foreground, and to
+	// send a Done with the outcome. Another response follows.
+	Run
+	// Restart says that the daemon is leaving, and to ask its successor.
+	Restart
+)
+
+// Response is any later message on a connection.
+type Response struct {
+	Kind    Kind
+	Output  string
+	Err     *fault.Error
+	Program []string
+	Env     []string
+	// Attended lifts the client's deadline, since a person is being asked.
+	Attended bool
+}
+
+// Field tags are never reused. Decoders skip those they do not know, so a new
+// field needs no new [Version].
+const (
+	tagOp byte = iota + 1
+	tagArg
+	tagEnv
+	tagDir
+	tagExecInfo
+	tagParent
+	tagTerminal
+	tagTimeoutMillis
+	tagPayload
+	tagKind
+	tagOutput
+	tagErrCode
+	tagErrMessage
+	tagErrHint
+	tagAttended
+)
+
+// Encode returns the request as one frame.
+func (r *Request) Encode() []byte {
+	f := newFrame(len(r.Dir)+len(r.ExecInfo)+len(r.Payload), r.Args, r.Env)
+	f.text(tagOp, string(r.Op))
+	f.list(tagArg, r.Args)
+	f.list(tagEnv, r.Env)
+	f.text(tagDir, r.Dir)
+	f.text(tagExecInfo, r.ExecInfo)
+	f.number(tagParent, r.Parent)
+	f.flag(tagTerminal, r.Terminal)
+	f.number(tagTimeoutMillis, int(r.Timeout.Milliseconds()))
+	f.text(tagPayload, r.Payload)
+	return f.finish()
+}
+
+// DecodeRequest parses a body from [Reader.ReadFrame].
+func DecodeRequest(body string) (*Request, error) {
+	r := &Request{Args: make([]string, 0, countFields(body, tagArg)), Env: make([]string, 0, countFields(body, tagEnv))}
+	return r, eachField(body, func(tag byte, value string) {
+		switch tag {
+		case tagOp:
+			r.Op = Op(value)
+		case tagArg:
+			r.Args = append(r.Args, value)
+		case tagEnv:
+			r.Env = append(r.Env, value)
+		case tagDir:
+			r.Dir = value
+		case tagExecInfo:
+			r.ExecInfo = value
+		case tagParent:
+			r.Parent = number(value)
+		case tagTerminal:
+			r.Terminal = true
+		case tagTimeoutMillis:
+			r.Timeout = time.Duration(number(value)) * time.Millisecond
+		case tagPayload:
+			r.Payload = value
+		}
+	})
+}
+
+// Encode returns the response as one frame.
+func (r *Response) Encode() []byte {
+	f := newFrame(len(r.Output), r.Program, r.Env)
+	f.number(tagKind, int(r.Kind))
+	f.text(tagOutput, r.Output)
+	if r.Err != nil {
+		f.number(tagErrCode, int(r.Err.Code))
+		f.text(tagErrMessage, r.Err.Message)
+		f.text(tagErrHint, r.Err.Hint)
+	}
+	f.list(tagArg, r.Program)
+	f.list(tagEnv, r.Env)
+	f.flag(tagAttended, r.Attended)
+	return f.finish()
+}
+
+// DecodeResponse parses a body from [Reader.ReadFrame].
+func DecodeResponse(body string) (*Response, error) {
+	r := &Response{}
+	var failure fault.Error
+	err := eachField(body, func(tag byte, value string) {
+		switch tag {
+		case tagKind:
+			r.Kind = Kind(number(value))
+		case tagOutput:
+			r.Output = value
+		case tagErrCode:
+			failure.Code = fault.Code(number(value))
+		case tagErrMessage:
+			failure.Message = value
+		case tagErrHint:
+			failure.Hint = value
+		case tagArg:
+			r.Program = append(r.Program, value)
+		case tagEnv:
+			r.Env = append(r.Env, value)
+		case tagAttended:
+			r.Attended = true
+		}
+	})
+	if failure.Code != 0 {
+		r.Err = &failure
+	}
+	return r, err
+}
+
+// number reads a decimal field. A malformed one counts as absent.
+func number(value string) int {
+	n, err := strconv.ParseUint(value, 10, 31)
+	if err != nil {
+		return 0
+	}
+	return int(n)
+}

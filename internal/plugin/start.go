@@ -1,0 +1,82 @@
+package plugin
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+)
+
+// ErrCannotListen says that there is nowhere to put a socket, as on a full or
+// read-only disk. The call can still be served without a daemon.
+var ErrCannotListen = errors.New("cannot create the daemon's socket")
+
+// LogPath returns where a daemon that started by itself logs.
+func LogPath(socket string) string { return ipc.Dir(socket) + "/agent.log" }
+
+// startDaemon listens on the daemon's behalf and hands the socket over, so
+// callers queue in its backlog instead of polling while the daemon starts.
+func startDaemon(socket string) error {
+	program, err := daemonProgram()
+	if err != nil {
+		return err
+	}
+	var claimed ipc.Claimed
+	if err = ipc.MakePrivateDir(ipc.Dir(socket)); err == nil {
+		claimed, err = ipc.Claim(socket, 0o600)
+	}
+	if _, explained := errors.AsType[*fault.Error](err); explained || errors.Is(err, ipc.ErrInUse) {
+		return err
+	} else if err != nil {
+		return fault.Wrap(fault.NoDaemon, cannotListen{err}, ErrCannotListen.Error(), "set XDG_RUNTIME_DIR to a short, writable directory")
+	}
+	defer claimed.Close()
+
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	log, err := os.OpenFile(LogPath(socket), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		log = null
+	}
+	defer log.Close()
+
+	args := []string{program, "--socket", socket, "--inherited"}
+	if idle := os.Getenv("KUBE_CRED_IDLE_TIMEOUT"); idle != "" {
+		args = append(args, "--idle-timeout", idle)
+	}
+	pid, err := syscall.ForkExec(program, args, &syscall.ProcAttr{
+		Dir:   "/",
+		Files: []uintptr{null.Fd(), null.Fd(), log.Fd(), ipc.ListenerFD: claimed.Listener.Fd(), ipc.LockFD: claimed.Lock.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return fault.Wrap(fault.NoDaemon, err, "cannot start "+program, "reinstall kube-cred, or set KUBE_CRED_NO_DAEMON=1")
+	}
+	go func() { _, _ = syscall.Wait4(pid, nil, 0, nil) }() // `run` can outlive a daemon
+	return nil
+}
+
+type cannotListen struct{ error }
+
+func (cannotListen) Is(target error) bool { return target == ErrCannotListen }
+
+// daemonProgram finds kube-credd beside this program, or else on PATH.
+func daemonProgram() (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(ipc.Dir(self) + "/kube-credd"); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath("kube-credd")
+	if err != nil {
+		return "", fault.New(fault.NoDaemon, "kube-credd is neither beside kube-cred nor on PATH",
+			"install both programs; in a job with a sidecar, set KUBE_CRED_SOCKET and use `kube-cred get NAME`")
+	}
+	return path, nil
+}
