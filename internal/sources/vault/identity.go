@@ -1,0 +1,66 @@
+package vault
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+// identify returns an identity whose logins do not depend on the source, so
+// that all targets with the same access share them.
+func (a *access) identify(c *caller.Caller, source string, settings ...string) (sources.Identity, error) {
+	s, err := a.server(c)
+	if err != nil {
+		return sources.Identity{}, err
+	}
+	id := sources.Identity{Origin: a.subject(), Warnings: s.warnings()}
+	id.Issue.Add(source)
+	id.Issue.Add(settings...)
+
+	var login sources.Step
+	s.identify(&login)
+	login.Add(a.mount(), a.method, a.authRole)
+	if a.method != authCert {
+		login.Add(s.trust.clientCert)
+	}
+	switch a.method {
+	case authToken:
+		id.Origin, err = a.identifyToken(s, &login)
+	case authKubernetes, authJWT:
+		err = a.identifyJWT(c, &login)
+	case authAppRole:
+		login.Add(a.roleID, a.secretIDFile, strconv.FormatBool(a.secretIDWrapped))
+		var secretID string
+		secretID, err = a.readSecretID(c)
+		login.AddSecret(secretID)
+		id.MemoryOnly = a.secretIDWrapped // a spent wrapping token must not open the cache
+	case authCert:
+		err = identifyCertificate(s, &login)
+	case authOIDC:
+		id.NeedsPerson = true
+	}
+	id.Logins = append(id.Logins, login)
+	return id, err
+}
+
+func identifyCertificate(s *server, login *sources.Step) error {
+	if s.trust.clientCert == "" {
+		return fault.New(fault.LoginRequired, "--auth cert needs a client certificate",
+			"set "+s.env.prefix+"CLIENT_CERT and "+s.env.prefix+"CLIENT_KEY to its two files")
+	}
+	login.Add(s.env.c.Path(s.env.get("CLIENT_CERT")))
+	login.AddSecret(s.trust.clientKey)
+	login.AddSecret(s.trust.clientCert)
+	return nil
+}
+
+// subject describes a login without any secret. Some treat a role id as one.
+func (a *access) subject() string {
+	if a.method == authAppRole {
+		return "AppRole at " + a.mount()
+	}
+	return "role " + cmp.Or(a.authRole, "(default)") + " at " + a.mount()
+}

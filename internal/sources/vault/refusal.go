@@ -1,0 +1,107 @@
+package vault
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/vault/api"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const maxQuote = 400
+
+// refusal is a failing status from Vault. One status covers many causes, such
+// as 500 for both a typing error and an outage, so the reason has to be read.
+type refusal struct {
+	path   string
+	status int
+	reason string
+}
+
+// newRefusal quotes only Vault's own list of errors. Another body comes from a
+// proxy, and may echo the request.
+func (v *client) newRefusal(path string, r reply) *refusal {
+	var body api.ErrorResponse
+	_ = json.Unmarshal(r.body, &body)
+	reason := strings.Join(body.Errors, "; ")
+	if _, list, ok := strings.Cut(reason, " occurred:\n\t* "); ok {
+		reason = strings.ReplaceAll(list, "\n\t* ", "; ")
+	}
+	for _, secret := range append([]string{v.token}, v.hidden...) {
+		if secret != "" {
+			reason = strings.ReplaceAll(reason, secret, "[secret]")
+		}
+	}
+	reason = strings.Join(strings.FieldsFunc(reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	return &refusal{path: path, status: r.status, reason: fmt.Sprintf("%.*s", maxQuote, reason)}
+}
+
+func (r *refusal) Error() string {
+	message := fmt.Sprintf("Vault answered %d for %s", r.status, r.path)
+	if r.reason != "" {
+		message += ": " + r.reason
+	}
+	return message
+}
+
+func (r *refusal) says(phrases ...string) bool {
+	for _, phrase := range phrases {
+		if strings.Contains(r.reason, phrase) {
+			return true
+		}
+	}
+	return false
+}
+
+// outage reports whether the same request might succeed later.
+func (r *refusal) outage() bool {
+	return r.status == http.StatusPreconditionFailed || sources.CodeForStatus(r.status) == fault.Unavailable
+}
+
+// deadToken reports whether the token has expired, or been revoked or used up.
+func (r *refusal) deadToken() bool {
+	return r.status == http.StatusForbidden && r.says("invalid token") || r.says("token had one use left")
+}
+
+func (r *refusal) unknownRole() bool {
+	return r.status == http.StatusBadRequest && r.says("role") &&
+		r.says("does not exist", "not found", "could not be found", "unknown role", "invalid role name")
+}
+
+func (r *refusal) as(code fault.Code, hint string) *fault.Error {
+	return fault.New(code, r.Error(), hint)
+}
+
+// plain gives the status its usual meaning.
+func (r *refusal) plain(hint string) *fault.Error {
+	switch {
+	case r.says("Vault is sealed"):
+		return r.as(fault.Unavailable, "ask Vault's operator to unseal it")
+	case r.outage():
+		return r.as(fault.Unavailable, "try again later; `vault status` and Vault's log say more")
+	case r.status == http.StatusNotFound:
+		return r.as(fault.NotFound, "check the mount's path and the Vault namespace; `vault secrets list` shows the mounts")
+	}
+	return r.as(sources.CodeForStatus(r.status), hint)
+}
+
+func refused(err error) (*refusal, bool) { return errors.AsType[*refusal](err) }
+
+// explain makes any error of a request fit for users.
+func explain(err error, hint string) error {
+	if r, ok := refused(err); ok {
+		return r.plain(hint)
+	}
+	return err
+}
+
+// incomplete is the error for a success that lacks what was asked for.
+func incomplete(path, what string) error {
+	return fault.New(fault.NotFound, fmt.Sprintf("Vault's reply for %s has no %s", path, what), "check that the right kind of engine or auth method is mounted there")
+}

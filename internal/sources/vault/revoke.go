@@ -1,0 +1,48 @@
+package vault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+// Revoke ends our own token, which takes its leases with it. A token that the
+// user gave is left alone, and its leases are revoked one by one.
+func (a *access) Revoke(ctx context.Context, c *caller.Caller, login sources.Login, leases []string) error {
+	s, err := sessionOf(login)
+	if err != nil {
+		return err
+	}
+	v, err := a.connect(c)
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	v.token = s.Token
+	var failures []error
+	if !s.Given {
+		err := v.revoke(ctx, revokeSelf, "a batch token, or one without the default policy, can only expire")
+		if err == nil {
+			return nil
+		}
+		failures = append(failures, err)
+	}
+	for _, lease := range leases {
+		// With the id in the URL, a policy can limit this to the leases of one role.
+		endpoint := "sys/leases/revoke/" + lease
+		failures = append(failures, v.revoke(ctx, endpoint, fmt.Sprintf("grant update on %s/*", path.Dir(endpoint))))
+	}
+	return errors.Join(failures...)
+}
+
+func (v *client) revoke(ctx context.Context, endpoint, hint string) error {
+	_, err := write(ctx, v, endpoint, struct{}{})
+	if r, ok := refused(err); ok && r.deadToken() {
+		return nil // its leases ended with it
+	}
+	return explain(err, hint)
+}

@@ -1,0 +1,171 @@
+package vault
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/hcl"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const homeToken = "~/.vault-token"
+
+// givenToken is a token that the user supplied, or the helper that prints it.
+// It has neither if none was found, which Vault Proxy may make up for.
+type givenToken struct {
+	origin        string
+	value, helper string
+}
+
+// findToken looks where the vault command does, after --token-file.
+func (a *access) findToken(s *server) (givenToken, error) {
+	env := s.env
+	switch {
+	case a.tokenFile != "":
+		token, err := readSecret(env.c, "--token-file", a.tokenFile, "write a Vault token to it; the setting takes a path, not the token")
+		return givenToken{origin: "token from " + a.tokenFile, value: token}, err
+	case s.foreign:
+		return givenToken{origin: "no token"}, nil
+	case env.get("TOKEN") != "":
+		token, err := trimSecret(env.prefix+"TOKEN", env.get("TOKEN"))
+		return givenToken{origin: "token from " + env.prefix + "TOKEN", value: token}, err
+	}
+	if helper, err := tokenHelper(env); helper != "" || err != nil {
+		return givenToken{origin: "token from the helper " + helper, helper: helper}, err
+	}
+	content, err := env.c.ReadFile(homeToken)
+	if errors.Is(err, fs.ErrNotExist) {
+		return givenToken{origin: "no token"}, nil
+	}
+	if err != nil {
+		return givenToken{}, fault.Wrap(fault.LoginRequired, err, "cannot read the Vault token", a.loginHint(env))
+	}
+	token, err := trimSecret(homeToken, string(content))
+	return givenToken{origin: "token from " + homeToken, value: token}, err
+}
+
+// tokenHelper returns the program that ~/.vault or ~/.bao names, if any.
+func tokenHelper(env environment) (string, error) {
+	path := cmp.Or(env.get("CONFIG_PATH"), "~/."+env.program())
+	content, err := env.c.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	hint := `it may hold only token_helper = "PATH"; to pass over it, set ` + env.prefix + "CONFIG_PATH=/dev/null"
+	if err != nil {
+		return "", fault.Wrap(fault.Usage, err, "cannot read the "+env.program()+" command's config", hint)
+	}
+	var config struct {
+		TokenHelper string `hcl:"token_helper"`
+	}
+	if hcl.Unmarshal(content, &config) != nil { // its errors quote the file, where Ansible keeps a password
+		return "", usage(path+" is not valid HCL", hint)
+	}
+	return env.c.Path(config.TokenHelper), nil
+}
+
+func (a *access) identifyToken(s *server, login *sources.Step) (origin string, err error) {
+	token, err := a.findToken(s)
+	login.Add(a.tokenFile, token.helper)
+	login.AddSecret(token.value)
+	if token.helper != "" {
+		login.AddHelper(s.env.c)
+	}
+	return token.origin, err
+}
+
+// adoptToken makes a login of the user's token. Learning when it ends takes
+// one lookup, which is not repeated for a token whose uses are counted.
+func (a *access) adoptToken(ctx context.Context, v *client, previous *session) (session, error) {
+	token, err := a.findToken(v.server)
+	if err == nil && token.helper != "" {
+		token.value, err = a.runTokenHelper(ctx, v, token.helper)
+	}
+	if err != nil {
+		return session{}, err
+	}
+	if previous != nil && previous.Token == token.value {
+		if previous.Counted {
+			return *previous, nil
+		}
+		if renewed, err := previous.renew(ctx, v); err == nil && renewed.Expires.After(previous.Expires) {
+			return renewed, nil
+		}
+	}
+	return a.lookUpToken(ctx, v, token)
+}
+
+func (a *access) runTokenHelper(ctx context.Context, v *client, helper string) (string, error) {
+	var extra []string
+	if v.env.get("ADDR") == "" { // helpers keep one token for each address
+		extra = []string{v.env.prefix + "ADDR=" + v.address.String()}
+	}
+	output, err := v.env.c.RunHelper(ctx, []string{helper, "get"}, extra, a.loginHint(v.env))
+	if err != nil {
+		return "", err
+	}
+	return trimSecret("the token helper's output", string(output))
+}
+
+func (a *access) lookUpToken(ctx context.Context, v *client, token givenToken) (session, error) {
+	s := session{Token: token.value, Given: true, Subject: token.origin}
+	start := time.Now()
+	secret, err := v.as(s.Token).read(ctx, lookupSelf, nil)
+	if r, ok := refused(err); ok && !r.outage() {
+		switch {
+		case s.Token == "" && !v.viaAgent:
+			return s, a.noToken(v.server)
+		case r.deadToken():
+			return s, fault.New(fault.LoginRequired, "the Vault "+token.origin+" has expired, was revoked or is not known at "+v.address.String(), a.loginHint(v.env))
+		}
+		return s, nil // without the default policy, a good token may not look itself up
+	}
+	if err != nil {
+		return s, explain(err, "")
+	}
+	policies, _ := secret.TokenPolicies()
+	renewable, _ := secret.TokenIsRenewable()
+	s.Subject = secret.text("display_name") + " (" + token.origin + ")"
+	s.Expires, s.Life = after(start, secret.number("ttl")), secret.number("creation_ttl")
+	s.Renewable, s.Counted = renewable && s.Token != "", secret.number("num_uses") != 0
+	s.SeesItself = slices.Contains(policies, "default") || slices.Contains(policies, "root")
+	if secret.number("num_uses") < 0 {
+		return s, fault.New(fault.LoginRequired, "the Vault "+token.origin+" had one use left, which looking it up has spent",
+			"give a token with no use limit, or with one use more than it needs")
+	}
+	if s.Expires.IsZero() && secret.text("expire_time") != "" { // its ttl was rounded down to "no end"
+		return s, fault.New(fault.LoginRequired, "the Vault "+token.origin+" has expired", a.loginHint(v.env))
+	}
+	return s, nil
+}
+
+func (a *access) noToken(s *server) error {
+	if s.foreign {
+		return fault.New(fault.LoginRequired,
+			"no Vault token for "+s.address.String()+": the one in the environment belongs to the server that "+s.env.prefix+"ADDR names, and was not sent",
+			"give --token-file or --auth, or set "+s.env.prefix+"ADDR to this address")
+	}
+	return fault.New(fault.LoginRequired, "no Vault token was found",
+		"run `"+s.env.program()+" login`, set "+s.env.prefix+"TOKEN, or choose a method with --auth")
+}
+
+// loginHint says how to replace a token that no longer works.
+func (a *access) loginHint(env environment) string {
+	switch {
+	case a.method == authOIDC:
+		return "run `kube-cred login` for this target"
+	case a.method != authToken:
+		return "raise the role's token_ttl and token_num_uses"
+	case a.tokenFile != "":
+		return "write a new token to the file that --token-file names"
+	case env.get("TOKEN") != "":
+		return "set " + env.prefix + "TOKEN to a new token, or unset it and run `" + env.program() + " login`"
+	}
+	return "run `" + env.program() + " login`"
+}
