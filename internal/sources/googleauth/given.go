@@ -1,0 +1,44 @@
+package googleauth
+
+import (
+	"context"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+// givenToken is a token that stands in a variable or a file.
+type givenToken struct{ value, place, path string }
+
+func newGivenToken(value, place string) (givenToken, error) {
+	if strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }) {
+		return givenToken{}, fault.New(fault.Usage, place+" holds more than an access token", "give the bare token, as `gcloud auth print-access-token` prints it")
+	}
+	return givenToken{value: value, place: place}, nil
+}
+
+func (s *settings) tokenFile(path, namedBy string) (credential, error) {
+	value, err := s.readSecret(path, namedBy)
+	if err != nil {
+		return nil, err
+	}
+	given, err := newGivenToken(value, namedBy)
+	given.path = s.caller.Path(path)
+	return given, err
+}
+
+func (g givenToken) String() string { return g.place }
+
+func (g givenToken) email() string { return "" }
+
+func (g givenToken) sealable() bool { return false }
+
+func (g givenToken) identify(login *sources.Step) {
+	login.Add("token", g.place, g.path)
+	login.AddSecret(g.value)
+}
+
+func (g givenToken) token(context.Context) (Token, error) {
+	return Token{Value: g.value, Subject: "the token in " + g.place}, nil
+}

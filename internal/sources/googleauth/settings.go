@@ -1,0 +1,52 @@
+package googleauth
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources/inifile"
+)
+
+// settings are a caller's variables and gcloud properties.
+type settings struct {
+	caller *caller.Caller
+	// configuration is gcloud's, and is read only when its order is followed.
+	configuration inifile.File
+}
+
+func (s *settings) env(name string) string { return strings.TrimSpace(s.caller.Getenv(name)) }
+
+// property returns one of gcloud's. Its variable wins even when empty.
+func (s *settings) property(section, key string) string {
+	if value, ok := s.caller.LookupEnv(strings.ToUpper("CLOUDSDK_" + section + "_" + key)); ok {
+		return strings.TrimSpace(value)
+	}
+	return s.configuration.Section(section)[key]
+}
+
+// apiURL returns the root of one of Google's APIs, with no trailing slash.
+func (s *settings) apiURL(api string) string {
+	universe := cmp.Or(s.property("core", "universe_domain"), s.env("GOOGLE_CLOUD_UNIVERSE_DOMAIN"), "googleapis.com")
+	address := cmp.Or(s.property("api_endpoint_overrides", api), "https://"+api+"."+universe)
+	return strings.TrimSuffix(strings.TrimSuffix(address, "/"), "/v1")
+}
+
+// readSecret leaves the path out of its errors, in case it is the secret itself.
+func (s *settings) readSecret(path, namedBy string) (string, error) {
+	text, err := s.caller.ReadFile(path)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	secret := strings.TrimSpace(string(text))
+	if err == nil && secret == "" {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return "", fault.Wrap(fault.LoginRequired, err, "cannot read the file named by "+namedBy, "correct the path, which is not shown in case it is a secret, or remove the setting")
+	}
+	return secret, nil
+}

@@ -1,0 +1,66 @@
+package googleauth
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+const (
+	tokenVariable   = "GOOGLE_OAUTH_ACCESS_TOKEN"
+	defaultVariable = "GOOGLE_APPLICATION_CREDENTIALS"
+	defaultName     = "application_default_credentials.json"
+	// defaultFile is where Go's libraries look, whatever CLOUDSDK_CONFIG says.
+	defaultFile  = "~/.config/gcloud/" + defaultName
+	defaultLogin = "run `gcloud auth application-default login`, or set " + defaultVariable
+)
+
+// keyVariables each hold a credentials file's path or its contents.
+var keyVariables = []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"}
+
+// terraformCredential follows Terraform's google provider.
+func (s *settings) terraformCredential() (credential, error) {
+	if value := s.env(tokenVariable); value != "" {
+		if filepath.IsAbs(value) || strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./") || s.caller.Exists(value) {
+			return s.tokenFile(value, tokenVariable)
+		}
+		return newGivenToken(value, tokenVariable)
+	}
+	for _, variable := range keyVariables {
+		switch value := strings.TrimPrefix(s.env(variable), "\ufeff"); {
+		case strings.HasPrefix(value, "{"):
+			return s.parseFile(value, variable, renewHint)
+		case value != "":
+			return s.readFile(value, variable, renewHint)
+		}
+	}
+	return s.defaultCredential()
+}
+
+// defaultCredential finds the Application Default Credentials.
+func (s *settings) defaultCredential() (credential, error) {
+	if path := s.env(defaultVariable); path != "" {
+		return s.readFile(path, defaultVariable, renewHint)
+	}
+	if s.caller.Exists(defaultFile) {
+		return s.readFile(defaultFile, "Application Default Credentials", defaultLogin)
+	}
+	return s.machine("default", "run `gcloud auth login`; or "+defaultLogin), nil
+}
+
+// passedOver warns of variables that Terraform would use and gcloud does not.
+func (s *settings) passedOver() []string {
+	for _, variable := range append([]string{tokenVariable, defaultVariable, "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"}, keyVariables...) {
+		if value := s.env(variable); value != "" && value != s.property("auth", "credential_file_override") {
+			return []string{variable + " is set, but gcloud has been set up here and its identity wins: pass --credentials terraform to use the variable"}
+		}
+	}
+	return nil
+}
+
+func (s *settings) misplacedDefault() []string {
+	saved := filepath.Join(s.gcloudDirectory(), defaultName)
+	if s.env(defaultVariable) == "" && saved != s.caller.Path(defaultFile) && s.caller.Exists(saved) {
+		return []string{"the Application Default Credentials in CLOUDSDK_CONFIG are not looked for, as by Terraform: set " + defaultVariable + " to " + saved + " to use them"}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package fakegoogle
+
+import (
+	"cmp"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
+)
+
+// Cluster is what clusters.get tells.
+type Cluster struct {
+	// Status is such as PROVISIONING or RUNNING. With none, the cluster is not found.
+	Status string
+	// The addresses may be given as https URLs. They are withheld during PROVISIONING.
+	Public, Private, DNS string
+	// CA is PEM.
+	CA string
+	// Older answers without controlPlaneEndpointsConfig.
+	Older bool
+	// Forbidden withholds the permission to get it.
+	Forbidden bool
+}
+
+// SetCluster creates or changes a cluster.
+func (s *Server) SetCluster(project, location, name string, cluster Cluster) {
+	defer s.lock()()
+	s.clusters[path.Join(project, location, name)] = cluster
+}
+
+func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
+	if _, ok := s.authenticate(w, r); !ok {
+		return
+	}
+	switch cluster := s.clusters[path.Join(r.PathValue("project"), r.PathValue("location"), r.PathValue("name"))]; {
+	case cluster.Forbidden:
+		refuse(w, http.StatusForbidden, `Required "container.clusters.get" permission(s).`)
+	case cluster.Status == "":
+		refuse(w, http.StatusNotFound, "Not found: "+r.URL.Path)
+	case cluster.Status == "PROVISIONING":
+		fakecloud.Reply(w, http.StatusOK, fakecloud.Object{"status": cluster.Status})
+	default:
+		fakecloud.Reply(w, http.StatusOK, cluster.describe())
+	}
+}
+
+func (c Cluster) describe() fakecloud.Object {
+	public, private, dns := strings.TrimPrefix(c.Public, "https://"), strings.TrimPrefix(c.Private, "https://"), strings.TrimPrefix(c.DNS, "https://")
+	described := fakecloud.Object{"status": c.Status, "endpoint": cmp.Or(public, private, dns), "masterAuth": fakecloud.Object{"clusterCaCertificate": []byte(c.CA)}}
+	addresses := fakecloud.Object{"publicEndpoint": public, "privateEndpoint": private}
+	if c.Older {
+		described["privateClusterConfig"] = addresses
+		return described
+	}
+	addresses["enabled"] = public+private != ""
+	described["controlPlaneEndpointsConfig"] = fakecloud.Object{"ipEndpointsConfig": addresses, "dnsEndpointConfig": fakecloud.Object{"endpoint": dns, "allowExternalTraffic": true}}
+	return described
+}
