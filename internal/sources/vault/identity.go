@@ -39,6 +39,9 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		id.MemoryOnly = a.secretIDWrapped // a spent wrapping token must not open the cache
 	case authCert:
 		err = identifyCertificate(s, &login)
+	case authAWS:
+		login.Add(a.awsRegion, a.awsServerID)
+		err = a.identifyAWS(c, &id)
 	case authOIDC:
 		id.NeedsPerson = true
 	}

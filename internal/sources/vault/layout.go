@@ -60,7 +60,7 @@ func (s storedSecret) text(field, setting string) (string, error) {
 }
 
 func (s storedSecret) malformed(field, setting, want string) error {
-	return fault.New(fault.Other, fmt.Sprintf("the field %q of %s is not %s", field, s.path, want), "correct the secret, or "+setting)
+	return fault.New(fault.Usage, fmt.Sprintf("the field %q of %s is not %s", field, s.path, want), "correct the secret, or "+setting)
 }
 
 // pem returns a field as cleaned by [sources.PEM] or [sources.CA].

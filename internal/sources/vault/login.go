@@ -15,6 +15,9 @@ import (
 // The old token is left to expire: revoking it would end the credentials that
 // were issued with it, which clients may still hold.
 func (a *access) Login(ctx context.Context, c *caller.Caller, req sources.LoginRequest) (sources.Login, error) {
+	if a.method == authAWS && req.Stage == 0 {
+		return a.logInToAWS(ctx, c, req)
+	}
 	v, err := a.connect(c)
 	if err != nil {
 		return sources.Login{}, err
@@ -76,6 +79,8 @@ func (a *access) logIn(ctx context.Context, v *client, req sources.LoginRequest,
 		return a.logInWithJWT(ctx, v)
 	case authAppRole:
 		return a.logInWithAppRole(ctx, v, previous)
+	case authAWS:
+		return a.logInWithAWS(ctx, v, req.Parent)
 	case authOIDC:
 		return a.logInWithBrowser(ctx, v, req.Person)
 	default:
@@ -133,6 +138,10 @@ func (a *access) loginFailure(err error) error {
 		return r.as(fault.NotFound, "check --auth-role and --auth-mount")
 	case r.says("missing role"):
 		return r.as(fault.Usage, "give --auth-role, since "+a.mount()+" has no default role")
+	case r.says("X-Vault-AWS-IAM-Server-ID"):
+		return r.as(fault.Refused, "set --aws-server-id to the mount's iam_server_id_header_value")
+	case r.says("scoped to a valid region"):
+		return r.as(fault.Refused, "set --aws-region to the mount's sts_region")
 	case r.says("is expired", "has expired"):
 		return r.as(fault.LoginRequired, "supply a new one; a JWT from --jwt-file or --jwt-github is read again for each login")
 	case r.status == http.StatusForbidden && r.reason == "permission denied":

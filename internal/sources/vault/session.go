@@ -54,7 +54,9 @@ func (s session) renew(ctx context.Context, v *client) (session, error) {
 		return s, nil
 	}
 	start := time.Now()
-	secret, err := write(ctx, v.as(s.Token), renewSelf, struct{}{})
+	secret, err := write(ctx, v.as(s.Token), renewSelf, struct {
+		Increment int `json:"increment"`
+	}{s.Life})
 	if r, ok := refused(err); ok && !r.outage() && !r.deadToken() {
 		s.Renewable = false
 		return s, nil

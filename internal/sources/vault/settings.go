@@ -36,6 +36,7 @@ type access struct {
 	tokenFile                   string
 	jwtFile, jwtEnv, jwtGitHub  string
 	roleID, secretIDFile        string
+	awsRegion, awsServerID      string
 	secretIDWrapped             bool
 }
 
@@ -53,6 +54,8 @@ func (a *access) flags(fs *pflag.FlagSet) {
 	fs.StringVar(&a.roleID, "role-id", "", "the AppRole's role `ID`")
 	sources.PathVar(fs, &a.secretIDFile, "secret-id-file", "`FILE` with the AppRole's secret id")
 	fs.BoolVar(&a.secretIDWrapped, "secret-id-wrapped", false, "that file holds a wrapping token for the secret id")
+	fs.StringVar(&a.awsRegion, "aws-region", "", "`REGION` of the STS endpoint that Vault's aws method uses (default the global one)")
+	fs.StringVar(&a.awsServerID, "aws-server-id", "", "the `VALUE` of that method's iam_server_id_header_value")
 }
 
 func (a *access) validate() error {
@@ -95,6 +98,8 @@ func (a *access) rejectUnused() error {
 		{"--role-id", a.roleID != "", []string{authAppRole}},
 		{"--secret-id-file", a.secretIDFile != "", []string{authAppRole}},
 		{"--secret-id-wrapped", a.secretIDWrapped, []string{authAppRole}},
+		{"--aws-region", a.awsRegion != "", []string{authAWS}},
+		{"--aws-server-id", a.awsServerID != "", []string{authAWS}},
 		{"--auth-role", a.authRole != "", []string{authKubernetes, authJWT, authCert, authAWS, authGCP, authOIDC}},
 		{"--auth-mount", a.authMount != "", loginMethods()},
 	} {

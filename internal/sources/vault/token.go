@@ -90,15 +90,18 @@ func (a *access) adoptToken(ctx context.Context, v *client, previous *session) (
 	if err != nil {
 		return session{}, err
 	}
-	if previous != nil && previous.Token == token.value {
-		if previous.Counted {
-			return *previous, nil
-		}
-		if renewed, err := previous.renew(ctx, v); err == nil && renewed.Expires.After(previous.Expires) {
+	ageing := previous != nil && previous.Token == token.value
+	if ageing && previous.Counted {
+		return *previous, nil
+	}
+	s, err := a.lookUpToken(ctx, v, token)
+	// Renewing a token that its owner has extended would shorten it.
+	if err == nil && ageing && time.Until(s.Expires) < time.Duration(s.Life)*time.Second {
+		if renewed, err := s.renew(ctx, v); err == nil {
 			return renewed, nil
 		}
 	}
-	return a.lookUpToken(ctx, v, token)
+	return s, err
 }
 
 func (a *access) runTokenHelper(ctx context.Context, v *client, helper string) (string, error) {
