@@ -152,9 +152,13 @@ func provesKey(r *http.Request, key *ecdsa.PublicKey) bool {
 		IAT           int64
 	}
 	signature, digest := decode(parts[2]), sha256.Sum256([]byte(parts[0]+"."+parts[1]))
+	scheme := "https://"
+	if r.TLS == nil {
+		scheme = "http://"
+	}
 	point, err := key.Bytes()
 	return err == nil && json.Unmarshal(decode(parts[0]), &header) == nil && json.Unmarshal(decode(parts[1]), &claims) == nil &&
 		header.Typ == "dpop+jwt" && header.Alg == "ES256" && string(point[1:]) == string(decode(header.JWK.X))+string(decode(header.JWK.Y)) &&
-		claims.JTI != "" && claims.HTM == r.Method && claims.HTU == "https://"+r.Host+r.URL.Path && time.Since(time.Unix(claims.IAT, 0)).Abs() < time.Minute &&
+		claims.JTI != "" && claims.HTM == r.Method && claims.HTU == scheme+r.Host+r.URL.Path && time.Since(time.Unix(claims.IAT, 0)).Abs() < time.Minute &&
 		len(signature) == 64 && ecdsa.Verify(key, digest[:], new(big.Int).SetBytes(signature[:32]), new(big.Int).SetBytes(signature[32:]))
 }
