@@ -59,7 +59,7 @@ func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 	c.AdminKubeconfig = file("admin.yaml", Kubeconfig(c.Server, c.CA, Credential{Token: c.AdminToken}))
 
 	clients, peers := "http://"+loopback(FreePort(tb)), "http://"+loopback(FreePort(tb))
-	c.etcd = startServer(tb, etcd, "--data-dir", filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
+	c.etcd = startServer(tb, nil, etcd, "--data-dir", filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
 		"--heartbeat-interval=10", "--election-timeout=100", "--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
 
@@ -83,7 +83,7 @@ func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 	if opts.ClientCA != "" {
 		args = append(args, "--client-ca-file", file("client-ca.crt", opts.ClientCA))
 	}
-	c.apiserver = startServer(tb, apiserver, append(args, opts.Flags...)...)
+	c.apiserver = startServer(tb, nil, apiserver, append(args, opts.Flags...)...)
 	for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
 		c.apiserver.await(tb, func() bool {
 			status, _, err := c.send(Credential{Token: c.AdminToken}, http.MethodGet, path, "")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -22,7 +23,7 @@ type server struct {
 
 // startServer puts the program in the process group of a shell, which kills
 // the group when its input closes. That happens however the test process ends.
-func startServer(tb testing.TB, program string, args ...string) *server {
+func startServer(tb testing.TB, env []string, program string, args ...string) *server {
 	tb.Helper()
 	dir := tb.TempDir()
 	s := &server{name: filepath.Base(program), log: filepath.Join(dir, "log"), exited: make(chan struct{})}
@@ -37,7 +38,7 @@ func startServer(tb testing.TB, program string, args ...string) *server {
 	check(tb, watchdog.Start())
 
 	cmd := exec.Command(program, args...)
-	cmd.Env = append(noMetadata(tb), "HOME="+dir, "TMPDIR="+dir, "PATH="+systemPath)
+	cmd.Env = slices.Concat(noMetadata(tb), []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + systemPath}, env)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
 	check(tb, cmd.Start())

@@ -14,6 +14,8 @@ import (
 type VaultOptions struct {
 	// TLS serves HTTPS under a private CA.
 	TLS bool
+	// Env is NAME=VALUE pairs for the server, such as a proxy to a stand-in.
+	Env []string
 }
 
 // Vault is a real dev server. It has KV version 2 at secret/.
@@ -42,7 +44,7 @@ func StartVault(tb testing.TB, opts VaultOptions) *Vault {
 		v.Addr, v.CAFile = "https://"+listen, filepath.Join(dir, "vault-ca.pem")
 		args = append(args, "-dev-tls", "-dev-tls-cert-dir", dir)
 	}
-	v.server = startServer(tb, program, args...)
+	v.server = startServer(tb, opts.Env, program, args...)
 	// The banner follows the root token and the mount, which the health check does not wait for.
 	v.server.await(tb, func() bool { return strings.Contains(ReadFile(tb, v.server.log), "Development mode should NOT") })
 	if opts.TLS {

@@ -42,6 +42,8 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	case authAWS:
 		login.Add(a.awsRegion, a.awsServerID)
 		err = a.identifyAWS(c, &id)
+	case authGCP:
+		err = identifyGoogle(c, &id, &login)
 	case authOIDC:
 		id.NeedsPerson = true
 	}

@@ -81,6 +81,8 @@ func (a *access) logIn(ctx context.Context, v *client, req sources.LoginRequest,
 		return a.logInWithAppRole(ctx, v, previous)
 	case authAWS:
 		return a.logInWithAWS(ctx, v, req.Parent)
+	case authGCP:
+		return a.logInWithGoogle(ctx, v)
 	case authOIDC:
 		return a.logInWithBrowser(ctx, v, req.Person)
 	default:
@@ -104,11 +106,17 @@ type loginFields struct {
 }
 
 func (a *access) submit(ctx context.Context, v *client, fields loginFields) (session, error) {
+	s, err := a.post(ctx, v, fields)
+	return s, a.loginFailure(err)
+}
+
+// post is submit with any [*refusal] left unexplained.
+func (a *access) post(ctx context.Context, v *client, fields loginFields) (session, error) {
 	v.hide(fields.JWT, fields.SecretID)
 	start := time.Now()
 	secret, err := write(ctx, v, a.mount()+"/login", fields)
 	if err != nil {
-		return session{}, a.loginFailure(err)
+		return session{}, err
 	}
 	return a.newSession(start, secret.Auth)
 }
@@ -138,6 +146,8 @@ func (a *access) loginFailure(err error) error {
 		return r.as(fault.NotFound, "check --auth-role and --auth-mount")
 	case r.says("missing role"):
 		return r.as(fault.Usage, "give --auth-role, since "+a.mount()+" has no default role")
+	case r.says("error making request"):
+		return r.as(fault.Unavailable, "Vault cannot reach AWS: check the mount's sts_endpoint")
 	case r.says("X-Vault-AWS-IAM-Server-ID"):
 		return r.as(fault.Refused, "set --aws-server-id to the mount's iam_server_id_header_value")
 	case r.says("scoped to a valid region"):

@@ -1,0 +1,5 @@
+targets:
+  prod:
+    source: vault-kubernetes
+    role: deployer
+    namespace: default
