@@ -126,7 +126,7 @@ func (tg target) works() {
 	}
 }
 
-func (tg target) fails(code fault.Code, phrases ...string) *fault.Error {
+func (tg target) fails(code fault.Code, phrases ...string) fault.Error {
 	tg.t.Helper()
 	_, err := tg.get()
 	return wantFault(tg.t, err, code, phrases...)
@@ -168,7 +168,7 @@ func noError(t *testing.T, err error) {
 	}
 }
 
-func wantFault(t *testing.T, err error, code fault.Code, phrases ...string) *fault.Error {
+func wantFault(t *testing.T, err error, code fault.Code, phrases ...string) fault.Error {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("no error, want code %d", code)
@@ -182,10 +182,10 @@ func wantFault(t *testing.T, err error, code fault.Code, phrases ...string) *fau
 			t.Errorf("the error lacks %q: %s", phrase, failure.Report())
 		}
 	}
-	return failure
+	return *failure
 }
 
-func wantHidden(t *testing.T, failure *fault.Error, secret string) {
+func wantHidden(t *testing.T, failure fault.Error, secret string) {
 	t.Helper()
 	if strings.Contains(failure.Report(), secret) {
 		t.Error("the error quotes the secret")

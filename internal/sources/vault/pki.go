@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -56,12 +57,12 @@ func (p *pki) fetch(ctx context.Context, v *client) (sources.Credential, error) 
 		return sources.Credential{}, err
 	}
 	// A cluster that trusts only the root needs the intermediates too.
-	chain := secret.text("certificate")
+	chain := []string{secret.text("certificate")}
 	issuers, _ := secret.Data["ca_chain"].([]any)
 	for _, issuer := range issuers {
-		chain += fmt.Sprint("\n", issuer)
+		chain = append(chain, fmt.Sprint(issuer))
 	}
-	certificate, hasCertificate := sources.CA(chain)
+	certificate, hasCertificate := sources.CA(strings.Join(chain, "\n"))
 	key, hasKey := sources.PEM(secret.text("private_key"))
 	if !hasCertificate || !hasKey {
 		return sources.Credential{}, incomplete(p.path(), "certificate and key")

@@ -76,11 +76,11 @@ func TestBadEnvironment(t *testing.T) {
 }
 
 func keyOf(steps ...sources.Step) string {
-	var key string
+	var key strings.Builder
 	for _, step := range steps {
-		key += fmt.Sprintf("%q %q\n", step.Inputs(), step.Secrets())
+		fmt.Fprintf(&key, "%q %q\n", step.Inputs(), step.Secrets())
 	}
-	return key
+	return key.String()
 }
 
 func TestWhatDecidesALogin(t *testing.T) {
