@@ -80,7 +80,7 @@ func (s *shell) key() string {
 	s.Helper()
 	var step sources.Step
 	s.mustChain().Identify(&step)
-	return fmt.Sprint(step.Inputs(), step.Secrets())
+	return fmt.Sprintf("%q %q", step.Inputs(), step.Secrets())
 }
 
 // secret is what no error may quote.

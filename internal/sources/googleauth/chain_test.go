@@ -253,7 +253,7 @@ func TestTheKeyFollowsContents(t *testing.T) {
 	key := func() string {
 		var step sources.Step
 		s.mustChain().Identify(&step)
-		return fmt.Sprint(step.Inputs(), step.Secrets())
+		return fmt.Sprintf("%q %q", step.Inputs(), step.Secrets())
 	}
 	seen := map[string]bool{}
 	changed := func(what string) {
