@@ -46,6 +46,12 @@ func StampOf(path string) Stamp {
 	return Stamp{uint64(st.Dev), st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} //nolint:unconvert // Dev is narrower on macOS
 }
 
+// Content leaves out the inode's change time, which a chmod or a new link moves.
+func (s Stamp) Content() Stamp {
+	s.changed = 0
+	return s
+}
+
 type fileProbe struct {
 	path  string
 	stamp Stamp
@@ -86,7 +92,8 @@ func (t Trace) SameCaller(other Trace) bool { return slices.Equal(t.probes, othe
 func (c *Caller) note(p probe) string {
 	p.answer = c.answer(p)
 	if !slices.Contains(c.trace.probes, p) {
-		c.trace.probes = append(c.trace.probes, p)
+		// Cloned, so that a trace does not keep the whole environment alive.
+		c.trace.probes = append(c.trace.probes, probe{p.kind, p.name, strings.Clone(p.answer)})
 	}
 	return p.answer
 }

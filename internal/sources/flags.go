@@ -8,6 +8,8 @@ const (
 	AnnotationPath     = "path"
 	AnnotationChoices  = "choices"
 	AnnotationRequired = "required"
+	// AnnotationCommand marks the list that takes the arguments after --.
+	AnnotationCommand = "command"
 )
 
 // PathVar defines a setting that names a file. The parser makes it absolute.

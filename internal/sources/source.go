@@ -94,3 +94,10 @@ type Presenter interface {
 	// Present returns what to print for the ExecCredential document.
 	Present(execCredential []byte) ([]byte, error)
 }
+
+// Plugin is a source that is itself an exec credential plugin. A personal
+// daemon has the caller run it, so that its prompts work, in place of Issue.
+type Plugin interface {
+	// Command returns the program, by its full path, and its arguments.
+	Command(c *caller.Caller) ([]string, error)
+}

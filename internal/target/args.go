@@ -1,0 +1,169 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/suggest"
+)
+
+// Ref is a command line that names a target, with its settings still unparsed.
+type Ref struct {
+	// Exactly one of Name and Source is set.
+	Name, Source string
+	// Settings are an inline target's flags, or those added to a named one.
+	Settings []string
+	// Config is the value of --config.
+	Config    string
+	TokenOnly bool
+}
+
+// Flags binds the flags that go with any target without being settings of it.
+func (r *Ref) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&r.Config, "config", "", "the config `file` (default $KUBE_CRED_CONFIG, else ~/.config/kube-cred/config.yaml)")
+	sources.Annotate(flags, "config", sources.AnnotationPath)
+	flags.BoolVar(&r.TokenOnly, "token-only", false, "print the bare token instead of an ExecCredential")
+}
+
+// ParseRef reads `get NAME [flags]`, `SOURCE [flags]`, or the AWS CLI's form,
+// in which flags may come before `eks`.
+func ParseRef(args []string) (Ref, error) {
+	var ref Ref
+	flags := NewFlagSet()
+	ref.Flags(flags)
+	args, err := TakeFlags(args, flags)
+	if err != nil {
+		return ref, err
+	}
+	source := SourceIndex(args)
+	switch {
+	case source >= 0:
+		ref.Source, ref.Settings = args[source], slices.Delete(slices.Clone(args), source, source+1)
+	case len(args) > 1 && args[0] == "get" && !strings.HasPrefix(args[1], "-") && args[1] != "":
+		ref.Name, ref.Settings = args[1], args[2:]
+	case len(args) == 0 || args[0] == "get" || strings.HasPrefix(args[0], "-"):
+		return ref, fault.New(fault.Usage, "no target is named", "write `get NAME` or `SOURCE [flags]`, with the flags last")
+	default:
+		return ref, unknownSource(args[0])
+	}
+	return ref, nil
+}
+
+// SourceIndex returns where an inline target names its source, or -1.
+func SourceIndex(args []string) int {
+	for i, arg := range args {
+		if i == 0 && !strings.HasPrefix(arg, "-") {
+			if _, ok := LookupSource(arg); ok {
+				return 0
+			}
+			break
+		}
+		namesProfile := i > 0 && len(args[i-1]) > 2 && strings.HasPrefix("--profile", args[i-1])
+		if arg == "eks" && !namesProfile {
+			return i
+		}
+	}
+	return -1
+}
+
+// Args is the inverse of [ParseRef].
+func (r Ref) Args() []string {
+	args := []string{r.Source}
+	if r.Name != "" {
+		args = []string{"get", r.Name}
+	}
+	if r.Config != "" {
+		args = append(args, "--config", r.Config)
+	}
+	if r.TokenOnly {
+		args = append(args, "--token-only")
+	}
+	return append(args, r.Settings...)
+}
+
+// TakeFlags parses those arguments before any -- that flags defines, and
+// returns the others in order. It lets a command's flags mix with a target's.
+func TakeFlags(args []string, flags *pflag.FlagSet) ([]string, error) {
+	var own, rest []string
+	for i := 0; i < len(args); i++ {
+		if args[i] == "--" {
+			rest = append(rest, args[i:]...)
+			break
+		}
+		name, _, hasValue := strings.Cut(args[i], "=")
+		var flag *pflag.Flag
+		if long, ok := strings.CutPrefix(name, "--"); ok {
+			flag = flags.Lookup(long)
+		} else if len(name) == 2 && name[0] == '-' {
+			flag = flags.ShorthandLookup(name[1:])
+		}
+		if flag == nil {
+			rest = append(rest, args[i])
+			continue
+		}
+		own = append(own, args[i])
+		if !hasValue && flag.NoOptDefVal == "" && i+1 < len(args) {
+			i++
+			own = append(own, args[i])
+		}
+	}
+	return rest, FlagError(flags.Parse(own), flags, "")
+}
+
+// parseSettings reads a source's flags without applying them.
+func parseSettings(c *caller.Caller, definition sources.Definition, args []string) ([]Setting, error) {
+	t, flags := newTarget(definition)
+	if dialect, ok := t.Source.(sources.Dialect); ok {
+		var err error
+		if args, err = dialect.Translate(args, flags); err != nil {
+			return nil, err
+		}
+	}
+	var settings []Setting
+	err := flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		settings = append(settings, newSetting(c, "", flag, value, false))
+		return nil
+	})
+	if err != nil {
+		return nil, FlagError(err, flags, definition.Name)
+	}
+	command := flags.Lookup("command")
+	if flags.NArg() > 0 && (command == nil || flags.ArgsLenAtDash() != 0) {
+		return nil, fault.New(fault.Usage, fmt.Sprintf("unexpected argument %q", suggest.Word(flags.Arg(0))), "see `kube-cred help "+definition.Name+"`")
+	}
+	for i, word := range flags.Args() {
+		settings = append(settings, newSetting(c, "", command, word, i == 0))
+	}
+	return settings, nil
+}
+
+// FlagError rewords pflag's error with a fix, and without the value it quotes.
+// topic is the help topic that lists the flags.
+func FlagError(err error, flags *pflag.FlagSet, topic string) error {
+	if err == nil {
+		return nil
+	}
+	help := "see `" + strings.TrimSpace("kube-cred help "+topic) + "`"
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		name := unknown.GetSpecifiedName()
+		if group, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); group != "" {
+			return fault.New(fault.Usage, "unknown flag: -"+name, suggest.Hint(group, FlagNames(flags), "--", help))
+		}
+		return fault.New(fault.Usage, "unknown flag: --"+suggest.Word(name), suggest.Hint(name, FlagNames(flags), "--", help))
+	}
+	if empty, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		_, usage := pflag.UnquoteUsage(empty.GetFlag())
+		return fault.New(fault.Usage, "--"+empty.GetFlag().Name+" needs a value", "follow it with "+usage)
+	}
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return invalidValue(invalid.GetFlag(), "--"+invalid.GetFlag().Name)
+	}
+	return fault.New(fault.Usage, "a flag is malformed", help)
+}

@@ -1,0 +1,123 @@
+// Package target turns a command line or a config entry into a source with its
+// settings. Config keys are flag names, so both go through one flag set.
+package target
+
+import (
+	"cmp"
+	"io"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+// Target is a validated source with its settings. It does not change.
+type Target struct {
+	// Name is empty for an inline target.
+	Name   string
+	Spec   Spec
+	Source sources.Source
+
+	Endpoint  EndpointSettings
+	Refresh   time.Duration
+	Watch     []string
+	IgnoreEnv []string
+	Gateway   GatewaySettings
+	// AllowUIDs are those whom a sidecar serves, besides its own.
+	AllowUIDs []int
+}
+
+// Spec is a target as plain data, with absolute paths. [Spec.Build] gives the
+// same target in any process.
+type Spec struct {
+	Source   string    `json:"source"`
+	Settings []Setting `json:"settings,omitempty"`
+}
+
+// Setting is one use of a flag or config key. A list has one for each item.
+type Setting struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+
+	// typed is the value before a path was made absolute.
+	typed string
+	// at is the config file and line, if it came from one.
+	at string
+}
+
+// GatewaySettings say what the gateway answers before the cluster exists.
+type GatewaySettings struct {
+	KubernetesVersion string   `json:"kubernetesVersion,omitempty"`
+	Schema            string   `json:"schema,omitempty"`
+	CRDs              []string `json:"crds,omitempty"`
+}
+
+// Flags binds the settings.
+func (g *GatewaySettings) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&g.KubernetesVersion, "kubernetes-version", "", "pin the gateway's schema to the built-in snapshot of this `version`, such as 1.34")
+	sources.PathVar(flags, &g.Schema, "schema", "pin the gateway's schema to a `file` saved by kube-cred schema")
+	flags.StringArrayVar(&g.CRDs, "crds", nil, "a file or directory of CRDs to plan against before they exist; this `path` may be repeated")
+	sources.Annotate(flags, "crds", sources.AnnotationPath)
+}
+
+// commonFlags binds the settings that every source has.
+func (t *Target) commonFlags(flags *pflag.FlagSet) {
+	t.Endpoint.flags(flags)
+	flags.DurationVar(&t.Refresh, "refresh", 5*time.Minute, "how often to read again a stored secret, or anything with no expiry of its own")
+	flags.StringArrayVar(&t.Watch, "watch", nil, "fetch anew when this `file` changes; may be repeated")
+	sources.Annotate(flags, "watch", sources.AnnotationPath)
+	flags.StringArrayVar(&t.IgnoreEnv, "ignore-env", nil, "keep this variable from helper programs and the cache key; the `name` may end in * and be repeated")
+	t.Gateway.Flags(flags)
+}
+
+// newTarget returns a target with default settings, and the flags that set them.
+func newTarget(definition sources.Definition) (*Target, *pflag.FlagSet) {
+	t := &Target{Spec: Spec{Source: definition.Name}, Source: definition.New()}
+	flags := NewFlagSet()
+	t.Source.Flags(flags)
+	t.commonFlags(flags)
+	return t, flags
+}
+
+// NewFlagSet returns a flag set that prints nothing and keeps its order.
+func NewFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	return flags
+}
+
+// SourceFlags returns the settings that are a source's own, for display.
+func SourceFlags(definition sources.Definition) *pflag.FlagSet {
+	flags := NewFlagSet()
+	definition.New().Flags(flags)
+	return flags
+}
+
+// CommonFlags returns the settings that every source has, for display.
+func CommonFlags() *pflag.FlagSet {
+	flags := NewFlagSet()
+	new(Target).commonFlags(flags)
+	return flags
+}
+
+// Label names the target for a person: by its name, or else by its source and
+// the setting that best tells it from others.
+func (t *Target) Label() string {
+	if t.Name != "" {
+		return t.Name
+	}
+	for _, name := range []string{"cluster-name", "cluster-id", "cluster", "role", "path", "command"} {
+		if i := slices.IndexFunc(t.Spec.Settings, func(s Setting) bool { return s.Name == name }); i >= 0 {
+			value := cmp.Or(t.Spec.Settings[i].typed, t.Spec.Settings[i].Value)
+			if t.Spec.Source == "file" || t.Spec.Source == "exec" {
+				value = filepath.Base(value)
+			}
+			return t.Spec.Source + " " + value
+		}
+	}
+	return t.Spec.Source
+}
