@@ -1,0 +1,78 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/cache"
+	"github.com/kube-cred/kube-cred/internal/execcred"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/step"
+)
+
+// Credential returns a valid credential, whose Expires is the time to report.
+// doubt says whether the caller may have seen the cached one rejected.
+func (b *Broker) Credential(ctx context.Context, call Call, doubt Doubt) (sources.Credential, error) {
+	return replanning(b, call, func(call Call) (sources.Credential, error) {
+		req := b.credentialRequest(call)
+		item, err := b.cache.Get(ctx, req)
+		if err == nil && b.heal(ctx, call, req.Key, item, doubt) {
+			if item, err = b.cache.Get(ctx, req); err == nil {
+				b.healer.asksAgain(req.Key.Name, item.Fetched, doubt)
+			}
+		}
+		if err != nil {
+			return sources.Credential{}, err
+		}
+		credential := *item.Value.Credential
+		credential.Expires = reportedExpiry(item, call.Target.Refresh, time.Now())
+		return credential, nil
+	})
+}
+
+// Attended reports whether a fetch runs in the caller's foreground.
+func (b *Broker) Attended(p *Plan) bool {
+	_, isPlugin := p.Target.Source.(sources.Plugin)
+	return isPlugin && !b.options.Sidecar
+}
+
+func (b *Broker) credentialRequest(call Call) cache.Request[result] {
+	req := b.request(call, func(p *Plan) keyedStep { return p.issue }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
+		return withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (cache.Item[result], error) {
+			credential, err := b.issue(ctx, call, login)
+			if err != nil {
+				return cache.Item[result]{}, err
+			}
+			b.remember(call, login, credential)
+			credential.Subject = cmp.Or(credential.Subject, login.Subject)
+			return credentialItem(credential, login, call.Target.Refresh, time.Now())
+		})
+	})
+	_, req.Attended = call.Target.Source.(sources.Plugin)
+	if call.Exec.Cluster != nil && b.Attended(call.Plan) {
+		cluster, _ := json.Marshal(call.Exec.Cluster) // it was decoded from JSON
+		req.Key.Name = derive(req.Key.Name, string(cluster))
+	}
+	return req
+}
+
+func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (sources.Credential, error) {
+	if !b.Attended(call.Plan) {
+		issued, err := b.run(ctx, call, call.issue, step.Request{Kind: step.Issue, Login: login})
+		return issued.Credential, err
+	}
+	c := call.Caller.Fresh()
+	c.Ignore(call.Target.IgnoreEnv)
+	program, err := call.Target.Source.(sources.Plugin).Command(c)
+	if err != nil {
+		return sources.Credential{}, err
+	}
+	output, err := call.Foreground(ctx, program, append(c.HelperEnv(), execcred.Variable+"="+call.Exec.String()))
+	if err != nil {
+		return sources.Credential{}, err
+	}
+	return execcred.ParseAnswer(filepath.Base(program[0]), []byte(output))
+}

@@ -1,0 +1,85 @@
+package broker
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/cache"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const (
+	maxMargin = time.Minute
+	// outageGrace is how long something that was read, not issued, stands in.
+	outageGrace = time.Hour
+	// standInLife is what a stand-in reports, so that clients soon ask again.
+	standInLife = 30 * time.Second
+	// unrepeatableLife applies to such a login if it states no end.
+	unrepeatableLife = 365 * 24 * time.Hour
+)
+
+// lessMargin takes off a tenth of the life, at most a minute. Zero stays zero.
+func lessMargin(end, now time.Time) time.Time {
+	if end.IsZero() {
+		return end
+	}
+	return end.Round(0).Add(-min(max(end.Sub(now)/10, 0), maxMargin))
+}
+
+// earliest passes over zero times.
+func earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}
+
+func credentialItem(c sources.Credential, login sources.Login, refresh time.Duration, now time.Time) (cache.Item[result], error) {
+	claimedEnd, claimedSubject := c.Claims()
+	c.Subject = cmp.Or(c.Subject, claimedSubject)
+	ownEnd := earliest(c.Expires, claimedEnd)
+	c.Expires = ownEnd
+
+	item := cache.Item[result]{Value: result{Credential: &c}, Expires: lessMargin(earliest(ownEnd, login.Expires), now)}
+	if c.Stored || ownEnd.IsZero() {
+		item.Expires = earliest(item.Expires, now.Add(refresh))
+	}
+	if c.Stored {
+		item.Grace = earliest(now.Add(refresh+outageGrace), lessMargin(ownEnd, now)).Truncate(time.Second)
+	}
+	// An ExecCredential counts whole seconds, and must not be expired as printed.
+	if item.Expires = item.Expires.Truncate(time.Second); !item.Expires.After(now) {
+		return item, fault.New(fault.LoginRequired, "the credential expired at "+earliest(ownEnd, login.Expires, now).UTC().Format(time.RFC3339),
+			"log in again or replace the stored credential; if it is new, check this machine's clock")
+	}
+	return item, nil
+}
+
+func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.Item[result] {
+	item := cache.Item[result]{Value: result{Login: &login}, Expires: lessMargin(login.Expires, now), Precious: login.Unrepeatable}
+	switch {
+	case !login.Expires.IsZero():
+	case login.Unrepeatable:
+		item.Expires = now.Add(unrepeatableLife).Round(0)
+	default:
+		item.Expires = now.Add(refresh).Round(0)
+		item.Grace = item.Expires.Add(outageGrace)
+	}
+	return item
+}
+
+func endpointItem(endpoint sources.Endpoint, refresh time.Duration, now time.Time) cache.Item[result] {
+	expires := now.Add(refresh).Round(0)
+	return cache.Item[result]{Value: result{Endpoint: &endpoint}, Expires: expires, Grace: expires.Add(outageGrace)}
+}
+
+// reportedExpiry is when a client must ask again.
+func reportedExpiry(item cache.Item[result], refresh time.Duration, now time.Time) time.Time {
+	if now.Before(item.Expires) {
+		return item.Expires
+	}
+	return earliest(item.Grace, now.Add(min(refresh, standInLife)).Truncate(time.Second))
+}

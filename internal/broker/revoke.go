@@ -1,0 +1,76 @@
+package broker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/step"
+)
+
+// ledger remembers every login and lease that may still be live. The cache
+// cannot: it lets go of those that were replaced or forgotten.
+type ledger struct {
+	mu sync.Mutex
+	// accounts are keyed on their login's data.
+	accounts map[string]*account
+}
+
+type account struct {
+	call  Call
+	login sources.Login
+	// leases map to their ends.
+	leases map[string]time.Time
+}
+
+func (b *Broker) remember(call Call, login sources.Login, credential sources.Credential) {
+	if _, revocable := call.Target.Source.(sources.Revoker); !revocable || !b.options.Revoking {
+		return
+	}
+	l := &b.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.accounts == nil {
+		l.accounts = map[string]*account{}
+	}
+	a := l.accounts[string(login.Data)]
+	if a == nil {
+		a = &account{call: call, login: login, leases: map[string]time.Time{}}
+		l.accounts[string(login.Data)] = a
+	}
+	if login.Expires.After(a.login.Expires) {
+		a.login = login
+	}
+	if credential.Lease != "" {
+		a.leases[credential.Lease] = credential.Expires
+	}
+}
+
+func (l *ledger) sweep(now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ended := func(end time.Time) bool { return !end.IsZero() && now.After(end) }
+	maps.DeleteFunc(l.accounts, func(_ string, a *account) bool {
+		maps.DeleteFunc(a.leases, func(_ string, end time.Time) bool { return ended(end) })
+		return ended(a.login.Expires) && len(a.leases) == 0
+	})
+}
+
+// RevokeAll takes back the logins and leases that this broker obtained. Call
+// it after [Broker.Close], when no more are being made.
+func (b *Broker) RevokeAll(ctx context.Context) {
+	b.ledger.sweep(time.Now())
+	var revoking sync.WaitGroup
+	for _, a := range b.ledger.accounts {
+		revoking.Go(func() {
+			req := step.Request{Kind: step.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
+			if _, err := b.run(ctx, a.call, keyedStep{}, req); err != nil {
+				b.options.Log.Warn("could not revoke", "target", a.call.about.Label, "err", err)
+			}
+		})
+	}
+	revoking.Wait()
+}

@@ -1,0 +1,144 @@
+package cache
+
+import "time"
+
+// Entry is a cached value as [Cache.List] shows it.
+type Entry[V any] struct {
+	Item[V]
+	Name  Name
+	About About
+	Hits  int
+	// Problem is why the latest refresh failed, if it did.
+	Problem error
+}
+
+// List returns the usable values that are in memory.
+func (c *Cache[V]) List() []Entry[V] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var list []Entry[V]
+	now := c.now()
+	for name, e := range c.entries {
+		if e.item != nil && now.Before(e.item.end()) {
+			list = append(list, Entry[V]{Item: *e.item, Name: name, About: e.req.About, Hits: e.hits, Problem: e.failure.err})
+		}
+	}
+	return list
+}
+
+// Drop forgets an entry and its failures, in memory and on disk, unless it has
+// a value and keep, if given, wants that. It reports whether a value went.
+func (c *Cache[V]) Drop(key Key, keep func(Item[V]) bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[key.Name]
+	var item *Item[V]
+	if e != nil {
+		item = e.item
+	} else {
+		item = c.load(key)
+	}
+	if item != nil && keep != nil && keep(*item) {
+		return false
+	}
+	c.remove(key.Name)
+	return item != nil
+}
+
+// Outdate makes the next call fetch a value that is at least minAge old. The
+// value may still stand in during its grace.
+func (c *Cache[V]) Outdate(name Name, minAge time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now()
+	if e := c.entries[name]; e != nil && e.item != nil && now.Sub(e.item.Fetched) >= minAge && now.Before(e.item.Expires) {
+		outdated := *e.item
+		outdated.Expires = now
+		e.item = &outdated
+	}
+}
+
+// DropAll forgets everything but precious values, and those too if told to.
+func (c *Cache[V]) DropAll(precious bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, e := range c.entries {
+		if precious || !e.isPrecious() {
+			e.stopTimer()
+			delete(c.entries, name)
+		}
+	}
+	c.store.prune(func(h header) bool { return precious || !h.precious })
+}
+
+// Sweep removes what has expired from memory and disk, and starts the refreshes
+// that timers missed while the machine slept. Call it now and then.
+func (c *Cache[V]) Sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now()
+	for name, e := range c.entries {
+		if e.item != nil && !now.Before(e.item.end()) {
+			e.item = nil
+		}
+		c.refreshIfDue(e)
+		if e.item == nil && e.flight == nil && now.After(e.failure.retryAt) && now.After(e.failure.at.Add(failureMemory)) {
+			e.stopTimer()
+			delete(c.entries, name)
+		}
+	}
+	c.store.sweep(now)
+}
+
+// Recover forgets every outage, so that the next fetches go out at once.
+func (c *Cache[V]) Recover() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		if !e.failure.final && e.failure.count > 0 {
+			e.failure = failure{}
+			c.arm(e)
+		}
+	}
+}
+
+// HoldsPrecious reports whether closing the cache would lose something that
+// cannot be fetched again.
+func (c *Cache[V]) HoldsPrecious() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now()
+	for _, e := range c.entries {
+		if e.isPrecious() && now.Before(e.item.end()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *entry[V]) isPrecious() bool { return e.item != nil && e.item.Precious }
+
+func (c *Cache[V]) remove(name Name) {
+	if e := c.entries[name]; e != nil {
+		e.stopTimer()
+		delete(c.entries, name)
+	}
+	c.store.delete(name)
+}
+
+// evict removes the least recently used entry, and spares precious ones and
+// fetches under way for as long as there are others.
+func (c *Cache[V]) evict() {
+	var victim *entry[V]
+	var victimRank time.Time
+	for _, e := range c.entries {
+		rank := e.lastUsed
+		if e.isPrecious() || e.flight != nil {
+			rank = rank.AddDate(100, 0, 0)
+		}
+		if victim == nil || rank.Before(victimRank) {
+			victim, victimRank = e, rank
+		}
+	}
+	c.remove(victim.req.Key.Name)
+}

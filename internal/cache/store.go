@@ -1,0 +1,197 @@
+package cache
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// reopenDelay is how long a file that could not be used is left alone.
+const reopenDelay = 5 * time.Second
+
+var bucketName = []byte("v1")
+
+// store keeps sealed records in bbolt. It reports no errors: a file that is
+// locked or unwritable is done without, and a damaged one is replaced.
+type store struct {
+	// path is empty once closed, or if nothing is to be stored.
+	path string
+	log  *slog.Logger
+	db   *bolt.DB
+	// openAt is when to try again to open the file.
+	openAt time.Time
+	// sweepAt is the earliest end among the records.
+	sweepAt time.Time
+}
+
+func (s *store) load(key Key) (plain []byte) {
+	if key.Seal == nil {
+		return nil
+	}
+	s.view(func(records *bolt.Bucket) {
+		if record := records.Get(key.Name[:]); record != nil {
+			var ok bool
+			if plain, ok = unseal(key, record); !ok {
+				s.log.Warn("a cache record is unreadable, and will be fetched again")
+			}
+		}
+	})
+	return plain
+}
+
+func (s *store) save(key Key, h header, plain []byte) {
+	s.update(func(records *bolt.Bucket) error { return records.Put(key.Name[:], seal(key, h, plain)) })
+	if h.end.Before(s.sweepAt) {
+		s.sweepAt = h.end
+	}
+}
+
+func (s *store) delete(name Name) {
+	var present bool
+	s.view(func(records *bolt.Bucket) { present = records.Get(name[:]) != nil })
+	if present {
+		s.update(func(records *bolt.Bucket) error { return records.Delete(name[:]) })
+	}
+}
+
+func (s *store) sweep(now time.Time) {
+	if !now.Before(s.sweepAt) {
+		s.prune(func(h header) bool { return !now.Before(h.end) })
+	}
+}
+
+// prune removes the unwanted records, unreadable ones and any past MaxEntries.
+func (s *store) prune(unwanted func(header) bool) {
+	var doomed [][]byte
+	s.view(func(records *bolt.Bucket) {
+		kept := 0
+		s.sweepAt = time.Now().AddDate(1, 0, 0)
+		for cursor, name, record := first(records); name != nil; name, record = cursor.Next() {
+			if len(name) != len(Name{}) || len(record) > maxRecordSize {
+				panic("a record has an impossible size")
+			}
+			h, ok := parseHeader(record)
+			if !ok || unwanted(h) || kept >= MaxEntries && !h.precious {
+				doomed = append(doomed, bytes.Clone(name))
+				continue
+			}
+			if kept++; h.end.Before(s.sweepAt) {
+				s.sweepAt = h.end
+			}
+		}
+	})
+	if len(doomed) == 0 {
+		return
+	}
+	s.update(func(records *bolt.Bucket) (err error) {
+		for _, name := range doomed {
+			err = errors.Join(err, records.Delete(name))
+		}
+		return err
+	})
+}
+
+func first(records *bolt.Bucket) (cursor *bolt.Cursor, name, record []byte) {
+	cursor = records.Cursor()
+	name, record = cursor.First()
+	return cursor, name, record
+}
+
+func (s *store) view(read func(*bolt.Bucket)) {
+	if s.db == nil {
+		if _, err := os.Stat(s.path); err != nil {
+			return // only a write creates the file
+		}
+	}
+	s.use(func() error {
+		return s.db.View(func(tx *bolt.Tx) error {
+			if records := tx.Bucket(bucketName); records != nil {
+				read(records)
+			}
+			return nil
+		})
+	})
+}
+
+func (s *store) update(write func(*bolt.Bucket) error) {
+	s.use(func() error {
+		return s.db.Update(func(tx *bolt.Tx) error {
+			records, err := tx.CreateBucketIfNotExists(bucketName)
+			if err != nil {
+				return err
+			}
+			return write(records)
+		})
+	})
+}
+
+// use runs a transaction. If the file turns out to be damaged, it runs it once
+// more on a new one.
+func (s *store) use(transaction func() error) {
+	for range 2 {
+		if s.path == "" || s.db == nil && time.Now().Before(s.openAt) {
+			return
+		}
+		err := guarded(func() error {
+			if err := s.open(); err != nil {
+				return err
+			}
+			return transaction()
+		})
+		if err == nil {
+			return
+		}
+		s.log.Warn("the cache file is unusable", "path", s.path, "err", err)
+		s.release()
+		// Removing it also keeps a record that could not be deleted from coming back.
+		if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, fs.ErrNotExist) || os.Remove(s.path) != nil {
+			break
+		}
+	}
+	s.openAt = time.Now().Add(reopenDelay)
+}
+
+func (s *store) open() (err error) {
+	if s.db == nil {
+		// Syncing guards against power loss, which costs only a fetch. What is
+		// written survives kill -9 without it.
+		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Nanosecond, NoSync: true, NoGrowSync: true})
+	}
+	return err
+}
+
+// guarded turns what bbolt does on a damaged file, a panic or a fault in its
+// memory map, into an error.
+func guarded(work func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("damaged: %.100v", cause)
+		}
+	}()
+	return work()
+}
+
+// release lets go of a handle that failed. A panic can leave its locks held,
+// so nothing waits for it to close.
+func (s *store) release() {
+	if db := s.db; db != nil {
+		s.db = nil
+		go func() { _ = guarded(db.Close) }()
+	}
+}
+
+func (s *store) close() {
+	if s.db != nil {
+		_ = guarded(s.db.Close)
+	}
+	s.db, s.path = nil, ""
+}

@@ -1,0 +1,114 @@
+// Package cluster asks a Kubernetes API server about a credential.
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"k8s.io/client-go/transport"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const maxReply = 1 << 20
+
+// TransportConfig describes a connection that always verifies the server, and
+// presents the credential, if it is not zero.
+func TransportConfig(endpoint sources.Endpoint, credential sources.Credential) (*transport.Config, error) {
+	config := &transport.Config{
+		BearerToken: credential.Token,
+		TLS: transport.TLSConfig{
+			CAData: []byte(endpoint.CA), ServerName: endpoint.TLSServerName,
+			CertData: []byte(credential.Certificate), KeyData: []byte(credential.Key),
+		},
+	}
+	if endpoint.ProxyURL != "" {
+		proxy, err := url.Parse(endpoint.ProxyURL)
+		if err != nil {
+			return nil, fault.New(fault.Usage, "the cluster's proxy-url is not a URL", "write it like http://proxy.example.com:3128")
+		}
+		config.Proxy = http.ProxyURL(proxy)
+	}
+	return config, nil
+}
+
+// Unreachable is the error for an API server that gave no answer.
+func Unreachable(endpoint sources.Endpoint, err error) *fault.Error {
+	return sources.Unreachable("the cluster at "+endpoint.Server, err, "give its CA with --certificate-authority, and --tls-server-name if its certificate is for another name")
+}
+
+// Do sends one request to the API server and follows no redirect. body is JSON.
+func Do(ctx context.Context, endpoint sources.Endpoint, credential sources.Credential, method, path, body string) (*http.Response, error) {
+	if !strings.HasPrefix(endpoint.Server, "https://") {
+		return nil, fault.New(fault.Usage, "the server is not an https URL", "credentials are sent only over TLS")
+	}
+	config, err := TransportConfig(endpoint, credential)
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "kube-cred"
+	roundTripper, err := transport.New(config)
+	if err != nil {
+		return nil, fault.Wrap(fault.Usage, err, "cannot use the CA or client certificate", "check that they are PEM, and that the key belongs to the certificate")
+	}
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(endpoint.Server, "/")+path, strings.NewReader(body))
+	if err != nil {
+		return nil, fault.New(fault.Usage, "the server is not a URL", "write it like https://kube.example.com:6443")
+	}
+	req.Header.Set("Accept", "application/json")
+	if body != "" {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	resp, err := roundTripper.RoundTrip(req)
+	if err != nil {
+		return nil, Unreachable(endpoint, err)
+	}
+	return resp, nil
+}
+
+// Rejects reports whether the server answers the credential with a 401. A 403
+// means that it knows who is asking.
+func Rejects(ctx context.Context, endpoint sources.Endpoint, credential sources.Credential) (bool, error) {
+	resp, err := Do(ctx, endpoint, credential, http.MethodGet, "/api", "")
+	if err != nil {
+		return false, err
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode == http.StatusUnauthorized, nil
+}
+
+// User is who a cluster takes a credential to be.
+type User struct {
+	Name   string   `json:"username"`
+	Groups []string `json:"groups"`
+}
+
+// WhoAmI asks with a SelfSubjectReview, which Kubernetes has had since 1.28.
+func WhoAmI(ctx context.Context, endpoint sources.Endpoint, credential sources.Credential) (User, error) {
+	resp, err := Do(ctx, endpoint, credential, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+		`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`)
+	if err != nil {
+		return User{}, err
+	}
+	defer resp.Body.Close()
+	var review struct {
+		Status struct {
+			User User `json:"userInfo"`
+		} `json:"status"`
+	}
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized:
+		return User{}, fault.New(fault.Refused, "the cluster rejects the credential (401)", "check that it is for this cluster and that the cluster admits this identity; `kube-cred forget` gets a new one")
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		return User{}, fault.New(sources.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
+	case json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&review) != nil || review.Status.User.Name == "":
+		return User{}, fault.New(fault.Unavailable, endpoint.Server+" does not answer like a Kubernetes API server", "check --server")
+	}
+	return review.Status.User, nil
+}

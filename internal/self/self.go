@@ -1,0 +1,15 @@
+// Package self lets kube-credd start helper processes of its own release.
+package self
+
+import (
+	"os"
+	"runtime"
+)
+
+// Path names the running program, for starting it again.
+func Path() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil // still this release after an upgrade has replaced the file
+	}
+	return os.Executable()
+}
