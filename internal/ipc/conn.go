@@ -52,7 +52,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 // Send writes one frame.
 func (c *Conn) Send(frame []byte) error {
 	if len(frame) > frameHeader+MaxBody {
-		return TooLarge()
+		return tooLarge(MaxBody)
 	}
 	for len(frame) > 0 {
 		n, err := c.timed(syscall.SO_SNDTIMEO, func() (int, error) { return syscall.Write(c.fd, frame) })

@@ -22,9 +22,8 @@ const (
 	firstRead = 4096
 )
 
-// TooLarge is the refusal of a message past [MaxBody].
-func TooLarge() *fault.Error {
-	return fault.New(fault.Usage, "the request is larger than the limit of 2 MiB", "shorten the arguments, or unset large environment variables")
+func tooLarge(limit uint32) *fault.Error {
+	return fault.New(fault.Usage, "the request is larger than the limit of "+strconv.Itoa(int(limit>>10))+" KiB", "shorten the arguments, or unset large environment variables")
 }
 
 func malformed() *fault.Error {
@@ -33,7 +32,9 @@ func malformed() *fault.Error {
 
 // Reader reads the frames of one connection.
 type Reader struct {
-	From    io.Reader
+	From io.Reader
+	// Limit bounds a body, at [MaxBody] or less.
+	Limit   uint32
 	pending []byte
 }
 
@@ -53,8 +54,8 @@ func (r *Reader) ReadFrame() (string, error) {
 			"install kube-cred and kube-credd from one release, and restart the daemon")
 	}
 	size := length(string(header[4:]))
-	if size > MaxBody {
-		return "", TooLarge()
+	if size > r.Limit {
+		return "", tooLarge(r.Limit)
 	}
 	end := frameHeader + int(size)
 	if err := r.fill(end); err != nil {

@@ -47,10 +47,14 @@ func NewClient() (Client, error) {
 	if text := os.Getenv("KUBE_CRED_TIMEOUT"); text != "" {
 		var err error
 		if c.Timeout, err = time.ParseDuration(text); err != nil || c.Timeout <= 0 {
-			return c, fault.New(fault.Usage, "KUBE_CRED_TIMEOUT is not a positive duration", "write it like 30s or 2m")
+			return c, notADuration("KUBE_CRED_TIMEOUT")
 		}
 	}
 	return c, nil
+}
+
+func notADuration(variable string) error {
+	return fault.New(fault.Usage, variable+" is not a positive duration", "write it like 30s or 2m")
 }
 
 // NewRequest describes this process.
@@ -147,7 +151,7 @@ func (c Client) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 	if err := conn.Send(req.Encode()); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return nil, err
 	}
-	for frames := (ipc.Reader{From: conn}); ; {
+	for frames := (ipc.Reader{From: conn, Limit: ipc.MaxBody}); ; {
 		body, err := frames.ReadFrame()
 		if err != nil {
 			return nil, err

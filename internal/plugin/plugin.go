@@ -76,7 +76,7 @@ func asksForCredential(args []string) bool {
 }
 
 func becomeDaemonProgram(args []string) error {
-	path, err := daemonProgram()
+	path, err := FindProgram("kube-credd")
 	if err != nil {
 		return err
 	}

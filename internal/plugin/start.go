@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -20,9 +21,16 @@ func LogPath(socket string) string { return ipc.Dir(socket) + "/agent.log" }
 // startDaemon listens on the daemon's behalf and hands the socket over, so
 // callers queue in its backlog instead of polling while the daemon starts.
 func startDaemon(socket string) error {
-	program, err := daemonProgram()
+	program, err := FindProgram("kube-credd")
 	if err != nil {
 		return err
+	}
+	args := []string{program, "--socket", socket, "--inherited"}
+	if text := os.Getenv("KUBE_CRED_IDLE_TIMEOUT"); text != "" {
+		if idle, err := time.ParseDuration(text); err != nil || idle <= 0 {
+			return notADuration("KUBE_CRED_IDLE_TIMEOUT")
+		}
+		args = append(args, "--idle-timeout", text)
 	}
 	var claimed ipc.Claimed
 	if err = ipc.MakePrivateDir(ipc.Dir(socket)); err == nil {
@@ -46,10 +54,6 @@ func startDaemon(socket string) error {
 	}
 	defer log.Close()
 
-	args := []string{program, "--socket", socket, "--inherited"}
-	if idle := os.Getenv("KUBE_CRED_IDLE_TIMEOUT"); idle != "" {
-		args = append(args, "--idle-timeout", idle)
-	}
 	pid, err := syscall.ForkExec(program, args, &syscall.ProcAttr{
 		Dir:   "/",
 		Files: []uintptr{null.Fd(), null.Fd(), log.Fd(), ipc.ListenerFD: claimed.Listener.Fd(), ipc.LockFD: claimed.Lock.Fd()},
@@ -66,17 +70,17 @@ type cannotListen struct{ error }
 
 func (cannotListen) Is(target error) bool { return target == ErrCannotListen }
 
-// daemonProgram finds kube-credd beside this program, or else on PATH.
-func daemonProgram() (string, error) {
+// FindProgram finds kube-cred or kube-credd beside this program, or else on PATH.
+func FindProgram(name string) (string, error) {
 	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(ipc.Dir(self) + "/kube-credd"); err == nil {
+		if path, err := exec.LookPath(ipc.Dir(self) + "/" + name); err == nil {
 			return path, nil
 		}
 	}
-	path, err := exec.LookPath("kube-credd")
+	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fault.New(fault.NoDaemon, "kube-credd is neither beside kube-cred nor on PATH",
-			"install both programs; in a job with a sidecar, set KUBE_CRED_SOCKET and use `kube-cred get NAME`")
+		return "", fault.New(fault.NoDaemon, name+" is neither beside this program nor on PATH",
+			"install both kube-cred and kube-credd; in a job with a sidecar, set KUBE_CRED_SOCKET and use `kube-cred get NAME`")
 	}
 	return path, nil
 }

@@ -1,0 +1,30 @@
+// Command kube-credd is kube-cred's daemon. It also holds every command that
+// would make the plugin large, and runs them when the plugin becomes it.
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/cli"
+	"github.com/kube-cred/kube-cred/internal/daemon"
+	"github.com/kube-cred/kube-cred/internal/step"
+	"github.com/kube-cred/kube-cred/internal/supervise"
+)
+
+func main() {
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == step.ChildArg:
+		err = step.ChildMain(os.Stdin, os.Stdout)
+	case len(args) == 1 && args[0] == supervise.WitnessArg:
+		err = supervise.WitnessMain(os.Stdin, os.Stdout)
+	case filepath.Base(os.Args[0]) == "kube-cred" || len(args) > 0 && !strings.HasPrefix(args[0], "-"):
+		err = cli.Run(context.Background(), args, os.Stdin, os.Stdout, os.Stderr)
+	default:
+		err = daemon.Run(context.Background(), args, os.Stdout, os.Stderr)
+	}
+	os.Exit(cli.Report(err, os.Stderr))
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/suggest"
+)
+
+func daemonCommand() command {
+	verbs := []string{"start", "stop", "status", "wait"}
+	return command{
+		name: "daemon", operands: "start | stop | status | wait", summary: "Control the daemon",
+		about: `A personal daemon starts and ends by itself, so these are seldom needed. stop
+returns once the daemon is gone. status exits 3 if none runs. wait is the
+readiness check: it waits up to KUBE_CRED_TIMEOUT, and starts nothing.`,
+		examples: []string{"kube-cred daemon status", "KUBE_CRED_SOCKET=/run/kube-cred/agent.sock kube-cred daemon wait"},
+		words:    verbs,
+		define: func(flags *pflag.FlagSet) action {
+			asJSON := flags.Bool("json", false, "with start or status, print JSON")
+			return func(s *session, args []string) error {
+				if len(args) != 1 {
+					return usageError("daemon needs one of start, stop, status and wait", "daemon")
+				}
+				s.client.Daemon.Passive = args[0] != "start"
+				switch args[0] {
+				case "start", "status":
+					return s.printDaemon(*asJSON)
+				case "stop":
+					return s.stopDaemon()
+				case "wait":
+					return s.awaitDaemon()
+				}
+				return fault.New(fault.Usage, fmt.Sprintf("unknown command \"daemon %s\"", suggest.Word(args[0])), suggest.Hint(args[0], verbs, "daemon ", "see `kube-cred help daemon`"))
+			}
+		},
+	}
+}
+
+func (s *session) printDaemon(asJSON bool) error {
+	info, err := s.client.Control(agent.OpPing)
+	switch {
+	case err != nil:
+	case asJSON:
+		printJSON(s.stdout, info)
+	default:
+		s.stdout.printf("running: %s, up %s\nsocket: %s\n", describeDaemon(info), roughly(time.Since(info.Started)), info.Socket)
+	}
+	return err
+}
+
+func describeDaemon(info agent.Info) string {
+	kind := "personal"
+	if info.Sidecar {
+		kind = "sidecar"
+	}
+	return fmt.Sprintf("%s, pid %d, version %s", kind, info.PID, info.Version)
+}
+
+func (s *session) stopDaemon() error {
+	_, err := s.client.Control(agent.OpStop)
+	if errors.Is(err, plugin.ErrNotRunning) {
+		s.stderr.note("no daemon is running")
+		return nil
+	}
+	return err
+}
+
+func (s *session) awaitDaemon() error {
+	began, told := time.Now(), false
+	for {
+		_, err := s.client.Control(agent.OpPing)
+		waited := time.Since(began)
+		if !errors.Is(err, plugin.ErrNotRunning) {
+			return err
+		}
+		if waited >= s.client.Daemon.Timeout {
+			return fault.New(fault.NoDaemon, fmt.Sprintf("no daemon answered at %s within %s", s.client.Daemon.Socket, s.client.Daemon.Timeout), "start it, or check KUBE_CRED_SOCKET and the daemon's log")
+		}
+		if !told && waited > time.Second {
+			told = true
+			plugin.Notify("waiting for the daemon at " + s.client.Daemon.Socket)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/cluster"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const (
+	// maxSkew is well within the minute that an expiry's margin allows for.
+	maxSkew = 30 * time.Second
+	// longLife is past anything that a role's author is likely to have chosen.
+	longLife = 7 * 24 * time.Hour
+
+	notOnPath = "kube-cred is not on PATH, where kubectl and Terraform look for it: add its directory"
+)
+
+func doctorCommand() command {
+	return command{
+		name: "doctor", operands: "TARGET", summary: "Walk a target's steps and name the first that fails",
+		about: `The steps are daemon, login, source, endpoint, TLS, and who the cluster says you
+are. It also points out known traps. The exit code is the failing step's.`,
+		examples:    []string{"kube-cred doctor prod", "kube-cred doctor eks --cluster-name demo"},
+		takesTarget: true, define: withoutFlags(doctor),
+	}
+}
+
+// examination is what the steps so far have found.
+type examination struct {
+	*session
+	args     []string
+	target   agent.Description
+	login    agent.LoginResult
+	access   agent.Access
+	warnings []string
+}
+
+// errSkipped ends the examination without a failure.
+var errSkipped = errors.New("skipped")
+
+func doctor(s *session, args []string) error {
+	ref, err := s.ref(args)
+	if err != nil {
+		return err
+	}
+	e := &examination{session: s, args: ref.Args(), warnings: environmentTraps()}
+	err = e.walk()
+	for _, warning := range e.warnings {
+		s.stdout.hanging(s.stdout.paint(yellow, "warn")+"  ", 6, warning)
+	}
+	return err
+}
+
+func (e *examination) walk() error {
+	out := e.stdout
+	for _, step := range []struct {
+		name  string
+		check func() (finding string, err error)
+	}{
+		{"daemon", e.checkDaemon}, {"login", e.checkLogin}, {"source", e.checkSource},
+		{"endpoint", e.checkEndpoint}, {"TLS", e.checkTLS}, {"identity", e.checkIdentity},
+	} {
+		began := time.Now()
+		finding, err := step.check()
+		columns := fmt.Sprintf("  %-8s %6d ms  ", step.name, time.Since(began).Milliseconds())
+		indent := len("FAIL") + len(columns)
+		switch {
+		case errors.Is(err, errSkipped):
+			out.hanging(out.paint(faint, "skip")+columns, indent, finding)
+			return nil
+		case err != nil:
+			out.printf("%s%s\n", out.paint(red, "FAIL"), strings.TrimRight(columns, " "))
+			return fmt.Errorf("the %s step failed: %w", step.name, err)
+		}
+		out.hanging(out.paint(green, "ok  ")+columns, indent, finding)
+	}
+	return nil
+}
+
+func environmentTraps() (warnings []string) {
+	for _, name := range overridingVariables {
+		if os.Getenv(name) != "" {
+			warnings = append(warnings, name+" is set, and silently wins over a kubeconfig or exec block: unset it, or use `kube-cred run`")
+		}
+	}
+	if _, err := exec.LookPath(kubeconfig.Command); err != nil {
+		warnings = append(warnings, notOnPath)
+	}
+	return warnings
+}
+
+func (e *examination) checkDaemon() (string, error) {
+	if plugin.NoDaemon() {
+		return "none: KUBE_CRED_NO_DAEMON is set", nil
+	}
+	info, err := e.client.Control(agent.OpPing)
+	return describeDaemon(info), err
+}
+
+func (e *examination) checkLogin() (finding string, err error) {
+	if e.target, err = e.client.Describe(e.args); err != nil {
+		return "", err
+	}
+	e.warnings = append(e.warnings, e.target.Warnings...)
+	e.login, err = e.client.Login(e.args, nil)
+	finding = e.login.Subject
+	if e.login.Origin != "" {
+		finding = strings.TrimPrefix(finding+", from "+e.login.Origin, ", ")
+	}
+	return cmp.Or(finding, "made by the daemon"), err
+}
+
+func (e *examination) checkSource() (finding string, err error) {
+	if e.access, err = e.client.Access(e.args, agent.AccessRequest{}); err != nil {
+		return "", err
+	}
+	credential, kind := e.access.Credential, "token"
+	if credential.Certificate != "" {
+		kind = "client certificate"
+	}
+	end, _ := credential.Claims()
+	if life := time.Until(end); life > longLife && strings.HasPrefix(e.target.Source, "vault-") && e.target.Source != "vault-kv" {
+		e.warnings = append(e.warnings, fmt.Sprintf("Vault issued a %s that lasts %s, and revoking it may not end its access: set a short TTL on the role, or --ttl", kind, roughly(life)))
+	}
+	return fmt.Sprintf("a %s from %s, good for %s", kind, e.target.Source, roughly(time.Until(credential.Expires))), nil
+}
+
+func (e *examination) checkEndpoint() (finding string, err error) {
+	if !e.login.FindsEndpoint {
+		return "the target does not say where its cluster is; add --server to check the rest", errSkipped
+	}
+	e.access.Endpoint, err = e.client.Endpoint(e.args)
+	return e.access.Endpoint.Server, err
+}
+
+func (e *examination) checkTLS() (string, error) {
+	ctx, done := e.waitingForCluster()
+	defer done()
+	resp, err := cluster.Do(ctx, e.access.Endpoint, sources.Credential{}, http.MethodGet, "/version", "")
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	if theirs, err := http.ParseTime(resp.Header.Get("Date")); err == nil && time.Since(theirs).Abs() > maxSkew {
+		e.warnings = append(e.warnings, "this machine's clock is "+roughly(time.Since(theirs).Abs())+" off the cluster's, so credentials seem expired or not yet valid: turn on time synchronisation")
+	}
+	trust := "the target's CA"
+	if e.access.Endpoint.CA == "" {
+		trust = "the system's roots"
+	}
+	return tls.VersionName(resp.TLS.Version) + ", verified by " + trust, nil
+}
+
+func (e *examination) checkIdentity() (string, error) {
+	ctx, done := e.waitingForCluster()
+	defer done()
+	user, err := cluster.WhoAmI(ctx, e.access.Endpoint, e.access.Credential)
+	if err == nil && user.Name == "system:anonymous" {
+		err = fault.New(fault.Refused, "the cluster takes the credential for nobody", "check that it trusts this kind of credential, and that no proxy ends TLS before it")
+	}
+	return "user " + user.Name + ", groups " + strings.Join(user.Groups, ", "), err
+}
+
+func (e *examination) waitingForCluster() (ctx context.Context, done func()) {
+	ctx, cancel := context.WithTimeout(e.ctx, e.client.Daemon.Timeout)
+	notice := time.AfterFunc(time.Second, func() { plugin.Notify("waiting for the cluster at " + e.access.Endpoint.Server) })
+	return ctx, func() {
+		notice.Stop()
+		cancel()
+	}
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+)
+
+func forgetCommand() command {
+	return command{
+		name: "forget", operands: "TARGET | --id ID | --all [--logins]", summary: "Drop cached credentials",
+		about: `Their logins go too, except those that took a person or a single-use secret.
+Nothing is revoked.`,
+		examples:    []string{"kube-cred forget prod", "kube-cred forget --id 3f2a91bc", "kube-cred forget --all --logins"},
+		takesTarget: true,
+		define: func(flags *pflag.FlagSet) action {
+			var req agent.ForgetRequest
+			flags.StringVar(&req.ID, "id", "", "the credential with this `id` in status")
+			flags.BoolVar(&req.All, "all", false, "every credential")
+			flags.BoolVar(&req.Logins, "logins", false, "also the logins that cannot be repeated unaided")
+			return func(s *session, args []string) error { return s.forget(args, req) }
+		},
+	}
+}
+
+func (s *session) forget(args []string, req agent.ForgetRequest) error {
+	switch {
+	case len(args) == 0 && req.All == (req.ID != ""):
+		return usageError("forget needs one of a target, --id and --all", "forget")
+	case len(args) > 0 && (req.All || req.ID != ""):
+		return usageError("forget takes no target or other flag with --id or --all", "forget")
+	case len(args) > 0:
+		ref, err := s.ref(args)
+		if err != nil {
+			return err
+		}
+		args = ref.Args()
+	}
+	result, err := s.client.Forget(args, req)
+	if err == nil {
+		s.stderr.note("forgot %s", counted(result.Credentials, "credential"))
+	}
+	return err
+}

@@ -1,0 +1,24 @@
+package cli
+
+import "github.com/kube-cred/kube-cred/internal/target"
+
+func getCommand() command {
+	return command{
+		name: "get", operands: "NAME [flags]", summary: "Print a named target's credential",
+		about: `It prints one ExecCredential, in the version that KUBERNETES_EXEC_INFO asks for.
+This form works with a personal daemon and with a sidecar. With a personal
+daemon, a source's flags after the name replace the target's own settings.`,
+		examples:    []string{"kube-cred get prod", "kube-cred get prod --token-only"},
+		takesTarget: true,
+		define: withoutFlags(func(s *session, args []string) error {
+			ref, err := target.ParseRef(args)
+			if err != nil {
+				return err
+			}
+			ref.Config = s.config
+			printed, err := s.client.Get(ref.Args())
+			s.stdout.printf("%s", printed)
+			return err
+		}),
+	}
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/daemon"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+func helpCommand() command {
+	return command{
+		name: "help", operands: "[COMMAND | SOURCE]", summary: "Show the flags and examples of a command or source",
+		examples: []string{"kube-cred help run", "kube-cred help vault-kv"},
+		define:   withoutFlags(help),
+	}
+}
+
+func helpTopics() []string {
+	return slices.Concat(commandNames(), target.SourceNames(), []string{"kube-credd"})
+}
+
+func help(s *session, args []string) error {
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+		printOverview(s.stdout)
+	} else if c, ok := lookupCommand(args[0]); ok {
+		printCommandHelp(s.stdout, c)
+	} else if source, ok := target.LookupSource(args[0]); ok {
+		printSourceHelp(s.stdout, source)
+	} else if args[0] == "kube-credd" {
+		s.stdout.printf("%s", daemon.Usage())
+	} else {
+		return fault.New(fault.Usage, fmt.Sprintf("no help for %q", suggest.Word(args[0])), suggest.Hint(args[0], helpTopics(), "", "see `kube-cred help`"))
+	}
+	return nil
+}
+
+func printOverview(out *output) {
+	out.printf(`kube-cred gives Terraform, Helm and kubectl a fresh Kubernetes credential from
+Vault, EKS or GKE, through one static exec block.
+`)
+	heading(out, "Usage")
+	out.printf("  kube-cred SOURCE [flags]   print a credential\n  kube-cred COMMAND …\n")
+	out.printf("\nA TARGET is a name from the config file, or SOURCE [flags].\n")
+	heading(out, "Sources")
+	for _, source := range target.Sources() {
+		out.hanging(fmt.Sprintf("  %-18s", source.Name), 20, source.Summary)
+	}
+	heading(out, "Commands")
+	for _, c := range commands() {
+		out.hanging(fmt.Sprintf("  %-18s", c.name), 20, c.summary)
+	}
+	printExamples(out, []string{"kube-cred adopt", "kube-cred run eks --cluster-name demo -- terraform apply", "kube-cred doctor prod"})
+	heading(out, "Exit codes")
+	out.printf(`  1 anything else         4 login required   6 source unreachable or failing
+  2 bad flags or config   5 refused          7 no such secret, role or cluster
+  3 daemon unreachable
+`)
+}
+
+func printCommandHelp(out *output, c command) {
+	out.printf("%s.\n", c.summary)
+	if c.about != "" {
+		out.printf("\n%s\n", c.about)
+	}
+	heading(out, "Usage")
+	out.printf("  %s\n", strings.TrimSpace("kube-cred "+c.name+" "+c.operands))
+	printFlags(out, "Flags", commandFlags(c))
+	printExamples(out, c.examples)
+}
+
+// commandFlags returns the flags that a command takes besides a target's settings.
+func commandFlags(c command) *pflag.FlagSet {
+	flags, forTargets := target.NewFlagSet(), target.NewFlagSet()
+	c.define(flags)
+	new(target.Ref).Flags(forTargets)
+	if c.name == "get" {
+		flags.AddFlagSet(forTargets)
+	} else if c.takesTarget {
+		flags.AddFlag(forTargets.Lookup("config"))
+	}
+	return flags
+}
+
+func printSourceHelp(out *output, source sources.Definition) {
+	out.hanging("", 0, strings.TrimSuffix(source.Summary, ".")+".")
+	heading(out, "Usage")
+	out.printf("  kube-cred %s [flags] [--token-only]\n\nIn the config file, each flag is a key beside `source: %[1]s`.\n", source.Name)
+	printFlags(out, "Flags", target.SourceFlags(source))
+	printFlags(out, "Flags of every source", target.CommonFlags())
+	printExamples(out, source.Examples)
+}
+
+func heading(out *output, title string) { out.printf("\n%s\n", out.paint(bold, title+":")) }
+
+func printFlags(out *output, title string, flags *pflag.FlagSet) {
+	const indent = 28
+	if flags.HasAvailableFlags() {
+		heading(out, title)
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return
+		}
+		value, usage := pflag.UnquoteUsage(flag)
+		name := strings.TrimRight("  --"+flag.Name+" "+strings.ToUpper(strings.NewReplacer("stringArray", "value", "strings", "list", "string", "value").Replace(value)), " ")
+		if flag.Shorthand != "" {
+			name = "  -" + flag.Shorthand + "," + name[1:]
+		}
+		if len(name) > indent-2 {
+			out.printf("%s\n", name)
+			name = ""
+		}
+		out.hanging(fmt.Sprintf("%-*s", indent, name), indent, usage+flagNotes(flag, usage))
+	})
+}
+
+func flagNotes(flag *pflag.Flag, usage string) (notes string) {
+	choices := flag.Annotations[sources.AnnotationChoices]
+	if slices.ContainsFunc(choices, func(choice string) bool { return !strings.Contains(usage, choice) }) {
+		notes = ": " + strings.Join(choices, ", ")
+	}
+	if sources.Annotated(flag, sources.AnnotationRequired) {
+		return notes + " (required)"
+	}
+	if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, flag.DefValue) {
+		return notes + " (default " + strings.Replace(flag.DefValue, "m0s", "m", 1) + ")"
+	}
+	return notes
+}
+
+// printExamples continues a long command on the next line, so that it can still
+// be pasted.
+func printExamples(out *output, examples []string) {
+	heading(out, "Examples")
+	for _, example := range examples {
+		margin := "  "
+		for len(margin)+len(example) > width {
+			cut := strings.LastIndex(example[:width-len(margin)], " -")
+			if cut <= 0 {
+				break
+			}
+			out.printf("%s%s \\\n", margin, example[:cut])
+			margin, example = "      ", example[cut+1:]
+		}
+		out.printf("%s%s\n", margin, example)
+	}
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// width is what every table and help page fits.
+const width = 80
+
+// output is a stream that remembers its first failure.
+type output struct {
+	file   *os.File
+	colour bool
+	err    error
+}
+
+func newOutput(file *os.File) *output {
+	return &output{file: file, colour: isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func (o *output) printf(format string, args ...any) {
+	if o.err == nil {
+		_, o.err = fmt.Fprintf(o.file, format, args...)
+	}
+}
+
+func (o *output) note(format string, args ...any) { o.printf("kube-cred: "+format+"\n", args...) }
+
+func printJSON[T any](o *output, value T) {
+	encoder := json.NewEncoder(o.file)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	o.err = encoder.Encode(value)
+}
+
+// colour is an SGR code.
+type colour string
+
+const (
+	bold   colour = "1"
+	faint  colour = "2"
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+func (o *output) paint(c colour, text string) string {
+	if !o.colour {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// hanging prints text after prefix, which takes indent columns, and wraps it
+// under its own start.
+func (o *output) hanging(prefix string, indent int, text string) {
+	for _, line := range wrap(text, width-indent) {
+		o.printf("%s%s\n", prefix, line)
+		prefix = strings.Repeat(" ", indent)
+	}
+}
+
+// wrap breaks text into lines of at most limit characters: at a space, else
+// after a slash or colon, else anywhere. A source's text cannot drive the
+// terminal, as control characters become spaces.
+func wrap(text string, limit int) []string {
+	rest := []rune(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text))
+	var lines []string
+	for len(rest) > limit {
+		cut := lastBreak(rest[:limit+1], " ")
+		if cut <= limit/3 {
+			cut = lastBreak(rest[:limit], "/:")
+		}
+		if cut <= limit/3 {
+			cut = limit
+		}
+		lines, rest = append(lines, strings.TrimRight(string(rest[:cut]), " ")), rest[cut:]
+	}
+	return append(lines, string(rest))
+}
+
+func lastBreak(text []rune, after string) int {
+	for i := len(text); i > 0; i-- {
+		if strings.ContainsRune(after, text[i-1]) {
+			return i
+		}
+	}
+	return 0
+}
+
+// roughly writes a duration in at most two units.
+func roughly(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= 2*day:
+		return fmt.Sprintf("%dd", d.Round(time.Hour)/day)
+	case d >= time.Hour:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	case d >= time.Minute:
+		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
+	}
+	return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/supervise"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+// run's own failures are those of env(1), because Terraform's 2 is a success.
+const (
+	runFailed       = 125
+	commandUnusable = 126
+	commandNotFound = 127
+)
+
+// overridingVariables win over a kubeconfig's endpoint or user in Terraform's
+// backend and providers, Helm or kubectl.
+var overridingVariables = []string{
+	"KUBE_TOKEN", "KUBE_HOST", "KUBE_USER", "KUBE_PASSWORD", "KUBE_INSECURE", "KUBE_TLS_SERVER_NAME", "KUBE_PROXY_URL",
+	"KUBE_CLIENT_CERT_DATA", "KUBE_CLIENT_KEY_DATA", "KUBE_CLUSTER_CA_CERT_DATA", "KUBE_CTX_AUTH_INFO", "KUBE_CTX_CLUSTER",
+	"KUBE_IN_CLUSTER_CONFIG", "KUBE_LOAD_CONFIG_FILE", "KUBERNETES_MASTER",
+	"HELM_KUBETOKEN", "HELM_KUBEAPISERVER", "HELM_KUBECAFILE", "HELM_KUBEASUSER", "HELM_KUBEASGROUPS",
+	"HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "HELM_KUBETLS_SERVER_NAME",
+}
+
+func runCommand() command {
+	return command{
+		name: "run", operands: "TARGET… [flags] -- COMMAND…", summary: "Run a command with a kubeconfig made for it",
+		about: `KUBECONFIG and KUBE_CONFIG_PATH name the file, and variables that would override
+it, such as KUBE_TOKEN, are removed. If the command fails, the credential errors
+that it hid are printed. The exit status is the command's; run's own failures
+are 125, 126 and 127.`,
+		examples: []string{
+			"kube-cred run prod -- terraform apply",
+			"kube-cred run state workloads -- terraform plan",
+			"kube-cred run eks --cluster-name demo -- kubectl get nodes",
+		},
+		takesTarget: true, ownFailure: runFailed,
+		define: func(*pflag.FlagSet) action { return run },
+	}
+}
+
+func run(s *session, args []string) error {
+	args, commandLine, err := splitAtCommand(args)
+	if err != nil {
+		return err
+	}
+	targets, err := s.describe(args)
+	if err != nil {
+		return err
+	}
+	// Before the fetch, so that a helper is keyed on what the command will have.
+	if err := clearOverrides(targets); err != nil {
+		return err
+	}
+	entries, err := s.execEntries(targets)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	status, err := s.runWith(entries, commandLine)
+	if err != nil || status == 0 {
+		return err
+	}
+	s.printHiddenErrors(targets, began)
+	return &exitStatus{status: status}
+}
+
+// splitAtCommand splits at the first --, or at the second after an inline exec.
+func splitAtCommand(args []string) (targetArgs, commandLine []string, err error) {
+	dash := slices.Index(args, "--")
+	if dash > 0 && args[0] == "exec" && target.SourceIndex(args) == 0 {
+		second := slices.Index(args[dash+1:], "--")
+		if second < 0 {
+			return nil, nil, usageError("an inline exec target needs two --: one before its plugin, one before the command", "run")
+		}
+		dash += 1 + second
+	}
+	if dash < 0 || dash == len(args)-1 {
+		return nil, nil, usageError("run needs -- and a command after the target", "run")
+	}
+	return args[:dash], args[dash+1:], nil
+}
+
+func clearOverrides(targets []described) error {
+	names := append([]string{"KUBE_CONFIG_PATHS"}, overridingVariables...)
+	for _, name := range []string{"KUBE_CTX", "HELM_KUBECONTEXT"} {
+		if !slices.ContainsFunc(targets, func(t described) bool { return t.contextName() == os.Getenv(name) }) {
+			names = append(names, name)
+		}
+	}
+	var err error
+	for _, name := range names {
+		err = errors.Join(err, os.Unsetenv(name))
+	}
+	// The command may change directory, as Terragrunt and -chdir do.
+	for _, name := range []string{"KUBE_CRED_CONFIG", "KUBE_CRED_SOCKET"} {
+		if path := os.Getenv(name); path != "" {
+			err = errors.Join(err, os.Setenv(name, absolutePath(path)))
+		}
+	}
+	return err
+}
+
+// execEntries fetches each target once, so that a failure shows before the
+// command can hide it, and returns entries that work from any directory.
+func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
+	program, err := plugin.FindProgram(kubeconfig.Command)
+	if err != nil {
+		return nil, err
+	}
+	var entries []kubeconfig.Entry
+	for _, t := range targets {
+		access, err := s.client.Access(t.args, agent.AccessRequest{Endpoint: true})
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, kubeconfig.Entry{
+			Name: t.contextName(), Endpoint: access.Endpoint, Command: program, Args: t.withConfig(t.AbsoluteArgs, absolutePath(s.config)),
+			// A helper program must see the user's kubeconfig, not the one that calls it.
+			Env: []kubeconfig.Variable{{Name: "KUBECONFIG", Value: os.Getenv("KUBECONFIG")}},
+		})
+	}
+	return entries, nil
+}
+
+// runWith runs the command with a kubeconfig that lasts as long as it does.
+func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (status int, err error) {
+	supervisor, err := supervise.New()
+	if err != nil {
+		return 0, err
+	}
+	defer supervisor.Close()
+	dir, err := os.MkdirTemp("", "kube-cred-run-")
+	if err != nil {
+		return 0, fault.Wrap(fault.Other, err, "cannot make a directory for the kubeconfig", "set TMPDIR to a writable directory")
+	}
+	defer os.RemoveAll(dir)
+	path := absolutePath(filepath.Join(dir, "kubeconfig"))
+	if err := kubeconfig.Write(path, entries); err != nil {
+		return 0, err
+	}
+	cmd := exec.Command(commandLine[0], commandLine[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.stdout.file, s.stderr.file
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path)
+	switch status, err = supervisor.Run(cmd); {
+	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+		return 0, &exitStatus{commandNotFound, fault.New(fault.NotFound, commandLine[0]+": command not found", "install it, or give its full path")}
+	case err != nil:
+		return 0, &exitStatus{commandUnusable, fault.Wrap(fault.Other, err, "cannot run the command", "check that it is an executable file")}
+	}
+	return status, nil
+}
+
+// printHiddenErrors shows what a provider reports only as an exit code.
+func (s *session) printHiddenErrors(targets []described, since time.Time) {
+	if plugin.NoDaemon() { // nothing remembers the plugin's errors, but a lasting one recurs
+		s.client.Unattended = true
+		for _, t := range targets {
+			_, _ = s.client.Forget(t.args, agent.ForgetRequest{})
+			_, _ = s.client.Access(t.args, agent.AccessRequest{})
+		}
+	}
+	status, _ := s.client.Status() // the command's own failure is the news
+	for _, failure := range slices.Backward(status.Errors) {
+		if failure.Time.After(since) {
+			s.stderr.printf("%s", fault.New(failure.Code, "during the run, "+failure.Target+" failed: "+failure.Message, failure.Hint).Report())
+		}
+	}
+}
