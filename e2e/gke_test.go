@@ -23,6 +23,7 @@ func newGKEWorld(t *testing.T) gkeWorld {
 	t.Helper()
 	w := gkeWorld{testbed.NewUser(t), t, fakegoogle.Start(t)}
 	w.SetPairs(w.google.Env()...)
+	w.Setenv("PATH", testbed.Bin(t)) // a gcloud on this machine must not run
 	return w
 }
 
@@ -31,6 +32,7 @@ func gcloudLoginFile(account string) string {
 }
 
 func gcloudSetAccount(u *testbed.User, account string) {
+	u.WriteFile("~/.config/gcloud/active_config", "default")
 	u.WriteFile("~/.config/gcloud/configurations/config_default", "[core]\naccount = "+account+"\n")
 }
 
@@ -114,6 +116,7 @@ func TestGKEReportsWhatIsLeftOfTheMachinesToken(t *testing.T) {
 func TestGKEHonoursAProxyAndCASetAfterTheDaemonStarted(t *testing.T) {
 	t.Parallel()
 	w, wrong := gkeWorld{testbed.NewUser(t), t, fakegoogle.Start(t)}, fakegoogle.Start(t)
+	w.Setenv("PATH", testbed.Bin(t))
 	w.gcloudLogin("alice@example.com")
 	w.google.AllowImpersonation("alice@example.com", gkeDeployer)
 	w.google.SetCluster("acme", "europe-west1", "demo", fakegoogle.Cluster{Status: "RUNNING", DNS: "demo.gke.goog"})

@@ -16,7 +16,6 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
-	"github.com/kube-cred/kube-cred/internal/testbed/fakegoogle"
 )
 
 // identityPeople have names of one length, so that a rewritten file keeps its size.
@@ -150,14 +149,14 @@ func TestIdentityFollowsTheCallerOnAWS(t *testing.T) {
 }
 
 func TestIdentityFollowsTheCallerOnGoogle(t *testing.T) {
-	u, google := testbed.NewUser(t), fakegoogle.Start(t)
-	u.SetPairs(google.Env()...)
+	w := newGKEWorld(t)
+	google := w.google
 	login := func(u *testbed.User, person string) {
 		u.WriteFile(gcloudLoginFile(person), google.UserFile(person))
 		gcloudSetAccount(u, person)
 	}
 	google.AllowImpersonation("ann", gkeDeployer)
-	checkIdentityFollowsTheCaller(t, u, identitySource{
+	checkIdentityFollowsTheCaller(t, w.User, identitySource{
 		args:    []string{"gke"},
 		furnish: func(u *testbed.User) { login(u, "bob"); login(u, "ann") },
 		switches: map[string]func(*testbed.User, string){
