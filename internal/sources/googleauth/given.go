@@ -40,5 +40,5 @@ func (g givenToken) identify(login *sources.Step) {
 }
 
 func (g givenToken) token(context.Context) (Token, error) {
-	return Token{Value: g.value, Subject: "the token in " + g.place}, nil
+	return Token{Value: g.value, Subject: "an access token"}, nil
 }
