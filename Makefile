@@ -1,0 +1,47 @@
+TOOLS := $(or $(KUBE_CRED_TOOLS),$(CURDIR)/.tools)
+TEST_TOOLS := lint main legacy aws shells
+
+.PHONY: build demo test tools lint fuzz soak bench schema dist
+
+# Both programs, static, in bin/.
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o bin/ ./cmd/...
+
+demo: build
+	@scripts/demo.sh
+
+# One package at a time: several of them start real servers.
+test: tools lint
+	go vet ./...
+	GOOS=darwin go vet ./cmd/... ./internal/ipc
+	go test -race -count=1 -p 1 -timeout 60m ./...
+	@test -d "$(TOOLS)/main" || echo '*** SKIPPED every test that needs a real server: install micromamba and run this again ***'
+
+tools:
+	@scripts/tools.sh $(TEST_TOOLS) || { test $$? = 3 && test "$$CI" != true; }
+
+lint: tools
+	@if test -x "$(TOOLS)/lint/bin/golangci-lint"; then set -x; "$(TOOLS)/lint/bin/golangci-lint" run ./...; \
+	else set -x; go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run ./...; fi
+
+FUZZTIME := 30s
+fuzz:
+	go test -run '^$$' -fuzz FuzzRequest -fuzztime $(FUZZTIME) ./internal/ipc
+	go test -run '^$$' -fuzz FuzzResponse -fuzztime $(FUZZTIME) ./internal/ipc
+	go test -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME) ./internal/target
+	go test -run '^$$' -fuzz FuzzArgs -fuzztime $(FUZZTIME) ./internal/target
+
+soak: tools
+	go test -tags soak -count=1 -v -timeout 20m -run '^TestSoak$$' ./e2e
+
+bench: tools build
+	KUBE_CRED_TEST_BIN="$(CURDIR)/bin" go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench
+
+# Writes the config file's JSON Schema again, after a flag has changed.
+schema:
+	go test -count=1 -run TestShippedSchema ./internal/target -update
+
+# Archives, packages and checksums in dist/, as a release would build them.
+dist:
+	scripts/tools.sh release
+	"$(TOOLS)/release/bin/goreleaser" release --snapshot --clean

@@ -1,0 +1,116 @@
+package caller
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+func write(t *testing.T, path, content string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTraceHoldsOnlyForWhatWasLookedAt(t *testing.T) {
+	c := New([]string{"PROFILE=dev", "SDK_A=1", "OTHER=x"}, "/a")
+	c.Getenv("PROFILE")
+	c.Getenv("UNSET")
+	c.EnvWithPrefix("SDK_")
+	for name, tc := range map[string]struct {
+		environ []string
+		holds   bool
+	}{
+		"another order and other noise": {[]string{"SDK_A=1", "OTHER=y", "PROFILE=dev"}, true},
+		"a changed variable":            {[]string{"PROFILE=prod", "SDK_A=1"}, false},
+		"empty instead of unset":        {[]string{"PROFILE=dev", "SDK_A=1", "UNSET="}, false},
+		"one more with the prefix":      {[]string{"PROFILE=dev", "SDK_A=1", "SDK_B=2"}, false},
+	} {
+		if got := c.Trace().HoldsFor(New(tc.environ, "/elsewhere")); got != tc.holds {
+			t.Errorf("%s: holds = %v", name, got)
+		}
+	}
+	c.Path("relative")
+	if c.Trace().HoldsFor(New(c.environ, "/elsewhere")) {
+		t.Error("a relative path holds in another directory")
+	}
+}
+
+func TestTraceSeesFiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "credentials")
+	read := func() Trace {
+		c := New(nil, "/")
+		_, _ = c.ReadFile(path)
+		return c.Trace()
+	}
+	absent := read()
+	if !absent.HoldsFor(New(nil, "/")) {
+		t.Error("an absent file's trace does not hold")
+	}
+	write(t, path, "one")
+	if absent.HoldsFor(New(nil, "/")) {
+		t.Error("the trace holds after the file appeared")
+	}
+	recent := read()
+	if recent.HoldsFor(New(nil, "/")) {
+		t.Error("a file that could change again within its timestamp is trusted")
+	}
+
+	// The same size and modification time, as `cp -p` can leave.
+	before, _ := os.Stat(path)
+	for stamp := StampOf(path); StampOf(path).changed == stamp.changed; {
+		write(t, path, "two")
+	}
+	if err := os.Chtimes(path, before.ModTime(), before.ModTime()); err != nil || recent.FilesUntouched() {
+		t.Errorf("a rewrite in place went unseen (%v)", err)
+	}
+}
+
+func TestReadFile(t *testing.T) {
+	dir := t.TempDir()
+	c := New([]string{"HOME=" + dir}, "/")
+	for name, content := range map[string]string{"utf-8 mark": "\xef\xbb\xbfé", "utf-16": "\xff\xfe\xe9\x00", "plain": "é"} {
+		write(t, filepath.Join(dir, name), content)
+		if got, err := c.ReadFile("~/" + name); err != nil || string(got) != "é" {
+			t.Errorf("%s: %q, %v", name, got, err)
+		}
+	}
+	write(t, dir+"/large", strings.Repeat("x", MaxFileSize+1))
+	if err := syscall.Mkfifo(dir+"/pipe", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for name, says := range map[string]string{"large": "limit of 4 MiB", "pipe": "not a regular file"} {
+		if _, err := c.ReadFile("~/" + name); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestHelperEnv(t *testing.T) {
+	c := New([]string{"Z=1", "TF_LOG=x", "PLUGIN_CLIENT_CERT=x", "SHLVL=3", "BUILD_ID=7", "KUBECONFIG=", "GITHUB_ACTIONS=true", "A=1", "A=2"}, "/")
+	c.Ignore([]string{"BUILD_*"})
+	if got, want := c.HelperEnv(), []string{"A=1", "GITHUB_ACTIONS=true", "Z=1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRunHelperQuotesNothing(t *testing.T) {
+	dir := t.TempDir()
+	c := New([]string{"PATH=.:/usr/bin:/bin"}, dir)
+	for script, code := range map[string]fault.Code{"echo hunter2; echo hunter2 >&2; exit 1": fault.LoginRequired, "yes hunter2": fault.Other} {
+		write(t, dir+"/helper", "#!/bin/sh\n"+script)
+		if _, err := c.RunHelper(t.Context(), []string{"./helper", "hunter2"}, nil, ""); !fault.Is(err, code) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", script, err)
+		}
+	}
+	if _, err := c.RunHelper(t.Context(), []string{"helper"}, nil, ""); !fault.Is(err, fault.NotFound) {
+		t.Errorf("a program in the working directory: %v", err)
+	}
+}
