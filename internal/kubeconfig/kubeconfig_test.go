@@ -1,0 +1,275 @@
+package kubeconfig
+
+import (
+	"encoding/base64"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+const (
+	certificate = "-----BEGIN CERTIFICATE-----\nY2E=\n-----END CERTIFICATE-----\n"
+
+	usersFile = `# my clusters
+apiVersion: v1
+kind: Config
+current-context: home
+preferences:
+  colors: true
+clusters:
+- name: home
+  cluster:
+    server: https://home.example.com # the attic
+contexts:
+- name: home
+  context:
+    cluster: home
+    user: zoë
+users:
+- name: zoë
+  user:
+    token: hunter2
+- name: aws
+  user:
+    exec:
+      apiVersion: client.authentication.k8s.io/v1beta1
+      command: /usr/local/bin/aws # v2
+      args: [--region, eu-west-1, eks, get-token, --cluster-name, "007"]
+      env:
+      - name: AWS_PROFILE
+        value: "012345678901"
+`
+)
+
+func asSaved() map[string]string {
+	return map[string]string{
+		"clean":           usersFile,
+		"CRLF":            strings.ReplaceAll(usersFile, "\n", "\r\n"),
+		"BOM":             "\ufeff" + usersFile,
+		"trailing spaces": strings.ReplaceAll(usersFile, "\n", "  \n"),
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func save(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config")
+	must(t, os.WriteFile(path, []byte(text), 0o640))
+	return path
+}
+
+func textOf(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
+}
+
+// asKubectl parses a file with kubectl's own loader.
+func asKubectl(t *testing.T, path string) *clientapi.Config {
+	t.Helper()
+	config, err := clientcmd.Load([]byte(textOf(t, path)))
+	must(t, err)
+	return config
+}
+
+func entry(name string, args ...string) Entry {
+	return Entry{Name: name, Endpoint: sources.Endpoint{Server: "https://kube.example.com", CA: certificate}, Command: Command, Args: args}
+}
+
+func TestTextStaysText(t *testing.T) {
+	odd := []string{"no", "on", "y", "null", "~", "1.30", "007", "0x1f", "1e3", "12:30", "2026-01-02", "a: b", "- x", "#", "", " ", "two\nlines", "é", "*a", "{{x}}"}
+	for _, name := range odd[:14] {
+		path := save(t, "")
+		must(t, Write(path, []Entry{entry(name, odd...)}))
+		config := asKubectl(t, path)
+		if user := config.AuthInfos[name]; config.CurrentContext != name || user == nil || !slices.Equal(user.Exec.Args, odd) {
+			t.Errorf("%q came back changed:\n%s", name, textOf(t, path))
+		}
+	}
+}
+
+func TestSeveralEntriesHaveNoCurrentContext(t *testing.T) {
+	path := save(t, "")
+	must(t, Write(path, []Entry{entry("a", "get", "a"), entry("b", "get", "b")}))
+	if config := asKubectl(t, path); config.CurrentContext != "" || len(config.Contexts) != 2 || !config.AuthInfos["b"].Exec.ProvideClusterInfo {
+		t.Error(textOf(t, path))
+	}
+}
+
+func TestMergeLosesNothing(t *testing.T) {
+	for variant, text := range asSaved() {
+		path := save(t, text)
+		before := asKubectl(t, path)
+		must(t, Merge(path, []Entry{entry("prod", "get", "prod")}))
+		after, merged := asKubectl(t, path), textOf(t, path)
+		if string(after.Clusters["prod"].CertificateAuthorityData) != certificate {
+			t.Errorf("%s: the entry was not added", variant)
+		}
+		delete(after.Clusters, "prod")
+		delete(after.AuthInfos, "prod")
+		delete(after.Contexts, "prod")
+		info, _ := os.Stat(path)
+		if !reflect.DeepEqual(before, after) || !strings.Contains(merged, "# my clusters") || !strings.Contains(merged, "# the attic") || info.Mode() != 0o640 {
+			t.Errorf("%s: something was lost", variant)
+		}
+		if strings.Contains(merged, "\r\n") != (variant == "CRLF") {
+			t.Errorf("%s: the line endings changed", variant)
+		}
+	}
+}
+
+func TestMergeUpdatesOnlyItsOwnEntries(t *testing.T) {
+	path := save(t, usersFile)
+	if err := Merge(path, []Entry{entry("home")}); !fault.Is(err, fault.Usage) || textOf(t, path) != usersFile {
+		t.Errorf("merging over another's context: %v", err)
+	}
+	if err := Write(path, []Entry{entry("prod")}); !fault.Is(err, fault.Usage) || textOf(t, path) != usersFile {
+		t.Errorf("writing over another's users: %v", err)
+	}
+
+	must(t, Merge(path, []Entry{entry("prod", "get", "old")}))
+	must(t, os.WriteFile(path, []byte(strings.Replace(textOf(t, path), "    user: prod\n", "    user: prod\n    namespace: mine\n", 1)), 0o600))
+	moved := entry("prod", "get", "new")
+	moved.Endpoint = sources.Endpoint{Server: "https://public.example.com"}
+	must(t, Merge(path, []Entry{moved}))
+	config := asKubectl(t, path)
+	if cluster := config.Clusters["prod"]; len(config.Contexts) != 2 || config.Contexts["prod"].Namespace != "mine" ||
+		config.AuthInfos["prod"].Exec.Args[1] != "new" || cluster.Server != moved.Endpoint.Server || cluster.CertificateAuthorityData != nil {
+		t.Error("the second merge did not update the first in place")
+	}
+}
+
+func TestConcurrentMergesThroughALink(t *testing.T) {
+	file := save(t, `{"apiVersion":"v1","kind":"Config","users":[{"name":"no","user":{"token":"on"}}],"clusters":null}`)
+	link := filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink(file, link))
+	var merging sync.WaitGroup
+	for i := range 10 {
+		merging.Go(func() {
+			if err := Merge(link, []Entry{entry(strconv.Itoa(i))}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	merging.Wait()
+	if config := asKubectl(t, file); len(config.Contexts) != 10 || config.AuthInfos["no"].Token != "on" {
+		t.Errorf("%d contexts of 10", len(config.Contexts))
+	}
+}
+
+func TestABrokenFileIsNamedAndLeftAlone(t *testing.T) {
+	const broken = "users:\n- name: a\n  user: {token: hunter2\n"
+	path := save(t, broken)
+	if err := Merge(path, []Entry{entry("prod")}); err == nil || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "hunter2") || textOf(t, path) != broken {
+		t.Errorf("err = %v", err)
+	}
+}
+
+func accept([]string) error { return nil }
+
+func TestAdoptTwiceIsTheSameAsOnce(t *testing.T) {
+	for variant, text := range asSaved() {
+		path := save(t, text)
+		want := asKubectl(t, path)
+		want.AuthInfos["aws"].Exec.Command = Command
+		if dry, err := Adopt(path, true, accept); err != nil || len(dry.Changes) != 1 || textOf(t, path) != text {
+			t.Fatalf("%s: dry run: %v", variant, err)
+		}
+		first, err := Adopt(path, false, accept)
+		must(t, err)
+		adopted := textOf(t, path)
+		if first.Backup != path+".before-kube-cred" || textOf(t, first.Backup) != text || !reflect.DeepEqual(asKubectl(t, path), want) || !strings.Contains(adopted, "# v2") {
+			t.Errorf("%s: more than the command changed, or the original was not kept", variant)
+		}
+		if second, err := Adopt(path, false, accept); err != nil || len(second.Changes) != 0 || second.Backup != "" || textOf(t, path) != adopted {
+			t.Errorf("%s: the second time: %+v, %v", variant, second, err)
+		}
+	}
+}
+
+func TestAdoptKeepsEarlierCopiesAndUsersItCannotServe(t *testing.T) {
+	path := save(t, usersFile)
+	refused, err := Adopt(path, false, func([]string) error { return errors.New("no") })
+	if err != nil || refused.Changes[0].Skipped == nil || textOf(t, path) != usersFile {
+		t.Errorf("a refused command line: %v", err)
+	}
+	must(t, os.WriteFile(path+".before-kube-cred", []byte("older"), 0o600))
+	if adoption, err := Adopt(path, false, accept); err != nil || adoption.Backup != path+".before-kube-cred.2" || textOf(t, path+".before-kube-cred") != "older" {
+		t.Errorf("backup = %s, %v", adoption.Backup, err)
+	}
+}
+
+func TestTranslate(t *testing.T) {
+	role := []Variable{{Name: "DEFAULT_ROLE", Value: "R"}, {Name: "KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID", Value: "N"}}
+	for _, tc := range []struct {
+		line string
+		env  []Variable
+		want string
+	}{
+		{line: "aws-iam-authenticator token -i N -r R -e E -s S --region eu --cache", want: "eks --cluster-name N --region eu --role-arn R --external-id E --session-name S"},
+		{line: "aws-iam-authenticator token", env: role, want: "eks --cluster-name N --role-arn R"},
+		{line: "aws-iam-authenticator token -i N --forward-session-name", want: "skipped"},
+		{line: "gke-gcloud-auth-plugin", want: "gke --credentials gcloud"},
+		{line: "gke-gcloud-auth-plugin --impersonate_service_account=A", want: "gke --credentials gcloud --impersonate_service_account=A"},
+		{line: "gke-gcloud-auth-plugin --impersonate_service_account A --use_application_default_credentials", want: "gke --use_application_default_credentials"},
+		{line: "aws ssm get-parameter --name token"},
+		{line: "aws-vault exec dev -- aws eks get-token"},
+	} {
+		words := strings.Fields(tc.line)
+		args, err := translate(words[0], words[1:], tc.env)
+		if err != nil {
+			args = []string{"skipped"}
+		}
+		if got := strings.Join(args, " "); got != tc.want {
+			t.Errorf("%s: %q, want %q", tc.line, got, tc.want)
+		}
+	}
+}
+
+func TestExtract(t *testing.T) {
+	with := func(cluster, user string) []byte {
+		return []byte("contexts: [{name: c, context: {cluster: k, user: u}}]\nclusters: [{name: k, cluster: {" + cluster + "}}]\nusers: [{name: u, user: {" + user + "}}]\n")
+	}
+	files := func(path string) ([]byte, error) {
+		return []byte(map[string]string{"ca": strings.ReplaceAll(certificate, "\n", " \r\n"), "token": "from-file\r\n"}[path]), nil
+	}
+	got, err := Extract(with("server: https://k, certificate-authority: ca", "token: inline, tokenFile: token"), "", files)
+	if err != nil || got.Token != "from-file" || got.Endpoint != (sources.Endpoint{Server: "https://k", CA: certificate}) || !got.Stored {
+		t.Errorf("files: %v, %+v", err, got.Endpoint)
+	}
+	got, err = Extract(with("server: https://k, insecure-skip-tls-verify: true", "token: t"), "", nil)
+	if err != nil || got.EndpointProblem == nil {
+		t.Errorf("an unverified cluster: %v", err)
+	}
+	for user, code := range map[string]fault.Code{
+		"exec: {command: hunter2}": fault.Refused, "auth-provider: {name: oidc}": fault.Refused, "token: hunter2, as: admin": fault.Refused,
+		"tokenFile: /etc/token": fault.Refused, "username: u, password: hunter2": fault.NotFound, "token: [hunter2]": fault.Usage,
+		"client-certificate-data: " + base64.StdEncoding.EncodeToString([]byte(certificate)): fault.Usage,
+	} {
+		if _, err := Extract(with("", user), "", nil); !fault.Is(err, code) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v, want code %d", user, err, code)
+		}
+	}
+	if _, err := Extract([]byte(usersFile), "hom", nil); !fault.Is(err, fault.NotFound) || fault.From(err).Hint != "did you mean home?" {
+		t.Errorf("an unknown context: %v", err)
+	}
+}
