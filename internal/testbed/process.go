@@ -38,7 +38,7 @@ func startServer(tb testing.TB, env []string, program string, args ...string) *s
 	check(tb, watchdog.Start())
 
 	cmd := exec.Command(program, args...)
-	cmd.Env = slices.Concat(noMetadata(tb), []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + systemPath}, env)
+	cmd.Env = slices.Concat(noMetadata(tb), []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + SystemPath(tb)}, env)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
 	check(tb, cmd.Start())

@@ -39,10 +39,16 @@ func Tool(tb testing.TB, set, name string) string {
 		if os.Getenv("CI") == "true" {
 			tb.Fatal(problem)
 		}
-		fmt.Fprintf(os.Stderr, "SKIPPED %s: %s\n", tb.Name(), problem)
-		tb.Skip(problem)
+		Skip(tb, problem)
 	}
 	return path
+}
+
+// Skip skips the test, and says why even without -v.
+func Skip(tb testing.TB, why string) {
+	tb.Helper()
+	fmt.Fprintf(os.Stderr, "SKIPPED %s: %s\n", tb.Name(), why)
+	tb.Skip(why)
 }
 
 // built is shared by all the tests of a process, because linking takes seconds.

@@ -12,11 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
-
-const systemPath = "/usr/bin:/bin"
 
 // User is somebody with a home, a daemon and an environment of their own.
 type User struct {
@@ -24,6 +23,7 @@ type User struct {
 	RuntimeDir string
 	// Dir is where commands run, and where relative paths start.
 	Dir string
+	UID int
 
 	tb  testing.TB
 	env map[string]string
@@ -33,18 +33,25 @@ type User struct {
 // daemon is stopped when the test ends.
 func NewUser(tb testing.TB) *User {
 	tb.Helper()
-	bin := Bin(tb)
-	base, err := os.MkdirTemp("/tmp", "kc") // a socket's path has room for about 100 bytes
-	check(tb, err)
-	tb.Cleanup(func() { os.RemoveAll(base) })
-	base, err = filepath.EvalSymlinks(base)
-	check(tb, err)
-	u := &User{Home: base + "/home", RuntimeDir: base + "/run", Dir: base + "/work", tb: tb, env: map[string]string{}}
+	return NewUserWithUID(tb, os.Geteuid())
+}
+
+// NewUserWithUID is [NewUser] for someone whose programs run under this uid,
+// and the gid of the same number. Any but the test's own takes root: without
+// that, the test is skipped.
+func NewUserWithUID(tb testing.TB, uid int) *User {
+	tb.Helper()
+	if uid != os.Geteuid() && os.Geteuid() != 0 {
+		Skip(tb, "it takes root to run programs as other uids")
+	}
+	bin, base := Bin(tb), SharedDir(tb)
+	u := &User{Home: base + "/home", RuntimeDir: base + "/run", Dir: base + "/work", UID: uid, tb: tb, env: map[string]string{}}
 	for _, dir := range []string{u.Home, u.RuntimeDir, u.Dir, base + "/tmp"} {
 		check(tb, os.Mkdir(dir, 0o700))
+		u.Own(dir)
 	}
 	u.SetPairs(noMetadata(tb)...)
-	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+systemPath, "CHECKPOINT_DISABLE=1")
+	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+SystemPath(tb), "CHECKPOINT_DISABLE=1")
 	if dir := os.Getenv("GOCOVERDIR"); dir != "" {
 		u.Setenv("GOCOVERDIR", dir)
 	}
@@ -124,7 +131,19 @@ func (u *User) Path(path string) string {
 // WriteFile is [WriteFile] at [User.Path].
 func (u *User) WriteFile(path, content string) string {
 	u.tb.Helper()
-	return WriteFile(u.tb, u.Path(path), content)
+	path = WriteFile(u.tb, u.Path(path), content)
+	for own := path; strings.HasPrefix(own, filepath.Dir(u.Home)+"/"); own = filepath.Dir(own) {
+		u.Own(own)
+	}
+	return path
+}
+
+// Own gives a file or directory that the test made to the user.
+func (u *User) Own(path string) {
+	u.tb.Helper()
+	if u.UID != os.Geteuid() {
+		check(u.tb, os.Chown(path, u.UID, u.UID))
+	}
 }
 
 // ReadFile is [ReadFile] at [User.Path].
@@ -155,6 +174,9 @@ func (u *User) FilesHolding(text string) []string {
 // Command prepares a program, which is looked up on the user's PATH.
 func (u *User) Command(name string, args ...string) *exec.Cmd {
 	cmd := &exec.Cmd{Path: name, Args: append([]string{name}, args...), Env: u.Environ(), Dir: u.Dir}
+	if u.UID != os.Geteuid() {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(u.UID), Gid: uint32(u.UID)}}
+	}
 	if strings.Contains(name, "/") {
 		return cmd
 	}

@@ -1,0 +1,111 @@
+package testbed
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Process is a user's program that runs while the test goes on.
+type Process struct {
+	PID int
+
+	tb             testing.TB
+	cmd            *exec.Cmd
+	stdout, stderr string
+	exited         chan struct{}
+}
+
+// Start starts a program, which is killed if it is still running when the test ends.
+func (u *User) Start(name string, args ...string) *Process {
+	tb := u.tb
+	tb.Helper()
+	dir := tb.TempDir()
+	p := &Process{tb: tb, cmd: u.Command(name, args...), stdout: dir + "/stdout", stderr: dir + "/stderr", exited: make(chan struct{})}
+	stdout, err := os.Create(p.stdout)
+	check(tb, err)
+	defer stdout.Close()
+	stderr, err := os.Create(p.stderr)
+	check(tb, err)
+	defer stderr.Close()
+	p.cmd.Stdout, p.cmd.Stderr = stdout, stderr
+	check(tb, p.cmd.Start())
+	p.PID = p.cmd.Process.Pid
+	go func() {
+		_ = p.cmd.Wait() // ProcessState has the outcome
+		close(p.exited)
+	}()
+	tb.Cleanup(func() {
+		p.Signal(syscall.SIGKILL)
+		<-p.exited
+	})
+	return p
+}
+
+// Signal does nothing once the program has ended.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Running reports whether the program has yet to end.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// Output returns what the program has printed so far.
+func (p *Process) Output() Result {
+	p.tb.Helper()
+	return Result{Stdout: ReadFile(p.tb, p.stdout), Stderr: ReadFile(p.tb, p.stderr)}
+}
+
+// Wait returns how the program ended.
+func (p *Process) Wait() Result {
+	p.tb.Helper()
+	Eventually(p.tb, filepath.Base(p.cmd.Path)+" to end", func() bool { return !p.Running() })
+	result := p.Output()
+	result.Code = p.cmd.ProcessState.ExitCode()
+	return result
+}
+
+// Alive reports whether a process exists and has not ended. A container may
+// have no init to reap those that have.
+func Alive(pid int) bool {
+	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
+	return len(state) > 0 && !strings.Contains(string(state), "Z")
+}
+
+// DaemonInfo is what `kube-cred daemon status --json` prints.
+type DaemonInfo struct {
+	PID        int    `json:"pid"`
+	Socket     string `json:"socket"`
+	Goroutines int    `json:"goroutines"`
+}
+
+// Daemon describes the user's daemon. It is zero if none is running.
+func (u *User) Daemon() DaemonInfo {
+	u.tb.Helper()
+	var info DaemonInfo
+	if result := u.Run("kube-cred", "daemon", "status", "--json"); result.Code == 0 {
+		check(u.tb, json.Unmarshal([]byte(result.Stdout), &info))
+	}
+	return info
+}
+
+// KillDaemon ends the user's daemon with SIGKILL, and returns once it is gone.
+func (u *User) KillDaemon() {
+	u.tb.Helper()
+	pid := u.Daemon().PID
+	if pid == 0 {
+		u.tb.Fatal("there is no daemon to kill")
+	}
+	check(u.tb, syscall.Kill(pid, syscall.SIGKILL))
+	Eventually(u.tb, "the daemon to die", func() bool { return !Alive(pid) })
+}
