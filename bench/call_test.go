@@ -38,8 +38,7 @@ func BenchmarkCachedCall(b *testing.B) {
 			u.Credential(t.args...)
 			contenders = append(contenders, contender{name: "kube-cred, " + t.name, user: u, argv: kubeCred(t.args)})
 		}
-		settle()
-		medians := inTurn(b, cachedRounds, contenders...)
+			medians := inTurn(b, cachedRounds, contenders...)
 		title("A cached call, whole process, " + build.name)
 		row(contenders[0].name, ms(medians[0]))
 		for i := 1; i < len(contenders); i++ {
@@ -99,7 +98,6 @@ func BenchmarkLargeInputs(b *testing.B) {
 		return u
 	}
 	plain, large, crowded := withProfiles(0), withProfiles(200_000), withProfiles(0)
-	settle()
 	fill(b, crowded, 1000)
 	argv := kubeCred(eksArgs("demo"))
 	medians := inTurn(b, cachedRounds, contender{user: plain, argv: argv}, contender{user: large, argv: argv}, contender{user: crowded, argv: argv})

@@ -141,9 +141,6 @@ func kubeCred(args []string) []string { return append([]string{"kube-cred"}, arg
 
 func socketOf(u *testbed.User) string { return filepath.Join(u.RuntimeDir, "kube-cred", "agent.sock") }
 
-// settle waits out the two seconds in which a new file is read on every call.
-func settle() { time.Sleep(2100 * time.Millisecond) }
-
 func check(b *testing.B, err error) {
 	b.Helper()
 	if err != nil {

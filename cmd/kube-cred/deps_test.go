@@ -13,7 +13,7 @@ import (
 func TestPluginLinksOnlyALeanStandardLibrary(t *testing.T) {
 	const module = "github.com/kube-cred/kube-cred/"
 	own := []string{"cmd/kube-cred", "internal/plugin", "internal/ipc", "internal/fault"}
-	costly := []string{"net", "runtime/cgo", "os/user", "fmt", "reflect", "encoding/json"}
+	costly := []string{"net", "runtime/cgo", "os/user", "os/exec", "fmt", "reflect", "encoding/json"}
 	for _, system := range []string{"linux", "darwin"} {
 		cmd := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{.Standard}}", ".")
 		cmd.Env = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=1")

@@ -20,8 +20,6 @@ import (
 )
 
 const (
-	// noticeAfter is when a caller is told what it is waiting for.
-	noticeAfter    = time.Second
 	defaultTimeout = 30 * time.Second
 	// maxJobTimeout keeps a sidecar's job from holding a fetch open.
 	maxJobTimeout = 2 * time.Minute
@@ -35,6 +33,7 @@ type resolved struct {
 	plan    *broker.Plan
 	planErr error
 	label   string
+	codec   *codec
 }
 
 // resolve finds the target, and the caller in whose name it is fetched.
@@ -55,13 +54,13 @@ func (a *Agent) resolve(x *exchange) (r *resolved, c *caller.Caller, err error) 
 }
 
 // calling runs work on the request's target, within the caller's time.
-func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(context.Context, broker.Call, target.Ref) (T, error)) (value T, err error) {
+func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(context.Context, broker.Call, *resolved) (T, error)) (value T, err error) {
 	r, c, err := a.resolve(x)
 	if err != nil {
 		return value, err
 	}
 	call := broker.Call{Plan: r.plan, Caller: c, Timeout: x.Timeout}
-	if call.Exec, err = execcred.ParseRequest(x.ExecInfo, x.Terminal); err != nil {
+	if call.Exec, err = r.codec.request(x.ExecInfo, x.Terminal); err != nil {
 		return value, err
 	}
 	if own := r.target.Endpoint.Server; own != "" && call.Exec.Cluster != nil && !target.SameServer(own, call.Exec.Cluster.Server) {
@@ -76,11 +75,6 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 		call.Timeout = min(call.Timeout, maxJobTimeout)
 	}
 	attended := call.Exec.Interactive && a.broker.Attended(r.plan)
-	if !attended {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, call.Timeout)
-		defer cancel()
-	}
 	var running atomic.Bool
 	client, label := x.client, r.label
 	if a.broker.Attended(r.plan) {
@@ -95,13 +89,17 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 			return outcome.Output, nil
 		}
 	}
-	defer time.AfterFunc(noticeAfter, func() {
+	waiting := &waitContext{Context: ctx, notice: func() {
 		if !running.Load() {
 			client.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + awaited(r.target, label), Attended: attended})
 		}
-	}).Stop()
+	}}
+	if !attended {
+		waiting.timeout = call.Timeout
+	}
+	defer waiting.release()
 
-	if value, err = work(ctx, call, r.ref); err != nil {
+	if value, err = work(waiting, call, r); err != nil {
 		err = a.explained(err, r)
 	}
 	return value, err
@@ -137,7 +135,7 @@ func (a *Agent) explained(err error, r *resolved) error {
 }
 
 func (a *Agent) get(ctx context.Context, x *exchange) (string, error) {
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, ref target.Ref) (string, error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (string, error) {
 		var doubt broker.Doubt
 		if call.Exec.FromClient {
 			doubt.Asker = broker.Asker{UID: x.peer.UID, PID: x.Parent}
@@ -146,16 +144,12 @@ func (a *Agent) get(ctx context.Context, x *exchange) (string, error) {
 		switch {
 		case err != nil:
 			return "", err
-		case ref.TokenOnly && credential.Token == "":
+		case r.ref.TokenOnly && credential.Token == "":
 			return "", fault.New(fault.Usage, x.label+" gives a client certificate, not a token", "leave out --token-only")
-		case ref.TokenOnly:
+		case r.ref.TokenOnly:
 			return credential.Token + "\n", nil
 		}
-		output := execcred.Render(call.Exec.APIVersion, credential)
-		if presenter, ok := call.Target.Source.(sources.Presenter); ok {
-			output, err = presenter.Present(output)
-		}
-		return string(output), err
+		return r.codec.answer(call.Target.Source, call.Exec.APIVersion, credential)
 	})
 }
 
@@ -164,7 +158,7 @@ func (a *Agent) endpoint(ctx context.Context, x *exchange) (sources.Endpoint, er
 	if r, c, err := a.resolve(x); err == nil && r.planErr != nil && r.target.EndpointIsSettled() {
 		return r.target.Endpoint.Over(c.Fresh(), sources.Endpoint{})
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ target.Ref) (sources.Endpoint, error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (sources.Endpoint, error) {
 		return a.broker.Endpoint(ctx, call, false)
 	})
 }
@@ -174,7 +168,7 @@ func (a *Agent) access(ctx context.Context, x *exchange) (Access, error) {
 	if err != nil {
 		return Access{}, err
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ target.Ref) (access Access, err error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (access Access, err error) {
 		if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
 			if access.Endpoint, err = a.broker.Endpoint(ctx, call, req.Rediscover); err != nil {
 				return access, err
@@ -200,7 +194,7 @@ func (a *Agent) login(ctx context.Context, x *exchange) (LoginResult, error) {
 	if req.Login != nil && a.sidecar != nil {
 		return LoginResult{}, fault.New(fault.Refused, "a sidecar takes no login from its callers", "give the sidecar an identity that needs no person")
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ target.Ref) (LoginResult, error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (LoginResult, error) {
 		if req.Login != nil {
 			if err := a.broker.AcceptLogin(call, *req.Login); err != nil {
 				return LoginResult{}, err

@@ -58,7 +58,7 @@ func (p *personal) resolve(c *caller.Caller, args []string) (*resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &memo{resolved: resolved{ref: ref, target: t, label: t.Label()}}
+	m := &memo{resolved: resolved{ref: ref, target: t, label: t.Label(), codec: &codec{}}}
 	if m.plan, m.planErr = p.broker.Plan(c, t); m.planErr == nil {
 		m.trace = c.Trace()
 		p.remember(key, m)

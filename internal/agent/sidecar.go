@@ -48,13 +48,27 @@ func (s *sidecar) load() error {
 		if err != nil {
 			return err
 		}
-		targets[name] = &memo{resolved: resolved{target: t, label: name}}
+		targets[name] = &memo{resolved: resolved{target: t, label: name, codec: &codec{}}}
+	}
+	// Every target is identified now, since a single-use secret's file may be
+	// gone by its first call, or by the next edit.
+	for name, m := range targets {
+		if s.identify(m); m.plan != nil {
+			continue
+		}
+		if old := s.targets[name]; old != nil && old.plan != nil && sameSpec(old.target.Spec, m.target.Spec) {
+			m.plan, m.planErr, m.trace = old.plan, nil, old.trace
+		}
 	}
 	if s.config != nil {
 		s.log.Info("config reloaded", "path", config.Path, "targets", len(targets))
 	}
 	s.config, s.targets = config, targets
 	return nil
+}
+
+func sameSpec(a, b target.Spec) bool {
+	return a.Source == b.Source && slices.EqualFunc(a.Settings, b.Settings, func(x, y target.Setting) bool { return x.Name == y.Name && x.Value == y.Value })
 }
 
 // reload needs mu.

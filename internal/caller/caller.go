@@ -24,7 +24,6 @@ type Caller struct {
 	environ []string
 	dir     string
 	ignored []string
-	vars    map[string]string
 	trace   Trace
 }
 
@@ -108,29 +107,30 @@ func (c *Caller) Exists(path string) bool {
 	return c.note(probe{kind: probeExists, name: c.Path(path)}) != ""
 }
 
-// pair returns the variable's NAME=VALUE, or "" if it is unset.
+// pair returns the variable's NAME=VALUE, or "" if it is unset. The first of
+// two wins, as in libc. A scan beats a map for the few lookups of one call.
 func (c *Caller) pair(name string) string {
-	if c.vars == nil {
-		c.vars = make(map[string]string, len(c.environ))
-		for _, pair := range slices.Backward(c.environ) { // the first of two wins, as in libc
-			if name, _, ok := strings.Cut(pair, "="); ok {
-				c.vars[name] = pair
-			}
+	for _, pair := range c.environ {
+		if len(pair) > len(name) && pair[len(name)] == '=' && pair[:len(name)] == name {
+			return pair
 		}
 	}
-	return c.vars[name]
+	return ""
 }
 
-// joinPairs returns the wanted variables in one comparable string.
+// joinPairs returns the wanted variables, sorted, in one comparable string.
 func (c *Caller) joinPairs(wanted func(name string) bool) string {
 	var pairs []string
 	for _, pair := range c.environ {
 		if name, _, ok := strings.Cut(pair, "="); ok && wanted(name) {
-			pairs = append(pairs, c.pair(name))
+			pairs = append(pairs, pair)
 		}
 	}
-	slices.Sort(pairs)
-	return strings.Join(slices.Compact(pairs), "\x00")
+	byName := func(a, b string) int {
+		return strings.Compare(a[:strings.IndexByte(a, '=')], b[:strings.IndexByte(b, '=')])
+	}
+	slices.SortStableFunc(pairs, byName)
+	return strings.Join(slices.CompactFunc(pairs, func(a, b string) bool { return byName(a, b) == 0 }), "\x00")
 }
 
 func splitPairs(joined string) []string {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -59,9 +61,6 @@ func TestTraceSeesFiles(t *testing.T) {
 		t.Error("the trace holds after the file appeared")
 	}
 	recent := read()
-	if recent.HoldsFor(New(nil, "/")) {
-		t.Error("a file that could change again within its timestamp is trusted")
-	}
 
 	// The same size and modification time, as `cp -p` can leave.
 	before, _ := os.Stat(path)
@@ -70,6 +69,24 @@ func TestTraceSeesFiles(t *testing.T) {
 	}
 	if err := os.Chtimes(path, before.ModTime(), before.ModTime()); err != nil || recent.FilesUntouched() {
 		t.Errorf("a rewrite in place went unseen (%v)", err)
+	}
+}
+
+func TestAFileThatCouldChangeWithinItsTimestampIsNotTrusted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // the clock starts on a whole second
+		coarse := Stamp{changed: time.Now().UnixNano()}
+		fine := Stamp{changed: coarse.changed + 1}
+		for _, step := range []struct {
+			sleep        time.Duration
+			fine, coarse bool
+		}{{10 * time.Millisecond, false, false}, {time.Second, true, false}, {time.Second, true, true}} {
+			if time.Sleep(step.sleep); fine.settled() != step.fine || coarse.settled() != step.coarse {
+				t.Errorf("at %v: fine %v, coarse %v", time.Now(), fine.settled(), coarse.settled())
+			}
+		}
+	})
+	if (Trace{unsettled: true}).HoldsFor(New(nil, "/")) {
+		t.Error("an unsettled trace holds")
 	}
 }
 

@@ -8,10 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// settleTime exceeds the coarsest file timestamps in use. A file changed more
-// recently than this could change again and keep its stamp.
-const settleTime = 2 * time.Second
-
 type probeKind uint8
 
 const (
@@ -44,6 +40,16 @@ func StampOf(path string) Stamp {
 		return Stamp{}
 	}
 	return Stamp{uint64(st.Dev), st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} //nolint:unconvert // Dev is narrower on macOS
+}
+
+// settled reports whether another write would get another stamp. Timestamps
+// move in ticks of up to 10 ms, or of up to 2 s where they have no fraction.
+func (s Stamp) settled() bool {
+	tick := 50 * time.Millisecond
+	if s.changed%int64(time.Second) == 0 {
+		tick = 2 * time.Second
+	}
+	return time.Since(time.Unix(0, s.changed)) >= tick
 }
 
 // Content leaves out the inode's change time, which a chmod or a new link moves.
@@ -101,7 +107,7 @@ func (c *Caller) note(p probe) string {
 // noteFile must come before the read, so that a write between the two shows.
 func (c *Caller) noteFile(path string) {
 	stamp := StampOf(path)
-	if time.Since(time.Unix(0, stamp.changed)) < settleTime {
+	if !stamp.settled() {
 		c.trace.unsettled = true
 	}
 	if file := (fileProbe{path, stamp}); !slices.Contains(c.trace.files, file) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -97,6 +98,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		s.idleTimeout = cmp.Or(s.idleTimeout, defaultIdleTimeout)
 	}
 	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // a core file would hold every secret
+	// A cached call is a few microseconds of work. Waking a second thread for
+	// it costs more than that, and takes a core from the callers.
+	runtime.GOMAXPROCS(1)
 
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/agent"
@@ -18,33 +17,51 @@ const (
 	// ioTimeout is how long a client has to send its request or take its answer.
 	ioTimeout = 5 * time.Second
 	// maxJobRequest bounds a request from another uid, which has no environment.
-	maxJobRequest = 256 << 10
+	maxJobRequest  = 256 << 10
+	usualRequest   = 16 << 10
+	maxFreeWorkers = 2
 )
 
+// startAccepting runs a pool in which one worker always waits for a connection.
+// A worker serves the one that it accepted: handing it to a new goroutine, with
+// a new stack and buffer, would cost a third of a cached call.
 func (d *daemon) startAccepting(sock *socket) {
 	uid := os.Geteuid()
-	d.handlers.Go(func() {
+	var free atomic.Int32
+	var work func()
+	work = func() {
+		buffer := make([]byte, 0, usualRequest)
 		for {
-			conn, err := sock.listener.AcceptUnix()
-			if errors.Is(err, net.ErrClosed) {
+			fd, err := sock.accept()
+			if errors.Is(err, os.ErrClosed) {
 				return
 			} else if err != nil { // out of descriptors, most likely
 				d.log.Warn("cannot accept a connection", "err", err)
 				time.Sleep(100 * time.Millisecond)
 				continue
 			}
-			d.handlers.Go(func() { d.serve(conn, uid) })
+			if free.Add(-1) == 0 {
+				free.Add(1)
+				d.handlers.Go(work)
+			}
+			d.serve(&conn{fd: fd}, buffer, uid)
+			if free.Add(1) > maxFreeWorkers {
+				free.Add(-1)
+				return
+			}
 		}
-	})
+	}
+	free.Store(1)
+	d.handlers.Go(work)
 }
 
-func (d *daemon) serve(conn *net.UnixConn, ownUID int) {
+func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 	defer conn.Close()
-	peer, err := peerOf(conn)
+	peer, err := ipc.PeerOf(conn.fd)
 	if err != nil {
 		return
 	}
-	c := &client{conn: conn, frames: ipc.Reader{From: conn, Limit: ipc.MaxBody}}
+	c := &client{conn: conn, frames: ipc.Reader{From: conn, Limit: ipc.MaxBody, Buffer: buffer}}
 	if peer.UID != ownUID {
 		c.frames.Limit = maxJobRequest
 	}
@@ -80,40 +97,19 @@ func (d *daemon) serve(conn *net.UnixConn, ownUID int) {
 	}
 	c.Tell(reply)
 	if req.Op == agent.OpStop && reply.Err == nil {
-		holdUntilExit(conn)
+		conn.holdUntilExit()
 		d.leave(errStopped)
-	}
-}
-
-func peerOf(conn *net.UnixConn) (peer ipc.Peer, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return peer, err
-	}
-	closed := raw.Control(func(fd uintptr) { peer, err = ipc.PeerOf(int(fd)) })
-	return peer, errors.Join(closed, err)
-}
-
-// holdUntilExit leaks a descriptor, so that `daemon stop` sees the connection
-// end only when the process does.
-func holdUntilExit(conn *net.UnixConn) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if held, err := syscall.Dup(int(fd)); err == nil {
-				syscall.CloseOnExec(held)
-			}
-		})
 	}
 }
 
 // client is the [agent.Client] at the other end of a connection.
 type client struct {
-	conn   *net.UnixConn
+	conn   *conn
 	frames ipc.Reader
 }
 
 func (c *client) readRequest() (*ipc.Request, error) {
-	_ = c.conn.SetReadDeadline(time.Now().Add(ioTimeout))
+	c.conn.readDeadline = time.Now().Add(ioTimeout)
 	body, err := c.frames.ReadFrame()
 	if err != nil {
 		return nil, err
@@ -123,13 +119,12 @@ func (c *client) readRequest() (*ipc.Request, error) {
 
 // Tell has nobody to report a failure to.
 func (c *client) Tell(message *ipc.Response) {
-	_ = c.conn.SetWriteDeadline(time.Now().Add(ioTimeout))
-	_, _ = c.conn.Write(message.Encode())
+	_ = c.conn.send(message.Encode(), ioTimeout)
 }
 
 func (c *client) Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error) {
 	c.Tell(order)
-	_ = c.conn.SetReadDeadline(time.Time{})
+	c.conn.readDeadline = time.Time{}
 	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()
 	body, err := c.frames.ReadFrame()
 	if err != nil {

@@ -34,8 +34,9 @@ func malformed() *fault.Error {
 type Reader struct {
 	From io.Reader
 	// Limit bounds a body, at [MaxBody] or less.
-	Limit   uint32
-	pending []byte
+	Limit uint32
+	// Buffer holds what has been read ahead. It may start as spare room.
+	Buffer []byte
 }
 
 // ReadFrame returns the next body. A [fault.Error] means that the peer sent
@@ -44,7 +45,7 @@ func (r *Reader) ReadFrame() (string, error) {
 	if err := r.fill(frameHeader); err != nil {
 		return "", err
 	}
-	header := r.pending[:frameHeader]
+	header := r.Buffer[:frameHeader]
 	if header[0] != 'K' || header[1] != 'C' {
 		return "", malformed()
 	}
@@ -61,21 +62,21 @@ func (r *Reader) ReadFrame() (string, error) {
 	if err := r.fill(end); err != nil {
 		return "", err
 	}
-	body := string(r.pending[frameHeader:end])
-	r.pending = r.pending[end:]
+	body := string(r.Buffer[frameHeader:end])
+	r.Buffer = r.Buffer[end:]
 	return body, nil
 }
 
 // fill grows the buffer only as data arrives, so a claimed length costs nothing.
 func (r *Reader) fill(size int) error {
-	for len(r.pending) < size {
-		if len(r.pending) == cap(r.pending) {
-			room := max(firstRead, min(size, 4*len(r.pending)))
-			r.pending = append(make([]byte, 0, room), r.pending...)
+	for len(r.Buffer) < size {
+		if len(r.Buffer) == cap(r.Buffer) {
+			room := max(firstRead, min(size, 4*len(r.Buffer)))
+			r.Buffer = append(make([]byte, 0, room), r.Buffer...)
 		}
-		n, err := r.From.Read(r.pending[len(r.pending):cap(r.pending)])
-		r.pending = r.pending[:len(r.pending)+n]
-		if err != nil && len(r.pending) < size {
+		n, err := r.From.Read(r.Buffer[len(r.Buffer):cap(r.Buffer)])
+		r.Buffer = r.Buffer[:len(r.Buffer)+n]
+		if err != nil && len(r.Buffer) < size {
 			return err
 		}
 	}

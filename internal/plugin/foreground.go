@@ -1,10 +1,8 @@
 package plugin
 
 import (
-	"errors"
+	"io"
 	"os"
-	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -22,42 +20,51 @@ func RunProgram(order *ipc.Response, deadline time.Time) *ipc.Response {
 		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the daemon named no program to run", "install kube-cred and kube-credd from one release")}
 	}
 	name := order.Program[0]
-	var output cappedOutput
-	cmd := &exec.Cmd{Path: name, Args: order.Program, Env: order.Env, Stdout: &output, Stderr: os.Stderr}
-	cmd.WaitDelay = time.Second // a browser that it opened may keep the pipe
-	if order.Attended {
-		cmd.Stdin = os.Stdin
-	}
-	err := cmd.Start()
-	if err != nil {
+	output, state, err := capture(order, deadline)
+	switch {
+	case err != nil:
 		return &ipc.Response{Err: fault.Wrap(fault.Other, err, "cannot run "+name, "check that it is a program for this system")}
-	}
-	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() { _ = cmd.Process.Kill() }).Stop()
-	}
-	switch err = cmd.Wait(); {
-	case output.overflowed:
+	case len(output) > maxProgramOutput:
 		return &ipc.Response{Err: fault.New(fault.Other, name+" printed more than 1 MiB", "it must print one ExecCredential and nothing else")}
-	case err == nil || errors.Is(err, exec.ErrWaitDelay):
-		return &ipc.Response{Output: output.text.String()}
+	case state.Success():
+		return &ipc.Response{Output: string(output)}
 	case !deadline.IsZero() && time.Now().After(deadline):
 		return &ipc.Response{Err: fault.New(fault.Unavailable, name+" did not finish in time", "if it waits for you, run `kube-cred login` with this target in a terminal; otherwise raise KUBE_CRED_TIMEOUT")}
-	default:
-		return &ipc.Response{Err: fault.Wrap(fault.LoginRequired, err, name+" failed", "run `kube-cred login` with this target in a terminal, to see its messages and answer its prompts")}
 	}
+	return &ipc.Response{Err: fault.New(fault.LoginRequired, name+" failed: "+state.String(), "run `kube-cred login` with this target in a terminal, to see its messages and answer its prompts")}
 }
 
-type cappedOutput struct {
-	text       strings.Builder
-	overflowed bool
-}
-
-func (o *cappedOutput) Write(p []byte) (int, error) {
-	if o.text.Len()+len(p) > maxProgramOutput {
-		o.overflowed = true
-		return 0, syscall.EFBIG
+// capture does without os/exec, whose imports would slow every call.
+func capture(order *ipc.Response, deadline time.Time) ([]byte, *os.ProcessState, error) {
+	stdin := os.Stdin
+	if !order.Attended {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return nil, nil, err
+		}
+		defer null.Close()
+		stdin = null
 	}
-	return o.text.Write(p)
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	printed := make(chan []byte, 1)
+	go func() {
+		defer reader.Close()
+		output, _ := io.ReadAll(io.LimitReader(reader, maxProgramOutput+1))
+		printed <- output
+	}()
+	process, err := os.StartProcess(order.Program[0], order.Program, &os.ProcAttr{Env: order.Env, Files: []*os.File{stdin, writer, os.Stderr}})
+	if _ = writer.Close(); err != nil {
+		return nil, nil, err
+	}
+	if !deadline.IsZero() {
+		defer time.AfterFunc(time.Until(deadline), func() { _ = process.Kill() }).Stop()
+	}
+	state, err := process.Wait()
+	_ = reader.SetReadDeadline(time.Now().Add(time.Second)) // a browser that it opened may keep the pipe
+	return <-printed, state, err
 }
 
 // Notify tells a person what the call is waiting for. Logs are spared it.

@@ -3,7 +3,7 @@ package plugin
 import (
 	"errors"
 	"os"
-	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
@@ -72,15 +72,15 @@ func (cannotListen) Is(target error) bool { return target == ErrCannotListen }
 
 // FindProgram finds kube-cred or kube-credd beside this program, or else on PATH.
 func FindProgram(name string) (string, error) {
+	dirs := strings.Split(os.Getenv("PATH"), ":")
 	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(ipc.Dir(self) + "/" + name); err == nil {
-			return path, nil
+		dirs = append([]string{ipc.Dir(self)}, dirs...)
+	}
+	for _, dir := range dirs { // as in os/exec, the working directory never supplies a program
+		if info, err := os.Stat(dir + "/" + name); err == nil && strings.HasPrefix(dir, "/") && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return dir + "/" + name, nil
 		}
 	}
-	path, err := exec.LookPath(name)
-	if err != nil {
-		return "", fault.New(fault.NoDaemon, name+" is neither beside this program nor on PATH",
-			"install both kube-cred and kube-credd; in a job with a sidecar, set KUBE_CRED_SOCKET and use `kube-cred get NAME`")
-	}
-	return path, nil
+	return "", fault.New(fault.NoDaemon, name+" is neither beside this program nor on PATH",
+		"install both kube-cred and kube-credd; in a job with a sidecar, set KUBE_CRED_SOCKET and use `kube-cred get NAME`")
 }
