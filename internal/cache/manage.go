@@ -68,7 +68,7 @@ func (c *Cache[V]) DropAll(precious bool) {
 			delete(c.entries, name)
 		}
 	}
-	c.store.prune(func(h header) bool { return precious || !h.precious })
+	c.store.deleteAll(precious)
 }
 
 // Sweep removes what has expired from memory and disk, and starts the refreshes

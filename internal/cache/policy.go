@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"errors"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -34,7 +35,7 @@ func worthRefreshingAgain(oldExpiry, newExpiry, now time.Time) bool {
 // isOutage tells a failure that says nothing about the cached value from a
 // verdict that ends it.
 func isOutage(err error) bool {
-	if err == nil {
+	if err == nil || errors.Is(err, ErrAbandoned) {
 		return false
 	}
 	code := fault.From(err).Code

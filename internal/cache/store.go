@@ -11,7 +11,6 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // reopenDelay is how long a file that could not be used is left alone.
@@ -26,6 +25,8 @@ type store struct {
 	path string
 	log  *slog.Logger
 	db   *bolt.DB
+	// seen is the file as the latest transaction left it.
+	seen fs.FileInfo
 	// openAt is when to try again to open the file.
 	openAt time.Time
 	// sweepAt is the earliest end among the records.
@@ -60,6 +61,27 @@ func (s *store) delete(name Name) {
 	if present {
 		s.update(func(records *bolt.Bucket) error { return records.Delete(name[:]) })
 	}
+	s.discardIfShut()
+}
+
+// deleteAll spares the precious records, unless told not to.
+func (s *store) deleteAll(precious bool) {
+	s.prune(func(h header) bool { return precious || !h.precious })
+	s.discardIfShut()
+}
+
+// discardIfShut follows a deletion. If the file could not be opened for that,
+// the record would come back once it can.
+func (s *store) discardIfShut() {
+	if s.db == nil {
+		s.discard()
+	}
+}
+
+func (s *store) discard() {
+	if s.release(); s.path != "" && os.Remove(s.path) == nil {
+		s.openAt = time.Time{}
+	}
 }
 
 func (s *store) sweep(now time.Time) {
@@ -71,13 +93,11 @@ func (s *store) sweep(now time.Time) {
 // prune removes the unwanted records, unreadable ones and any past MaxEntries.
 func (s *store) prune(unwanted func(header) bool) {
 	var doomed [][]byte
+	kept := 0
 	s.view(func(records *bolt.Bucket) {
-		kept := 0
+		doomed, kept = nil, 0
 		s.sweepAt = time.Now().AddDate(1, 0, 0)
 		for cursor, name, record := first(records); name != nil; name, record = cursor.Next() {
-			if len(name) != len(Name{}) || len(record) > maxRecordSize {
-				panic("a record has an impossible size")
-			}
 			h, ok := parseHeader(record)
 			if !ok || unwanted(h) || kept >= MaxEntries && !h.precious {
 				doomed = append(doomed, bytes.Clone(name))
@@ -89,6 +109,10 @@ func (s *store) prune(unwanted func(header) bool) {
 		}
 	})
 	if len(doomed) == 0 {
+		return
+	}
+	if kept == 0 { // deleted records would linger in its free pages
+		s.discard()
 		return
 	}
 	s.update(func(records *bolt.Bucket) (err error) {
@@ -147,23 +171,29 @@ func (s *store) use(transaction func() error) {
 			return transaction()
 		})
 		if err == nil {
+			s.seen, _ = os.Lstat(s.path)
 			return
 		}
 		s.log.Warn("the cache file is unusable", "path", s.path, "err", err)
 		s.release()
 		// Removing it also keeps a record that could not be deleted from coming back.
-		if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, fs.ErrNotExist) || os.Remove(s.path) != nil {
+		if errors.Is(err, errLocked) || errors.Is(err, fs.ErrNotExist) || os.Remove(s.path) != nil {
 			break
 		}
 	}
 	s.openAt = time.Now().Add(reopenDelay)
 }
 
+// open checks the file again if anything else has written or replaced it.
 func (s *store) open() (err error) {
+	if s.db != nil && !unchanged(s.path, s.seen) {
+		_ = s.db.Close()
+		s.db = nil
+	}
 	if s.db == nil {
 		// Syncing guards against power loss, which costs only a fetch. What is
 		// written survives kill -9 without it.
-		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Nanosecond, NoSync: true, NoGrowSync: true})
+		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Nanosecond, NoSync: true, NoGrowSync: true, MaxSize: maxFileSize, OpenFile: openChecked})
 	}
 	return err
 }

@@ -15,31 +15,31 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-func open(t *testing.T, path string) *Cache[string] {
-	t.Helper()
+func open(tb testing.TB, path string) *Cache[string] {
+	tb.Helper()
 	c := New[string](path, slog.New(slog.DiscardHandler))
-	t.Cleanup(c.Close)
+	tb.Cleanup(c.Close)
 	return c
 }
 
 func sealedKey(n byte) Key { return Key{Name: Name{n}, Seal: &[32]byte{n, 1}} }
 
 // get returns what is cached under key, or else fetches value.
-func get(t *testing.T, c *Cache[string], key Key, value string) string {
-	t.Helper()
-	item, err := c.Get(t.Context(), Request[string]{Key: key, Fetch: func(context.Context, *string) (Item[string], error) {
+func get(tb testing.TB, c *Cache[string], key Key, value string) string {
+	tb.Helper()
+	item, err := c.Get(tb.Context(), Request[string]{Key: key, Fetch: func(context.Context, *string) (Item[string], error) {
 		return Item[string]{Value: value, Expires: time.Now().Add(time.Hour)}, nil
 	}})
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return item.Value
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
@@ -102,15 +102,15 @@ func TestDroppedAndExpiredRecordsLeaveTheDisk(t *testing.T) {
 }
 
 // fill returns a file large enough to have branch pages.
-func fill(t *testing.T, path string) []byte {
-	t.Helper()
-	c := open(t, path)
+func fill(tb testing.TB, path string) []byte {
+	tb.Helper()
+	c := open(tb, path)
 	for n := range byte(40) {
-		get(t, c, sealedKey(n), strings.Repeat(strconv.Itoa(int(n)), 500))
+		get(tb, c, sealedKey(n), strings.Repeat(strconv.Itoa(int(n)), 500))
 	}
 	c.Close()
 	file, err := os.ReadFile(path)
-	must(t, err)
+	must(tb, err)
 	return file
 }
 
