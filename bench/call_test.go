@@ -38,7 +38,7 @@ func BenchmarkCachedCall(b *testing.B) {
 			u.Credential(t.args...)
 			contenders = append(contenders, contender{name: "kube-cred, " + t.name, user: u, argv: kubeCred(t.args)})
 		}
-			medians := inTurn(b, cachedRounds, contenders...)
+		medians := inTurn(b, cachedRounds, contenders...)
 		title("A cached call, whole process, " + build.name)
 		row(contenders[0].name, ms(medians[0]))
 		for i := 1; i < len(contenders); i++ {

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -16,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
@@ -65,7 +63,7 @@ func fill(b *testing.B, u *testbed.User, n int) time.Duration {
 
 type load struct {
 	perSecond float64
-	p50, p99  time.Duration
+	p99       time.Duration
 	errors    int64
 }
 
@@ -88,7 +86,28 @@ func hammer(u *testbed.User, callers int) load {
 	}
 	running.Wait()
 	all := slices.Concat(latencies...)
-	return load{float64(len(all)) / duration.Seconds(), percentile(all, 50), percentile(all, 99), failures.Load()}
+	return load{float64(len(all)) / duration.Seconds(), percentile(all, 99), failures.Load()}
+}
+
+// burst returns the median time until each of the callers has had one answer.
+func burst(b *testing.B, u *testbed.User, callers int) time.Duration {
+	b.Helper()
+	frame := requestFrame(u, "demo")
+	var rounds []time.Duration
+	for range 41 {
+		var running sync.WaitGroup
+		began := time.Now()
+		for range callers {
+			running.Go(func() {
+				if err := ask(socketOf(u), frame); err != nil {
+					b.Error(err)
+				}
+			})
+		}
+		running.Wait()
+		rounds = append(rounds, time.Since(began))
+	}
+	return percentile(rounds, 50)
 }
 
 // startDaemon returns the pid of a new daemon that has served one token.
@@ -96,9 +115,7 @@ func startDaemon(b *testing.B) (*testbed.User, int) {
 	b.Helper()
 	u := newUser(b)
 	u.Credential(eksArgs("demo")...)
-	var info agent.Info
-	check(b, json.Unmarshal([]byte(u.MustRun("kube-cred", "daemon", "status", "--json")), &info))
-	return u, info.PID
+	return u, u.Daemon().PID
 }
 
 func residentMB(b *testing.B, pid int) float64 {
@@ -116,13 +133,16 @@ func BenchmarkSocket(b *testing.B) {
 	u, pid := startDaemon(b)
 	few, fewMB := hammer(u, 64), residentMB(b, pid)
 	many, manyMB := hammer(u, 640), residentMB(b, pid)
+	smallBurst, largeBurst := burst(b, u, 64), burst(b, u, 640)
 	title("The socket, with a new connection for each call")
 	row("64 callers: answers a second", fmt.Sprintf("%.0f", few.perSecond), atLeast(few.perSecond, 10_000, ""))
 	row("64 callers: p99", ms(few.p99), atMost(few.p99.Seconds()*1000, 20, " ms"))
 	row("64 and 640 callers: errors", fmt.Sprint(few.errors+many.errors), atMost(float64(few.errors+many.errors), 0, ""))
 	row("640 callers: answers a second", fmt.Sprintf("%.0f", many.perSecond))
-	row("64 callers: median", ms(few.p50))
-	row("640 callers: median", ms(many.p50), times(ratio(many.p50, few.p50)), atMost(ratio(many.p50, few.p50), 10, "x"))
+	longer := 10 * few.perSecond / many.perSecond
+	row("640 against 64 callers: mean wait", "", times(longer), atMost(longer, 10, "x"))
+	row("one call each from 64 callers at once", ms(smallBurst))
+	row("one call each from 640 callers at once", ms(largeBurst), times(ratio(largeBurst, smallBurst)), atMost(ratio(largeBurst, smallBurst), 10, "x"))
 	row("64 callers: resident", mb(fewMB))
 	row("640 callers: resident", mb(manyMB), times(manyMB/fewMB), atMost(manyMB/fewMB, 10, "x"))
 }

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -101,6 +102,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	// A cached call is a few microseconds of work. Waking a second thread for
 	// it costs more than that, and takes a core from the callers.
 	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(50) // it lives long beside other work, so memory matters more
 
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

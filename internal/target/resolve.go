@@ -2,12 +2,10 @@ package target
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
@@ -72,41 +70,4 @@ func (r *Resolver) Resolve(c *caller.Caller, ref Ref) (*Target, error) {
 		return nil, err
 	}
 	return config.Target(c, ref.Name, ref.Settings)
-}
-
-// ExecArgs returns the arguments for an exec block that asks for the target.
-// The endpoint and gateway settings are left out, as a kubeconfig has no use
-// for them. Paths stay as they were typed unless absolute is set.
-func (t *Target) ExecArgs(absolute bool) []string {
-	args := []string{t.Spec.Source}
-	if t.Name != "" {
-		args = []string{"get", t.Name}
-	}
-	omitted := NewFlagSet()
-	new(EndpointSettings).flags(omitted)
-	new(GatewaySettings).Flags(omitted)
-	definition, _ := LookupSource(t.Spec.Source)
-	_, flags := newTarget(definition)
-	var command []string
-	for _, setting := range t.Spec.Settings {
-		value := setting.Value
-		if !absolute {
-			value = cmp.Or(setting.typed, value)
-		}
-		switch flag := flags.Lookup(setting.Name); {
-		case setting.at != "" || omitted.Lookup(setting.Name) != nil || slices.Contains([]string{"output", "query"}, setting.Name):
-		case setting.Name == "command":
-			command = append(command, value)
-		case flag.NoOptDefVal != "" && value == flag.NoOptDefVal:
-			args = append(args, "--"+setting.Name)
-		case flag.NoOptDefVal != "" || value == "" || value[0] == '-':
-			args = append(args, "--"+setting.Name+"="+value)
-		default:
-			args = append(args, "--"+setting.Name, value)
-		}
-	}
-	if command != nil {
-		args = append(append(args, "--"), command...)
-	}
-	return args
 }

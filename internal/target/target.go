@@ -44,6 +44,8 @@ type Setting struct {
 
 	// typed is the value before a path was made absolute.
 	typed string
+	// implied is the value of a flag that may stand alone.
+	implied string
 	// at is the config file and line, if it came from one.
 	at string
 }
