@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
@@ -64,9 +65,21 @@ type Call struct {
 	Exec   execcred.Request
 	// Timeout is the caller's own.
 	Timeout time.Duration
-	// Foreground runs a [sources.Plugin] in the caller's process and returns
-	// its output. It fails with [cache.ErrAbandoned] if the caller has left.
-	Foreground func(ctx context.Context, program, environ []string) (string, error)
+	// Foreground is set if the target is [Broker.Attended].
+	Foreground Foreground
+}
+
+// Foreground runs a [sources.Plugin] in the caller's process and returns its
+// output. It fails with [cache.ErrAbandoned] if the caller has left.
+type Foreground func(ctx context.Context, program, environ []string) (string, error)
+
+func watchLeaving(run Foreground) (watched Foreground, left func() bool) {
+	var gone atomic.Bool
+	return func(ctx context.Context, program, environ []string) (string, error) {
+		output, err := run(ctx, program, environ)
+		gone.Store(errors.Is(err, cache.ErrAbandoned))
+		return output, err
+	}, gone.Load
 }
 
 // errChanged says that the caller's files changed around a step, so its result
@@ -74,11 +87,15 @@ type Call struct {
 var errChanged = fmt.Errorf("the identity changed: %w", cache.ErrAbandoned)
 
 // replanning runs work, and again with the caller's present identity whenever a
-// fetch that it waited for was abandoned.
+// fetch that it waited for was abandoned, unless by this very caller.
 func replanning[T any](b *Broker, call Call, work func(Call) (T, error)) (T, error) {
+	left := func() bool { return false }
+	if call.Foreground != nil {
+		call.Foreground, left = watchLeaving(call.Foreground)
+	}
 	for changes := 0; ; {
 		value, err := work(call)
-		if !errors.Is(err, cache.ErrAbandoned) {
+		if !errors.Is(err, cache.ErrAbandoned) || left() {
 			return value, err
 		}
 		if errors.Is(err, errChanged) {

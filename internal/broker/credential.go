@@ -19,6 +19,7 @@ func (b *Broker) Credential(ctx context.Context, call Call, doubt Doubt) (source
 	return replanning(b, call, func(call Call) (sources.Credential, error) {
 		req := b.credentialRequest(call)
 		item, err := b.cache.Get(ctx, req)
+		// A test takes time, in which the credential may expire.
 		if err == nil && b.heal(ctx, call, req.Key, item, doubt) {
 			if item, err = b.cache.Get(ctx, req); err == nil {
 				b.healer.asksAgain(req.Key.Name, item.Fetched, doubt)

@@ -62,7 +62,7 @@ type health struct {
 }
 
 // heal tests a doubted credential at its cluster, drops it on a 401, and
-// reports whether the caller should ask the cache again.
+// reports whether there was a test, after which the cache is to be asked again.
 func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.Item[result], doubt Doubt) bool {
 	credential := item.Value.Credential
 	reported := doubt.Rejected != "" && doubt.Rejected == Fingerprint(*credential)
@@ -74,7 +74,6 @@ func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.
 		select {
 		case <-other:
 		case <-ctx.Done():
-			return false
 		}
 		return true
 	}
@@ -88,7 +87,7 @@ func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.
 		return false
 	}
 	if verdict = b.test(ctx, call, endpoint, *credential); verdict != rejected {
-		return false
+		return true
 	}
 	b.options.Log.Info("the cluster rejects a cached credential, which will be replaced", "target", call.about.Label)
 	if call.issue.offline { // the same login would give the same credential

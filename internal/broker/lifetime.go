@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
@@ -11,6 +12,8 @@ import (
 
 const (
 	maxMargin = time.Minute
+	// minRefresh leaves a credential some life once that is cut to whole seconds.
+	minRefresh = 1200 * time.Millisecond
 	// outageGrace is how long something that was read, not issued, stands in.
 	outageGrace = time.Hour
 	// standInLife is what a stand-in reports, so that clients soon ask again.
@@ -18,6 +21,9 @@ const (
 	// unrepeatableLife applies to such a login if it states no end.
 	unrepeatableLife = 365 * 24 * time.Hour
 )
+
+// errNoNewer says that an expired stored credential is no fault of the login's.
+var errNoNewer = errors.New("its source has no newer one")
 
 // lessMargin takes off a tenth of the life, at most a minute. Zero stays zero.
 func lessMargin(end, now time.Time) time.Time {
@@ -45,15 +51,19 @@ func credentialItem(c sources.Credential, login sources.Login, refresh time.Dura
 
 	item := cache.Item[result]{Value: result{Credential: &c}, Expires: lessMargin(earliest(ownEnd, login.Expires), now)}
 	if c.Stored || ownEnd.IsZero() {
-		item.Expires = earliest(item.Expires, now.Add(refresh))
+		item.Expires = earliest(item.Expires, now.Add(max(refresh, minRefresh)))
 	}
 	if c.Stored {
 		item.Grace = earliest(now.Add(refresh+outageGrace), lessMargin(ownEnd, now)).Truncate(time.Second)
 	}
 	// An ExecCredential counts whole seconds, and must not be expired as printed.
 	if item.Expires = item.Expires.Truncate(time.Second); !item.Expires.After(now) {
-		return item, fault.New(fault.LoginRequired, "the credential expired at "+earliest(ownEnd, login.Expires, now).UTC().Format(time.RFC3339),
-			"log in again or replace the stored credential; if it is new, check this machine's clock")
+		end := earliest(ownEnd, login.Expires)
+		expired := "the credential expired at " + earliest(end, now).UTC().Format(time.RFC3339)
+		if c.Stored && end.Equal(ownEnd) {
+			return item, fault.Wrap(fault.LoginRequired, errNoNewer, expired, "replace the stored credential; if it is new, check this machine's clock")
+		}
+		return item, fault.New(fault.LoginRequired, expired, "log in again; if the credential is new, check this machine's clock")
 	}
 	return item, nil
 }
@@ -78,7 +88,7 @@ func endpointItem(endpoint sources.Endpoint, refresh time.Duration, now time.Tim
 
 // reportedExpiry is when a client must ask again.
 func reportedExpiry(item cache.Item[result], refresh time.Duration, now time.Time) time.Time {
-	if now.Before(item.Expires) {
+	if now.Before(item.Expires) || item.Grace.IsZero() {
 		return item.Expires
 	}
 	return earliest(item.Grace, now.Add(min(refresh, standInLife)).Truncate(time.Second))

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
@@ -59,7 +60,9 @@ func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
 		if err != nil {
 			return cache.Item[result]{}, err
 		}
-		b.remember(call, made.Login, sources.Credential{})
+		if stage == len(call.logins)-1 { // earlier ones are another service's
+			b.remember(call, made.Login, sources.Credential{})
+		}
 		return loginItem(made.Login, call.Target.Refresh, time.Now()), nil
 	})
 	req.Young = true
@@ -76,7 +79,7 @@ func withLogin[T any](ctx context.Context, b *Broker, call Call, stage int, work
 			return done, err
 		}
 		done, err = work(login)
-		if stage < 0 || retried || !made.Before(began) || !fault.Is(err, fault.LoginRequired) {
+		if stage < 0 || retried || !made.Before(began) || !fault.Is(err, fault.LoginRequired) || errors.Is(err, errNoNewer) {
 			return done, err
 		}
 		b.cache.Drop(call.logins[stage].key, func(held cache.Item[result]) bool { return held.Fetched.After(made) })
