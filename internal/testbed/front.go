@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Health is how a [Front] treats requests.
@@ -20,6 +21,7 @@ const (
 	Up         Health = iota
 	Down              // the connection is dropped and Vault sees nothing
 	BadGateway        // Vault handles the request and its reply becomes a 502
+	Stalled           // the request waits until the health changes
 )
 
 // Front stands before Vault like a load balancer, and records what passes. It
@@ -47,6 +49,14 @@ func (v *Vault) NewFront(tb testing.TB) *Front {
 	f := &Front{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		health := f.record(r)
+		for health == Stalled {
+			select {
+			case <-time.After(10 * time.Millisecond):
+				health = f.present()
+			case <-tb.Context().Done():
+				health = Down
+			}
+		}
 		if health == Down {
 			panic(http.ErrAbortHandler)
 		}
@@ -67,6 +77,12 @@ func (f *Front) record(r *http.Request) Health {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.requests = append(f.requests, VaultRequest{strings.TrimPrefix(r.URL.Path, "/v1/"), r.Header.Clone()})
+	return f.health
+}
+
+func (f *Front) present() Health {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	return f.health
 }
 
