@@ -104,6 +104,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(50) // it lives long beside other work, so memory matters more
 
+	// A log whose reader has left must not end the daemon. Ignoring the signal
+	// would do, but helper programs would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	return s.serve(ctx, stdout, slog.New(slog.NewTextHandler(stderr, nil)))

@@ -77,7 +77,11 @@ func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 	defer d.connections.leave(ticket)
 
 	req, err := c.readRequest()
-	if why, explained := errors.AsType[*fault.Error](err); explained {
+	if why, explained := errors.AsType[*fault.Error](err); explained && d.upgraded() {
+		// A later plugin could not read our reply, but takes silence as its cue to start a daemon.
+		d.leave(errUpgraded)
+		<-d.released
+	} else if explained {
 		refuse(why)
 	}
 	if err != nil {
