@@ -46,8 +46,10 @@ func InChild(ctx context.Context, environ []string, dir string, spec target.Spec
 	if err != nil {
 		return failed(err)
 	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		dir = "/" // a refresh can come after the caller's directory has gone
+	// A refresh can come after the caller's directory has gone, and sudo can
+	// leave a caller in one that it may not enter.
+	if _, err := os.Stat(dir + "/."); err != nil || dir == "" {
+		dir = "/"
 	}
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Args, cmd.Env, cmd.Dir = []string{"kube-credd", ChildArg}, append([]string{}, environ...), dir
