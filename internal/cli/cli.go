@@ -44,7 +44,7 @@ func withoutFlags(run action) func(*pflag.FlagSet) action {
 func commands() []command {
 	return []command{
 		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), adoptCommand(), loginCommand(),
-		statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(),
+		statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), schemaCommand(),
 		installCommand(), versionCommand(), completionCommand(), helpCommand(),
 	}
 }

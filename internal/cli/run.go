@@ -42,20 +42,52 @@ func runCommand() command {
 		about: `KUBECONFIG and KUBE_CONFIG_PATH name the file, and variables that would override
 it, such as KUBE_TOKEN, are removed. If the command fails, the credential errors
 that it hid are printed. The exit status is the command's; run's own failures
-are 125, 126 and 127.`,
+are 125, 126 and 127.
+
+With --gateway, the kubeconfig names a proxy on this machine that finds the
+cluster when a request needs it. One apply can then create a cluster and fill
+it, custom resources included.`,
 		examples: []string{
 			"kube-cred run prod -- terraform apply",
 			"kube-cred run state workloads -- terraform plan",
 			"kube-cred run eks --cluster-name demo -- kubectl get nodes",
+			"kube-cred run prod --gateway --kubernetes-version 1.34 --crds crds -- terraform apply",
 		},
 		takesTarget: true, ownFailure: runFailed,
-		define: func(*pflag.FlagSet) action { return run },
+		define: func(flags *pflag.FlagSet) action {
+			var opts runOptions
+			flags.BoolVar(&opts.gateway, "gateway", false, "reach the cluster through a proxy, so that it need not exist yet")
+			opts.settings.Flags(flags)
+			return opts.run
+		},
 	}
 }
 
-func run(s *session, args []string) error {
+// runOptions are run's own, and never reach the daemon: a sidecar would refuse
+// them as added settings.
+type runOptions struct {
+	gateway  bool
+	settings target.GatewaySettings
+}
+
+func (o *runOptions) validate() error {
+	switch given := o.settings; {
+	case !o.gateway && (given.KubernetesVersion != "" || given.Schema != "" || len(given.CRDs) > 0):
+		return fault.New(fault.Usage, "--kubernetes-version, --schema and --crds are settings of the gateway", "add --gateway")
+	case slices.Contains(given.CRDs, ""):
+		return fault.New(fault.Usage, "--crds is empty", "follow it with a file or a directory")
+	case given.KubernetesVersion != "" && given.Schema != "":
+		return fault.New(fault.Usage, "--kubernetes-version and --schema are both set", "keep one: each pins the gateway's schema")
+	}
+	return nil
+}
+
+func (o *runOptions) run(s *session, args []string) error {
 	args, commandLine, err := splitAtCommand(args)
 	if err != nil {
+		return err
+	}
+	if err := o.validate(); err != nil {
 		return err
 	}
 	targets, err := s.describe(args)
@@ -66,17 +98,29 @@ func run(s *session, args []string) error {
 	if err := clearOverrides(targets); err != nil {
 		return err
 	}
-	entries, err := s.execEntries(targets)
-	if err != nil {
-		return err
+	var status int
+	if o.gateway {
+		status, err = s.runThroughGateways(targets, o.settings, commandLine)
+	} else {
+		status, err = s.runDirect(targets, commandLine)
 	}
-	began := time.Now()
-	status, err := s.runWith(entries, commandLine)
 	if err != nil || status == 0 {
 		return err
 	}
-	s.printHiddenErrors(targets, began)
 	return &exitStatus{status: status}
+}
+
+// runDirect runs the command with a kubeconfig that names the clusters themselves.
+func (s *session) runDirect(targets []described, commandLine []string) (status int, err error) {
+	entries, err := s.execEntries(targets)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	if status, err = s.runWith(entries, commandLine); status != 0 {
+		s.printHiddenErrors(targets, began)
+	}
+	return status, err
 }
 
 // splitAtCommand splits at the first --, or at the second after an inline exec.
@@ -155,7 +199,7 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 	}
 	cmd := exec.Command(commandLine[0], commandLine[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.stdout.file, s.stderr.file
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path)
+	cmd.Env = slices.Concat(os.Environ(), []string{"KUBECONFIG=" + path, "KUBE_CONFIG_PATH=" + path}, gatewayCacheEnv(entries, filepath.Dir(path)))
 	switch status, err = supervisor.Run(cmd); {
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 		return 0, &exitStatus{commandNotFound, fault.New(fault.NotFound, commandLine[0]+": command not found", "install it, or give its full path")}
@@ -177,7 +221,11 @@ func (s *session) printHiddenErrors(targets []described, since time.Time) {
 	status, _ := s.client.Status() // the command's own failure is the news
 	for _, failure := range slices.Backward(status.Errors) {
 		if failure.Time.After(since) {
-			s.stderr.printf("%s", fault.New(failure.Code, "during the run, "+failure.Target+" failed: "+failure.Message, failure.Hint).Report())
+			s.printHidden(failure.Target, fault.New(failure.Code, failure.Message, failure.Hint))
 		}
 	}
+}
+
+func (s *session) printHidden(label string, failure *fault.Error) {
+	s.stderr.printf("%s", fault.New(failure.Code, "during the run, "+label+" failed: "+failure.Message, failure.Hint).Report())
 }

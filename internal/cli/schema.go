@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/atomicfile"
+	"github.com/kube-cred/kube-cred/internal/cluster"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+func schemaCommand() command {
+	return command{
+		name: "schema", operands: "TARGET [flags]", summary: "Save a live cluster's schema, for the gateway's --schema",
+		about: `The file has the cluster's kinds and their fields, those of its CRDs included.
+It has no descriptions, objects or secrets, and can be committed.`,
+		examples: []string{
+			"kube-cred schema staging -o schema.json",
+			"kube-cred run prod --gateway --schema schema.json -- terraform apply",
+		},
+		takesTarget: true,
+		define: func(flags *pflag.FlagSet) action {
+			file := flags.StringP("out", "o", "", "write to this `file` instead of stdout")
+			sources.Annotate(flags, "out", sources.AnnotationPath)
+			return func(s *session, args []string) error { return s.saveSchema(args, *file) }
+		},
+	}
+}
+
+func (s *session) saveSchema(args []string, file string) error {
+	ref, err := s.ref(args)
+	if err != nil {
+		return err
+	}
+	access, err := s.client.Access(ref.Args(), agent.AccessRequest{Endpoint: true})
+	if err != nil {
+		return err
+	}
+	snapshot, warnings, err := schema.Capture(func(path string) ([]byte, error) {
+		return getDocument(s.ctx, access, path, s.client.Daemon.Timeout)
+	})
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		s.stderr.note("warning: %s", warning)
+	}
+	text, err := snapshot.Encode()
+	if err != nil {
+		return err
+	}
+	if file == "" || file == "-" {
+		s.stdout.printf("%s", text)
+		return nil
+	}
+	if err := atomicfile.Write(absolutePath(file), text, 0o644); err != nil {
+		return fault.Wrap(fault.Other, err, "cannot save the schema", "name a file in a directory that you may write to")
+	}
+	s.stderr.note("the schema of Kubernetes %s, with %s, is in %s", snapshot.Version, counted(len(snapshot.CRDs), "CRD"), file)
+	return nil
+}
+
+func getDocument(ctx context.Context, access agent.Access, path string, timeout time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	resp, err := cluster.Do(ctx, access.Endpoint, access.Credential, http.MethodGet, path, "")
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, fault.New(sources.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d for %s", resp.StatusCode, path), "`kube-cred doctor` checks the way to it")
+	}
+	document, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, schema.MaxDocument))
+	if err != nil {
+		return nil, cluster.Unreachable(access.Endpoint, err)
+	}
+	return document, nil
+}

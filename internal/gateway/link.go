@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/transport"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/cluster"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// link reaches one endpoint with one credential. It does not change.
+type link struct {
+	endpoint    sources.Endpoint
+	fingerprint string
+	server      *url.URL
+	// upgrades keeps to HTTP/1.1, as HTTP/2 cannot switch protocols.
+	requests, upgrades http.RoundTripper
+}
+
+func newLink(access agent.Access, dial *transport.DialHolder) (l *link, err error) {
+	l = &link{endpoint: access.Endpoint, fingerprint: broker.Fingerprint(access.Credential)}
+	if l.server, err = target.ServerURL(access.Endpoint.Server); err != nil {
+		return nil, err
+	}
+	config, err := cluster.TransportConfig(access.Endpoint, access.Credential)
+	if err != nil {
+		return nil, err
+	}
+	config.DialHolder, config.DisableCompression = dial, true
+	if l.requests, err = transport.New(config); err == nil {
+		config.TLS.NextProtos = []string{"http/1.1"}
+		l.upgrades, err = transport.New(config)
+	}
+	if err != nil {
+		return nil, fault.Wrap(fault.Usage, err, "cannot use the CA or client certificate", "check that they are PEM, and that the key belongs to the certificate")
+	}
+	return l, nil
+}
+
+func (l *link) serves(access agent.Access) bool {
+	return l.endpoint == access.Endpoint && l.fingerprint == broker.Fingerprint(access.Credential)
+}
+
+// send takes a request that has only a path and a query, and leaves it as it is.
+func (l *link) send(req *http.Request) (resp *http.Response, err error) {
+	out := req.Clone(req.Context())
+	(&httputil.ProxyRequest{In: req, Out: out}).SetURL(l.server)
+	if req.GetBody != nil {
+		if out.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	via := l.requests
+	if req.Header.Get("Upgrade") != "" {
+		via = l.upgrades
+	}
+	if resp, err = via.RoundTrip(out); err != nil {
+		return nil, err
+	}
+	resp.Request = req
+	l.keepRedirectLocal(resp.Header)
+	return resp, nil
+}
+
+// keepRedirectLocal stops a client from following a redirect around the
+// gateway, with the run's token.
+func (l *link) keepRedirectLocal(header http.Header) {
+	to, err := url.Parse(header.Get("Location"))
+	if err != nil || !strings.HasPrefix(to.Path, l.server.Path+"/") || to.Host != "" && !target.SameServer(to.Host, l.server.Host) {
+		return
+	}
+	to.Scheme, to.Host, to.Path, to.RawPath = "", "", strings.TrimPrefix(to.Path, l.server.Path), strings.TrimPrefix(to.RawPath, l.server.Path)
+	header.Set("Location", to.String())
+}
+
+// closeIdle leaves running streams alone.
+func (l *link) closeIdle() {
+	utilnet.CloseIdleConnectionsFor(l.requests)
+	utilnet.CloseIdleConnectionsFor(l.upgrades)
+}

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/transport"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// absentPace spaces out the lookups of an absent cluster, each of which costs a
+// request to Vault or a cloud.
+const absentPace = time.Second
+
+// isAbsent reports whether the error means that there is no cluster.
+func isAbsent(err error) bool { return fault.Is(err, fault.NotFound) }
+
+// locator asks the daemon on every request, so a changed endpoint, CA or
+// identity takes effect at once.
+type locator struct {
+	access func(req agent.AccessRequest, canDoWithout bool) (agent.Access, error)
+	dial   *transport.DialHolder
+	// turn is held by the one request that looks for an absent cluster.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	held    *link
+	expires time.Time
+	// absence is the verdict of the lookup that began at looked, if it found nothing.
+	absence error
+	looked  time.Time
+}
+
+// locate reports an absent cluster only on a lookup that began after notBefore.
+func (l *locator) locate(ctx context.Context, ask agent.AccessRequest, notBefore time.Time) (*link, error) {
+	for {
+		l.mu.Lock()
+		absence, looked := l.absence, l.looked
+		l.mu.Unlock()
+		switch {
+		case absence == nil:
+			return l.lookUp(ask)
+		case !looked.Before(notBefore):
+			return nil, absence
+		case !sleep(ctx, time.Until(looked.Add(absentPace))):
+			return nil, absence
+		}
+		l.turn <- struct{}{}
+		l.mu.Lock()
+		overtaken := !l.looked.Equal(looked)
+		l.mu.Unlock()
+		if !overtaken {
+			defer func() { <-l.turn }()
+			return l.lookUp(ask)
+		}
+		<-l.turn
+	}
+}
+
+func (l *locator) lookUp(ask agent.AccessRequest) (*link, error) {
+	began := time.Now()
+	ask.Endpoint = true
+	l.mu.Lock()
+	standIn := l.held
+	if standIn != nil && (!began.Before(l.expires) || ask.Rejected == standIn.fingerprint) {
+		standIn = nil
+	}
+	l.mu.Unlock()
+
+	access, err := l.access(ask, standIn != nil)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !began.Before(l.looked) {
+		if l.absence, l.looked = nil, began; isAbsent(err) {
+			l.absence = err
+		}
+	}
+	switch {
+	case isAbsent(err) || fault.Is(err, fault.Refused): // a verdict on what is held, too
+		l.expires = time.Time{}
+		return nil, err
+	case err != nil && standIn != nil && time.Now().Before(l.expires):
+		return standIn, nil
+	case err != nil:
+		return nil, err
+	}
+	if l.held == nil || !l.held.serves(access) {
+		next, err := newLink(access, l.dial)
+		if err != nil {
+			return nil, err
+		}
+		// A new token alone keeps its connections.
+		if l.held != nil && (l.held.endpoint != next.endpoint || access.Credential.Certificate != "") {
+			l.held.closeIdle()
+		}
+		l.held = next
+	}
+	l.expires = access.Credential.Expires
+	return l.held, nil
+}
+
+func (l *locator) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.held != nil {
+		l.held.closeIdle()
+	}
+}
+
+// sleep reports whether the time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

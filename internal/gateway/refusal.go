@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// maxRefusals is how many distinct errors are kept for the end of the run.
+const maxRefusals = 5
+
+// refusals are kept because clients drop some messages, such as any for /version.
+type refusals struct {
+	mu     sync.Mutex
+	absent bool
+	others []*fault.Error
+}
+
+// refuse answers with a 503, whatever the cause. A 404 would make Terraform
+// forget the resource, and a Retry-After would have it ask ten times more.
+func (g *Gateway) refuse(w http.ResponseWriter, req *http.Request, err error) {
+	failure := g.explained(err)
+	if !errors.Is(err, context.Canceled) {
+		g.refusals.add(failure)
+		g.releases.observe(req, http.StatusServiceUnavailable)
+	}
+	writeStatus(w, http.StatusServiceUnavailable, failure)
+}
+
+func (r *refusals) add(failure *fault.Error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if failure.Code == fault.NotFound {
+		r.absent = true
+	} else if !slices.ContainsFunc(r.others, func(old *fault.Error) bool { return old.Message == failure.Message }) {
+		r.others = append(r.others[max(0, len(r.others)+1-maxRefusals):], failure)
+	}
+}
+
+func (g *Gateway) explained(err error) *fault.Error {
+	const lost = "if the cluster is gone for good, drop its resources with `terraform state rm`"
+	failure := fault.From(err)
+	hints := []string{failure.Hint}
+	if _, silent := errors.AsType[unanswered](err); silent {
+		hints = append(hints, lost)
+	} else if isAbsent(err) {
+		failure.Message = "waiting for the cluster of " + g.label + ": " + failure.Message
+		hints = append(hints, "if this apply creates it, each resource in it needs depends_on the cluster", lost)
+		if g.pin == nil {
+			hints = slices.Insert(hints, 0, "to plan before it exists, add --kubernetes-version or --schema")
+		}
+	}
+	failure.Hint = strings.Join(slices.DeleteFunc(hints, func(hint string) bool { return hint == "" }), "; ")
+	return failure
+}
+
+// Refusals returns why requests were refused, each cause once. The cluster's
+// absence is among them only if it still holds.
+func (g *Gateway) Refusals() []*fault.Error {
+	g.refusals.mu.Lock()
+	absent, all := g.refusals.absent, slices.Clone(g.refusals.others)
+	g.refusals.mu.Unlock()
+	if absent {
+		if _, err := g.upstream.locator.lookUp(agent.AccessRequest{}); isAbsent(err) {
+			all = append(all, g.explained(err))
+		}
+	}
+	return all
+}
+
+// writeStatus sends a Status, the one body whose message Terraform prints.
+func writeStatus(w http.ResponseWriter, code int, failure *fault.Error) {
+	status := metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: int32(code),
+		Reason: metav1.StatusReason(strings.ReplaceAll(http.StatusText(code), " ", "")), Message: "kube-cred: " + failure.Message,
+	}
+	if failure.Hint != "" {
+		status.Message += " (hint: " + failure.Hint + ")"
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(status) // the client may have left
+}

@@ -1,0 +1,178 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/transport"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/cluster"
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+const (
+	firstPause = 50 * time.Millisecond
+	maxPause   = time.Second
+)
+
+// upstream gets a request to the cluster, wherever that is now.
+type upstream struct {
+	locator  locator
+	patience patience
+	tell     func(message string)
+}
+
+func newUpstream(opts Options, dial dialFunc) *upstream {
+	return &upstream{
+		locator:  locator{access: opts.Access, dial: &transport.DialHolder{Dial: dial}, turn: make(chan struct{}, 1)},
+		patience: patience{expected: opts.Absent}, tell: opts.Tell,
+	}
+}
+
+// unanswered is a failure to reach a cluster whose address is known.
+type unanswered struct {
+	error
+	// final says that the server may have acted on the request.
+	final bool
+}
+
+func (u unanswered) Unwrap() error { return u.error }
+
+// worthRetrying tells what may pass by itself from a verdict.
+func worthRetrying(err error) bool {
+	if silence, ok := errors.AsType[unanswered](err); ok {
+		return !silence.final
+	}
+	code := fault.From(err).Code
+	return code == fault.Unavailable || code == fault.NoDaemon || code == fault.Other
+}
+
+// send waits a bounded time for a cluster or a source that does not answer. An
+// absence that was seen up to staleness ago is taken to hold.
+func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Response, error) {
+	giveUp := clientDeadline(req)
+	var ask agent.AccessRequest
+	var lastErr error
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		began := time.Now()
+		resp, err := u.try(req, ask, began.Add(-staleness), giveUp)
+		switch {
+		case err == nil:
+			return resp, nil
+		case isAbsent(err):
+			u.patience.absent()
+			return nil, err
+		case req.Context().Err() != nil && lastErr != nil:
+			return nil, lastErr
+		case req.Context().Err() != nil:
+			return nil, req.Context().Err()
+		case !worthRetrying(err) || !u.waitOn(req.Context(), err, began, pause, giveUp):
+			return nil, err
+		}
+		lastErr, ask.Rediscover = err, true
+	}
+}
+
+// waitOn pauses after a failure, and reports whether there is time to try again.
+func (u *upstream) waitOn(ctx context.Context, failure error, began time.Time, pause time.Duration, giveUp time.Time) bool {
+	until, announce := u.patience.failed(began)
+	if next := time.Now().Add(pause); next.After(until) || next.After(giveUp) {
+		return false
+	}
+	if announce {
+		u.tell(fmt.Sprintf("%v; trying for up to %s more", failure, time.Until(until).Round(time.Second)))
+	}
+	return sleep(ctx, pause)
+}
+
+// clientDeadline is a little before the client stops listening, which client-go
+// states in the query, so that it hears why it got no answer.
+func clientDeadline(req *http.Request) time.Time {
+	timeout, err := time.ParseDuration(req.URL.Query().Get("timeout"))
+	if err != nil || timeout <= 0 {
+		timeout = time.Hour
+	}
+	return time.Now().Add(timeout * 9 / 10)
+}
+
+// try sends the request, and after a 401 once more with a new credential.
+func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore, giveUp time.Time) (*http.Response, error) {
+	l, err := u.locator.locate(req.Context(), ask, notBefore)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := u.deliver(l, req, giveUp)
+	if err != nil || resp.StatusCode != http.StatusUnauthorized {
+		return resp, err
+	}
+	// A 401 may also come from another cluster at the old address.
+	next, err := u.locator.locate(req.Context(), agent.AccessRequest{Rejected: l.fingerprint, Rediscover: true}, notBefore)
+	if err != nil {
+		resp.Body.Close()
+		return nil, err
+	}
+	renewed := next.endpoint != l.endpoint || next.fingerprint != l.fingerprint
+	if renewed && canResend(req) {
+		resp.Body.Close()
+		if resp, err = u.deliver(next, req, giveUp); err != nil || resp.StatusCode != http.StatusUnauthorized {
+			return resp, err
+		}
+	}
+	if reachesWorkload(req) { // whose 401 is its own business
+		return resp, nil
+	}
+	resp.Body.Close()
+	if renewed && !canResend(req) {
+		return nil, fault.New(fault.Refused, "the credential had to be replaced, and the request is too large to send again", "repeat it")
+	}
+	return nil, fault.New(fault.Refused, "the cluster at "+next.endpoint.Server+" rejects the credential (401)",
+		"check that it is for this cluster and that the cluster admits this identity; `kube-cred doctor` shows who it takes you for")
+}
+
+func (u *upstream) deliver(l *link, req *http.Request, giveUp time.Time) (*http.Response, error) {
+	if u.patience.inDoubt(l.endpoint) {
+		if err := u.awaitReady(req.Context(), l, giveUp); err != nil {
+			return nil, unanswered{error: cluster.Unreachable(l.endpoint, err)}
+		}
+	}
+	var written atomic.Bool
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { written.Store(true) }}
+	resp, err := l.send(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	if err != nil {
+		harmless := !written.Load() || req.Method == http.MethodGet && req.Header.Get("Upgrade") == ""
+		return nil, unanswered{error: cluster.Unreachable(l.endpoint, err), final: !harmless || !canResend(req)}
+	}
+	u.patience.succeeded()
+	return resp, nil
+}
+
+// awaitReady holds a request while the server says that it is starting, since
+// it then refuses or misses what it will later allow and find. One that stays
+// unready may still work, so the request goes ahead in the end.
+func (u *upstream) awaitReady(ctx context.Context, l *link, giveUp time.Time) error {
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		began := time.Now()
+		resp, err := l.send(newGet(ctx, "/readyz"))
+		if err != nil {
+			return err
+		}
+		resp.Body.Close()
+		if resp.StatusCode < http.StatusInternalServerError && resp.StatusCode != http.StatusTooManyRequests ||
+			!u.waitOn(ctx, errors.New("the cluster at "+l.endpoint.Server+" is not ready"), began, pause, giveUp) {
+			return nil
+		}
+	}
+}
+
+// newGet returns a request of the gateway's own.
+func newGet(ctx context.Context, path string) *http.Request {
+	header := http.Header{"User-Agent": {"kube-cred"}, "Accept": {"application/json, */*"}}
+	return (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: path}, Header: header}).WithContext(ctx)
+}
