@@ -10,8 +10,8 @@ import (
 
 // basicPrograms are all that a test may find on its PATH. Naming what is
 // wanted keeps out whatever else a machine has: cloud CLIs, browsers, kubectl.
-const basicPrograms = `awk base64 basename bash cat chmod cmp cp cut date diff dirname echo env expr false
-find getconf grep head id kill ln ls mkdir mkfifo mktemp mv printenv printf ps pwd readlink rm rmdir sed seq sh
+const basicPrograms = `awk base64 basename bash cat chmod cmp cp curl cut date diff dirname echo env expr false
+find getconf grep head id kill ln ls mkdir mkfifo mktemp mv openssl printenv printf ps pwd readlink rm rmdir sed seq setsid sh
 sleep sort stty tail tee test touch tr true tty uname uniq wc which xargs`
 
 // SystemPath returns a directory of links to the system's basic programs, to
