@@ -1,14 +1,10 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/base64"
-	"io"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
@@ -104,28 +100,14 @@ func TestEKSOneMFACodeServesEveryCluster(t *testing.T) {
 	w.credentials(base)
 	w.config("[default]\nsource_profile = base\nmfa_serial = alices-phone\nrole_arn = " + role)
 	target := []string{"eks", "--cluster-name", "a"}
-	w.MustFail(4, target, "kube-cred login")
+	w.MustFail(4, target, "`kube-cred login eks --cluster-name a`")
 
 	w.aws.SetMFACode("alices-phone", "123456")
-	login := w.Command("kube-cred", append([]string{"login"}, target...)...)
-	terminal, err := pty.Start(login)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer terminal.Close()
-	screen, shown := bufio.NewReader(terminal), ""
-	for !strings.Contains(shown, "MFA code for alices-phone") {
-		more, err := screen.ReadString(':')
-		if shown += more; err != nil {
-			t.Fatalf("no prompt in %q", shown)
-		}
-	}
-	if _, err := io.WriteString(terminal, "123456\n"); err != nil {
-		t.Fatal(err)
-	}
-	rest, _ := io.ReadAll(screen) // a closed terminal ends in an error
-	if err := login.Wait(); err != nil {
-		t.Fatalf("login: %v\n%s", err, rest)
+	login := w.OnTerminal("kube-cred", append([]string{"login"}, target...)...)
+	login.Expect("MFA code for alices-phone")
+	login.Type("123456\n")
+	if login.Wait() != 0 {
+		t.Fatalf("login failed:\n%s", login.Screen())
 	}
 
 	w.credentials("[unrelated]\n" + w.keys("bob") + base)

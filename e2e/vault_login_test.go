@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"bufio"
 	"os"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakegithub"
@@ -134,29 +131,16 @@ func TestVaultBrowserLogin(t *testing.T) {
 	user.MustFail(4, vaultKV("a", "--auth", "oidc"), "kube-cred login vault-kv")
 	vaultWantCount(t, "requests with nobody at the terminal", len(front.Requests()), 0)
 
-	login := user.Command("kube-cred", append([]string{"login"}, vaultKV("a", "--auth", "oidc")...)...)
-	terminal, err := pty.Start(login)
-	if err != nil {
-		t.Fatal(err)
+	login := user.OnTerminal("kube-cred", append([]string{"login"}, vaultKV("a", "--auth", "oidc")...)...)
+	login.Expect(vault.Addr)
+	login.Expect("\n")
+	_, page, _ := strings.Cut(login.Screen(), vault.Addr)
+	callback, err := browser.Approve(vault.Addr + strings.Fields(page)[0])
+	if err == nil {
+		_, err = browser.Open(callback)
 	}
-	defer terminal.Close()
-	words := bufio.NewScanner(terminal)
-	words.Split(bufio.ScanWords)
-	var said []string
-	for words.Scan() {
-		said = append(said, words.Text())
-		if strings.HasPrefix(words.Text(), vault.Addr) {
-			callback, err := browser.Approve(words.Text())
-			if err == nil {
-				_, err = browser.Open(callback)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	if err := login.Wait(); err != nil {
-		t.Fatalf("login: %v: %s", err, strings.Join(said, " "))
+	if err != nil || login.Wait() != 0 {
+		t.Fatalf("login: %v: %s", err, login.Screen())
 	}
 
 	vaultReads(t, user, "a", "--auth", "oidc")
