@@ -1,0 +1,17 @@
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY cmd cmd
+COPY internal internal
+ARG TARGETOS TARGETARCH VERSION
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+    -ldflags "-s -w -X github.com/kube-cred/kube-cred/internal/version.release=$VERSION" -o /out/ ./cmd/...
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/ /usr/local/bin/
+COPY LICENSE NOTICE /usr/share/doc/kube-cred/
+ENV PATH=/usr/local/bin HOME=/nonexistent
+USER 65532:65532
+ENTRYPOINT ["kube-credd"]
