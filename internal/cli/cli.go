@@ -81,10 +81,7 @@ func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) err
 		return complete(s, args[1:])
 	}
 	var wantsHelp bool
-	global := target.NewFlagSet()
-	global.StringVar(&s.config, "config", "", "")
-	global.BoolVarP(&wantsHelp, "help", "h", false, "")
-	args, err := target.TakeFlags(args, global)
+	args, err := target.TakeFlags(args, s.globalFlags(&wantsHelp))
 	switch {
 	case err != nil:
 		return err
@@ -111,6 +108,14 @@ func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) err
 		}
 	}
 	return err
+}
+
+// globalFlags may stand anywhere on a command line.
+func (s *session) globalFlags(wantsHelp *bool) *pflag.FlagSet {
+	flags := target.NewFlagSet()
+	flags.StringVar(&s.config, "config", "", "")
+	flags.BoolVarP(wantsHelp, "help", "h", false, "")
+	return flags
 }
 
 func (s *session) run(c command, args []string) (err error) {

@@ -57,9 +57,7 @@ func (s *session) candidates(before []string, typed string) []string {
 	if slices.Contains(before, "--") || len(before) > 0 && before[len(before)-1] == "--config" {
 		return []string{completeFiles}
 	}
-	global := target.NewFlagSet()
-	global.StringVar(&s.config, "config", "", "")
-	if before, _ = target.TakeFlags(before, global); len(before) == 0 {
+	if before, _ = target.TakeFlags(before, s.globalFlags(new(bool))); len(before) == 0 {
 		return slices.Concat(commandNames(), target.SourceNames())
 	}
 	c, isCommand := lookupCommand(before[0])

@@ -1,0 +1,30 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kube-cred/kube-cred/internal/testbed"
+)
+
+func TestDocumentedTerraformIsValid(t *testing.T) {
+	tf := testbed.NewUser(t).Terraform(testbed.TerraformCurrent, "docs")
+	validated := 0
+	for i, block := range testbed.DocBlocks(t, "hcl") {
+		dir := fmt.Sprint(block.Page, "-", i)
+		tf.User.WriteFile(dir+"/main.tf", block.Text)
+		tf.MustRun("fmt", "-write=false", dir) // which checks the syntax of Vault's policies too
+		// What users are told to replace needs cloud providers, and the gateway's page shows excerpts.
+		if block.Page != "terraform.md" && block.Page != "README.md" || strings.Contains(block.Text, `data "aws_`) {
+			continue
+		}
+		validated++
+		tf.User.WriteFile(dir+"/prod-ca.crt", testbed.NewCA(t).PEM)
+		tf.MustRun("-chdir="+dir, "init", "-backend=false")
+		tf.MustRun("-chdir="+dir, "validate")
+	}
+	if validated == 0 {
+		t.Error("no configuration was found")
+	}
+}
