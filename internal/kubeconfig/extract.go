@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	api "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
@@ -48,6 +49,9 @@ func malformed(err error) error {
 	if line := textfile.YAMLErrorLine(err); line > 0 {
 		message += fmt.Sprintf(" at line %d", line)
 	}
+	if problem := textfile.YAMLSyntaxError(err); problem != "" {
+		return fault.New(fault.Usage, message+": "+problem, textfile.YAMLHint)
+	}
 	return fault.New(fault.Usage, message, "`kubectl config view --kubeconfig FILE` shows what is wrong")
 }
 
@@ -55,10 +59,10 @@ func chooseContext(config api.Config, name string) (api.Context, error) {
 	if len(config.Contexts) == 0 {
 		return api.Context{}, fault.New(fault.NotFound, "the kubeconfig has no contexts", "wait for whatever writes it to finish")
 	}
-	name = cmp.Or(name, config.CurrentContext)
+	name = norm.NFC.String(cmp.Or(name, config.CurrentContext)) // an accent can be saved in two ways
 	var names []string
 	for _, context := range config.Contexts {
-		if context.Name == name || name == "" && len(config.Contexts) == 1 {
+		if norm.NFC.String(context.Name) == name || name == "" && len(config.Contexts) == 1 {
 			return context.Context, nil
 		}
 		names = append(names, context.Name)

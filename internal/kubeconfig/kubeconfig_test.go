@@ -269,6 +269,14 @@ func TestExtract(t *testing.T) {
 			t.Errorf("%s: %v, want code %d", user, err, code)
 		}
 	}
+	if _, err := Extract([]byte(strings.Replace(string(with("", "token: t")), "name: c", "name: e\u0301", 1)), "é", nil); err != nil {
+		t.Errorf("a decomposed accent: %v", err)
+	}
+	for text, says := range map[string]string{"users:\n\t- hunter2": "line 2: found character", "users: *hunter2": "no anchor", "users: !!int hunter2": "", "{[hunter2]: x}": "", "a: &hunter2 [*hunter2]": ""} {
+		if _, err := Extract([]byte(text), "", nil); !fault.Is(err, fault.Usage) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
 	if _, err := Extract([]byte(usersFile), "hom", nil); !fault.Is(err, fault.NotFound) || fault.From(err).Hint != "did you mean home?" {
 		t.Errorf("an unknown context: %v", err)
 	}

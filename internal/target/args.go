@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -47,7 +48,7 @@ func ParseRef(args []string) (Ref, error) {
 	case source >= 0:
 		ref.Source, ref.Settings = args[source], slices.Delete(slices.Clone(args), source, source+1)
 	case len(args) > 1 && args[0] == "get" && !strings.HasPrefix(args[1], "-") && args[1] != "":
-		ref.Name, ref.Settings = args[1], args[2:]
+		ref.Name, ref.Settings = norm.NFC.String(args[1]), args[2:]
 	case len(args) == 0 || args[0] == "get" || strings.HasPrefix(args[0], "-"):
 		return ref, fault.New(fault.Usage, "no target is named", "write `get NAME` or `SOURCE [flags]`, with the flags last")
 	default:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -77,11 +78,7 @@ func (c *Config) syntaxError(err error) error {
 	if line := textfile.YAMLErrorLine(err); line > 0 {
 		at += ":" + strconv.Itoa(line)
 	}
-	problem := err.Error()[strings.LastIndex(err.Error(), ": ")+1:]
-	if strings.Contains(problem, "anchor") { // the one message that quotes the file
-		problem = " an alias has no anchor"
-	}
-	return located(at, fault.New(fault.Usage, "not valid YAML:"+problem, "save it as UTF-8, indent with spaces, and quote a value that holds `: ` or starts with a symbol"))
+	return located(at, fault.New(fault.Usage, strings.TrimSuffix("not valid YAML: "+textfile.YAMLSyntaxError(err), ": "), textfile.YAMLHint))
 }
 
 func (c *Config) addTargets(node *yaml.Node) error {
@@ -90,7 +87,7 @@ func (c *Config) addTargets(node *yaml.Node) error {
 		return err
 	}
 	for _, m := range targets {
-		name := m.key.Value
+		name := norm.NFC.String(m.key.Value) // an accent can be saved in two ways
 		if name == "" || name[0] == '-' || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) {
 			return c.errorAt(m.key, "a target's name is empty, starts with a dash or holds a control character", "rename it")
 		}

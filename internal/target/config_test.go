@@ -86,6 +86,12 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestANameMatchesHoweverItsAccentsWereSaved(t *testing.T) {
+	if _, err := resolve(t, "targets: {cafe\u0301: {source: file, path: x}}", "get", "café"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAddedFlagsReplaceATargetsOwn(t *testing.T) {
 	got, err := resolve(t, sampleConfig, "get", "prod", "--watch", "here", "--crds", "crds")
 	if err != nil {

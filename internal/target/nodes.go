@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/suggest"
@@ -37,17 +38,18 @@ func (c *Config) members(node *yaml.Node, what, shape string) ([]member, error) 
 		var merged []*yaml.Node
 		for i := 0; i+1 < len(mapping.Content); i += 2 {
 			key, value := followed(mapping.Content[i]), followed(mapping.Content[i+1])
-			if line, repeated := own[key.Value]; repeated {
+			name := norm.NFC.String(key.Value)
+			if line, repeated := own[name]; repeated {
 				return nil, c.errorAt(key, fmt.Sprintf("duplicate key %q, first set on line %d", suggest.Word(key.Value), line), "remove or rename one of them")
 			}
-			own[key.Value] = key.Line
+			own[name] = key.Line
 			switch {
 			case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 				merged = value.Content
 			case key.Tag == "!!merge":
 				merged = []*yaml.Node{value}
-			case !seen[key.Value]:
-				seen[key.Value] = true
+			case !seen[name]:
+				seen[name] = true
 				all = append(all, member{key, value})
 			}
 		}
