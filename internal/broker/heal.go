@@ -112,6 +112,7 @@ func (b *Broker) test(ctx context.Context, call Call, endpoint sources.Endpoint,
 	defer cancel()
 	switch tested, err := b.run(ctx, call, keyedStep{}, step.Request{Kind: step.Test, Endpoint: endpoint, Credential: credential}); {
 	case err != nil:
+		b.options.Log.Warn("could not test a credential at its cluster", "target", call.about.Label, "err", err)
 		return unanswered
 	case tested.Rejected:
 		return rejected

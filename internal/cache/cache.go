@@ -33,7 +33,8 @@ type Key struct {
 
 // Item is a fetched value with its lifetime.
 type Item[V any] struct {
-	Value   V         `json:"value"`
+	Value V `json:"value"`
+	// Fetched is set by the cache, and tells the value from its successors.
 	Fetched time.Time `json:"fetched"`
 	Expires time.Time `json:"expires"`
 	// Grace, if later than Expires, is how long the value may stand in while
@@ -142,6 +143,7 @@ func (c *Cache[V]) Put(req Request[V], item Item[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.remove(req.Key.Name)
+	item.Fetched = c.now()
 	c.accept(c.entryFor(req), item)
 }
 

@@ -178,7 +178,6 @@ func (c *Cache[V]) land(e *entry[V], f *flight[V]) {
 }
 
 func (c *Cache[V]) accept(e *entry[V], item Item[V]) {
-	item.Fetched = c.now()
 	e.refreshAt = refreshAt(item.Fetched, item.Expires, rand.Float64())
 	if e.item != nil && !worthRefreshingAgain(e.item.Expires, item.Expires, item.Fetched) {
 		e.refreshAt = time.Time{}
