@@ -40,7 +40,7 @@ func (cfg *Config) container() (provider, error) {
 	}
 	if agent.tokenFile = cfg.caller.Path(cfg.env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")); agent.tokenFile != "" {
 		var err error
-		if agent.token, err = cfg.readSecret(agent.tokenFile, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); err != nil {
+		if agent.token, err = sources.ReadSecret(cfg.caller, agent.tokenFile, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); err != nil {
 			return nil, err
 		}
 	}

@@ -3,8 +3,6 @@ package awsauth
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"net/http"
 	"net/url"
 	"strings"
@@ -138,23 +136,7 @@ func signingRegion(region string) string {
 	return region
 }
 
-// HTTPClient trusts the caller's CA bundle. It takes its proxy from the
-// process, so it is not for a step that runs inside the daemon.
+// HTTPClient is a [sources.HTTPClient] that trusts the caller's CA bundle.
 func (cfg *Config) HTTPClient() (*http.Client, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if path := cmp.Or(cfg.options.CABundle, cfg.setting("AWS_CA_BUNDLE", "ca_bundle")); path != "" {
-		text, err := cfg.caller.ReadFile(path)
-		if err != nil {
-			return nil, fault.Wrap(fault.Usage, err, "cannot read the AWS CA bundle", CAHint)
-		}
-		bundle, _ := sources.CA(string(text))
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
-			return nil, fault.New(fault.Usage, "the AWS CA bundle "+path+" holds no certificate", CAHint)
-		}
-	}
-	return &http.Client{Transport: transport, CheckRedirect: refuseRedirect}, nil
+	return sources.HTTPClient(cfg.caller, cmp.Or(cfg.options.CABundle, cfg.setting("AWS_CA_BUNDLE", "ca_bundle")), "the AWS CA bundle", CAHint)
 }
-
-// refuseRedirect keeps tokens from following a redirect to another host.
-func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -83,5 +83,5 @@ func (cfg *Config) instanceRegion(ctx context.Context) string {
 
 // localClient uses no proxy, which would answer for the proxy's own machine.
 func localClient(timeout time.Duration) *http.Client {
-	return &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}, CheckRedirect: refuseRedirect}
+	return &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}, CheckRedirect: sources.RefuseRedirect}
 }

@@ -69,7 +69,7 @@ func sectionKeys(place string, section map[string]string) (provider, error) {
 // still prefers to a machine's role.
 func (cfg *Config) legacyKeys() (provider, error) {
 	if path := cfg.env("AWS_CREDENTIAL_FILE"); path != "" {
-		text, err := cfg.readSecret(path, "AWS_CREDENTIAL_FILE")
+		text, err := sources.ReadSecret(cfg.caller, path, "AWS_CREDENTIAL_FILE")
 		if err != nil {
 			return nil, err
 		}

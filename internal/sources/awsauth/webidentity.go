@@ -43,7 +43,7 @@ func (cfg *Config) webIdentity(p profile, useVariables bool) (provider, error) {
 		namedBy = "AWS_WEB_IDENTITY_TOKEN_FILE"
 	}
 	var err error
-	if web.jwt, err = cfg.readSecret(web.path, namedBy); err != nil {
+	if web.jwt, err = sources.ReadSecret(cfg.caller, web.path, namedBy); err != nil {
 		return nil, err
 	}
 	return web, nil

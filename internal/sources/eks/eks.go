@@ -41,17 +41,17 @@ type source struct {
 }
 
 func (s *source) Flags(fs *pflag.FlagSet) {
-	fs.StringVar(&s.clusterName, "cluster-name", "", "the cluster's `NAME`")
+	fs.StringVar(&s.clusterName, "cluster-name", "", "the cluster's `name`")
 	fs.StringVar(&s.clusterID, "cluster-id", "", "the `ID` of a local cluster on Outposts, in place of its name")
-	fs.StringVar(&s.aws.Region, "region", "", "the cluster's `REGION` (default AWS_REGION, else the profile's)")
-	fs.StringVar(&s.aws.Profile, "profile", "", "the AWS `PROFILE`, which then wins over exported keys")
+	fs.StringVar(&s.aws.Region, "region", "", "the cluster's `region` (default AWS_REGION, else the profile's)")
+	fs.StringVar(&s.aws.Profile, "profile", "", "the AWS `profile`, which then wins over exported keys")
 	fs.StringVar(&s.role.ARN, "role-arn", "", "`ARN` of a role to assume before signing")
 	fs.StringVar(&s.role.ExternalID, "external-id", "", "the external `ID` that the role demands")
-	fs.StringVar(&s.role.SessionName, "session-name", "", "`NAME` of the role's session (default "+defaultSessionName+")")
-	fs.StringVar(&s.githubAudience, "jwt-github", "", "assume the role with a GitHub Actions JWT for this `AUDIENCE`, usually sts.amazonaws.com")
-	sources.PathVar(fs, &s.aws.CABundle, "ca-bundle", "`FILE` of the CAs to trust for AWS's services (default AWS_CA_BUNDLE)")
-	sources.ChoiceVar(fs, &s.output, "output", "json", "`FORMAT` of the result: json, or text, which needs --query", "json", "text")
-	fs.StringVar(&s.query, "query", "", "print one `FIELD` of the ExecCredential, such as status.token")
+	fs.StringVar(&s.role.SessionName, "session-name", "", "`name` of the role's session (default "+defaultSessionName+")")
+	fs.StringVar(&s.githubAudience, "jwt-github", "", "assume the role with a GitHub Actions JWT for this `audience`, usually sts.amazonaws.com")
+	sources.PathVar(fs, &s.aws.CABundle, "ca-bundle", "`file` of the CAs to trust for AWS's services (default AWS_CA_BUNDLE)")
+	sources.ChoiceVar(fs, &s.output, "output", "json", "`format` of the result: json, or text, which needs --query", "json", "text")
+	fs.StringVar(&s.query, "query", "", "print one `field` of the ExecCredential, such as status.token")
 	defineIgnoredFlags(fs)
 }
 

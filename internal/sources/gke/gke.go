@@ -34,15 +34,15 @@ type source struct {
 }
 
 func (s *source) Flags(fs *pflag.FlagSet) {
-	sources.ChoiceVar(fs, &s.google.Order, "credentials", "", "whose `ORDER` to follow in finding credentials: gcloud, terraform or adc (default gcloud where it has been set up, else terraform)",
+	sources.ChoiceVar(fs, &s.google.Order, "credentials", "", "whose `order` to follow in finding credentials: gcloud, terraform or adc (default gcloud where it has been set up, else terraform)",
 		googleauth.OrderGcloud, googleauth.OrderTerraform, googleauth.OrderADC)
 	fs.BoolVar(&s.useADC, "use_application_default_credentials", false, "the same as --credentials adc")
-	fs.StringVar(&s.google.Account, "account", "", "an `ACCOUNT` that gcloud has logged in to, in place of its active one")
-	fs.StringVar(&s.google.Impersonate, "impersonate_service_account", "", "the service `ACCOUNT` to act as; in a list with commas, delegates come first")
-	fs.StringVar(&s.project, "project", "", "the cluster's `PROJECT`, for finding its endpoint")
-	fs.StringVar(&s.location, "location", "", "the cluster's `LOCATION`, a region or zone, for finding its endpoint")
-	fs.StringVar(&s.cluster, "cluster", "", "the cluster's `NAME`, for finding its endpoint")
-	sources.ChoiceVar(fs, &s.endpoint, "endpoint", "", "`KIND` of endpoint: public, private or dns (default the one that gcloud would)", endpointPublic, endpointPrivate, endpointDNS)
+	fs.StringVar(&s.google.Account, "account", "", "an `account` that gcloud has logged in to, in place of its active one")
+	fs.StringVar(&s.google.Impersonate, "impersonate_service_account", "", "the service `account` to act as; in a list with commas, delegates come first")
+	fs.StringVar(&s.project, "project", "", "the cluster's `project`, for finding its endpoint")
+	fs.StringVar(&s.location, "location", "", "the cluster's `location`, a region or zone, for finding its endpoint")
+	fs.StringVar(&s.cluster, "cluster", "", "the cluster's `name`, for finding its endpoint")
+	sources.ChoiceVar(fs, &s.endpoint, "endpoint", "", "`kind` of endpoint: public, private or dns (default the one that gcloud would)", endpointPublic, endpointPrivate, endpointDNS)
 	fs.BoolVar(&s.useEdgeCloud, "use_edge_cloud", false, "not supported")
 	fs.Lookup("use_edge_cloud").Hidden = true
 	defineLogFlags(fs)

@@ -3,8 +3,6 @@ package googleauth
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -72,23 +70,6 @@ func Call[Reply any](ctx context.Context, ch *Chain, token Token, call Request) 
 	}
 }
 
-// httpClient takes its proxy from the process, so it is not for a step that
-// runs inside the daemon.
 func (s *settings) httpClient() (*http.Client, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if path := s.property("core", "custom_ca_certs_file"); path != "" {
-		text, err := s.caller.ReadFile(path)
-		if err != nil {
-			return nil, fault.Wrap(fault.Usage, err, "cannot read gcloud's core/custom_ca_certs_file", caHint)
-		}
-		bundle, _ := sources.CA(string(text))
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
-			return nil, fault.New(fault.Usage, "gcloud's core/custom_ca_certs_file, "+path+", holds no certificate", caHint)
-		}
-	}
-	return &http.Client{Transport: transport, CheckRedirect: refuseRedirect}, nil
+	return sources.HTTPClient(s.caller, s.property("core", "custom_ca_certs_file"), "gcloud's core/custom_ca_certs_file", caHint)
 }
-
-// refuseRedirect keeps tokens from following a redirect to another host.
-func refuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

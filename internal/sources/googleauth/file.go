@@ -41,7 +41,7 @@ type file struct {
 }
 
 func (s *settings) readFile(path, place, hint string) (credential, error) {
-	text, err := s.readSecret(path, place)
+	text, err := sources.ReadSecret(s.caller, path, place)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (s *settings) parseFile(text, place, hint string) (file, error) {
 	}
 	var err error
 	if root.External.File != "" {
-		f.subjectToken, err = s.readSecret(root.External.File, "credential_source.file in "+place)
+		f.subjectToken, err = sources.ReadSecret(s.caller, root.External.File, "credential_source.file in "+place)
 	}
 	return f, err
 }

@@ -19,7 +19,7 @@ func newGivenToken(value, place string) (givenToken, error) {
 }
 
 func (s *settings) tokenFile(path, namedBy string) (credential, error) {
-	value, err := s.readSecret(path, namedBy)
+	value, err := sources.ReadSecret(s.caller, path, namedBy)
 	if err != nil {
 		return nil, err
 	}

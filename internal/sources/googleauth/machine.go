@@ -69,7 +69,7 @@ func (m machine) get(ctx context.Context, entry string, query url.Values) (strin
 	// A proxy would answer for its own machine, so none is used.
 	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true}
 	absent := fault.New(fault.LoginRequired, "no Google login was found, and no metadata server has an account to use", m.hint)
-	resp, err := (&http.Client{Transport: transport, CheckRedirect: refuseRedirect}).Do(req)
+	resp, err := (&http.Client{Transport: transport, CheckRedirect: sources.RefuseRedirect}).Do(req)
 	if err != nil && ctx.Err() != nil {
 		return "", sources.Unreachable(m.String(), err, "")
 	}

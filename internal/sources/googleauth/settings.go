@@ -2,12 +2,9 @@ package googleauth
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources/inifile"
 )
 
@@ -33,20 +30,4 @@ func (s *settings) apiURL(api string) string {
 	universe := cmp.Or(s.property("core", "universe_domain"), s.env("GOOGLE_CLOUD_UNIVERSE_DOMAIN"), "googleapis.com")
 	address := cmp.Or(s.property("api_endpoint_overrides", api), "https://"+api+"."+universe)
 	return strings.TrimSuffix(strings.TrimSuffix(address, "/"), "/v1")
-}
-
-// readSecret leaves the path out of its errors, in case it is the secret itself.
-func (s *settings) readSecret(path, namedBy string) (string, error) {
-	text, err := s.caller.ReadFile(path)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
-	secret := strings.TrimSpace(string(text))
-	if err == nil && secret == "" {
-		err = errors.New("it is empty")
-	}
-	if err != nil {
-		return "", fault.Wrap(fault.LoginRequired, err, "cannot read the file named by "+namedBy, "correct the path, which is not shown in case it is a secret, or remove the setting")
-	}
-	return secret, nil
 }

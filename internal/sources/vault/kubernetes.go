@@ -29,11 +29,11 @@ type kubernetes struct {
 }
 
 func (k *kubernetes) Flags(fs *pflag.FlagSet) {
-	fs.StringVar(&k.role, "role", "", "`ROLE` in the Kubernetes secrets engine")
-	fs.StringVar(&k.tokenNamespace, "namespace", "", "Kubernetes `NAMESPACE` of the service account (default the role's, if it allows only one)")
-	fs.StringVar(&k.engineMount, "mount", "kubernetes", "`PATH` of the engine")
+	fs.StringVar(&k.role, "role", "", "`role` in the Kubernetes secrets engine")
+	fs.StringVar(&k.tokenNamespace, "namespace", "", "Kubernetes `namespace` of the service account (default the role's, if it allows only one)")
+	fs.StringVar(&k.engineMount, "mount", "kubernetes", "`path` of the engine")
 	fs.DurationVar(&k.ttl, "ttl", 0, "the token's life, at least 10m (default the role's)")
-	fs.StringSliceVar(&k.audiences, "audiences", nil, "the token's audiences, a `LIST` with commas (default the role's)")
+	fs.StringSliceVar(&k.audiences, "audiences", nil, "the token's audiences, a `list` with commas (default the role's)")
 	fs.BoolVar(&k.clusterRoleBinding, "cluster-role-binding", false, "bind a generated account in the whole cluster")
 	sources.Require(fs, "role")
 	k.flags(fs)

@@ -28,13 +28,13 @@ type kv struct {
 }
 
 func (k *kv) Flags(fs *pflag.FlagSet) {
-	fs.StringVar(&k.path, "path", "", "the secret's `PATH`, as vault kv get takes it")
-	fs.StringVar(&k.layout.token, "token-field", defaultTokenField, "`FIELD` with the bearer token")
-	fs.StringVar(&k.layout.server, "server-field", defaultServerField, "`FIELD` with the cluster's address")
-	fs.StringVar(&k.layout.ca, "ca-field", defaultCAField, "`FIELD` with the cluster's CA, in PEM or base64 of it")
-	fs.StringVar(&k.layout.cert, "cert-field", "", "`FIELD` with a client certificate, in place of the token")
-	fs.StringVar(&k.layout.key, "key-field", "", "`FIELD` with that certificate's key")
-	fs.StringVar(&k.layout.kubeconfig, "kubeconfig-field", "", "`FIELD` with a whole kubeconfig, in place of all the others")
+	fs.StringVar(&k.path, "path", "", "the secret's `path`, as vault kv get takes it")
+	fs.StringVar(&k.layout.token, "token-field", defaultTokenField, "`field` with the bearer token")
+	fs.StringVar(&k.layout.server, "server-field", defaultServerField, "`field` with the cluster's address")
+	fs.StringVar(&k.layout.ca, "ca-field", defaultCAField, "`field` with the cluster's CA, in PEM or base64 of it")
+	fs.StringVar(&k.layout.cert, "cert-field", "", "`field` with a client certificate, in place of the token")
+	fs.StringVar(&k.layout.key, "key-field", "", "`field` with that certificate's key")
+	fs.StringVar(&k.layout.kubeconfig, "kubeconfig-field", "", "`field` with a whole kubeconfig, in place of all the others")
 	sources.Require(fs, "path")
 	k.flags(fs)
 }

@@ -19,7 +19,7 @@ type identityToken struct {
 }
 
 func (o *identityToken) Flags(fs *pflag.FlagSet) {
-	fs.StringVar(&o.role, "role", "", "`ROLE` under identity/oidc/role")
+	fs.StringVar(&o.role, "role", "", "`role` under identity/oidc/role")
 	sources.Require(fs, "role")
 	o.flags(fs)
 }

@@ -21,9 +21,9 @@ type pki struct {
 }
 
 func (p *pki) Flags(fs *pflag.FlagSet) {
-	fs.StringVar(&p.role, "role", "", "`ROLE` in the PKI engine, whose organization gives the Kubernetes groups")
-	fs.StringVar(&p.commonName, "common-name", "", "the certificate's common `NAME`, which is the Kubernetes user")
-	fs.StringVar(&p.engineMount, "mount", "pki", "`PATH` of the engine")
+	fs.StringVar(&p.role, "role", "", "`role` in the PKI engine, whose organization gives the Kubernetes groups")
+	fs.StringVar(&p.commonName, "common-name", "", "the certificate's common `name`, which is the Kubernetes user")
+	fs.StringVar(&p.engineMount, "mount", "pki", "`path` of the engine")
 	fs.DurationVar(&p.ttl, "ttl", 0, "the certificate's life (default the role's)")
 	sources.Require(fs, "role", "common-name")
 	p.flags(fs)

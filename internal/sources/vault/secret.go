@@ -1,12 +1,11 @@
 package vault
 
 import (
-	"errors"
-	"io/fs"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 // maxSecret bounds a token, JWT or secret id, far above any real one.
@@ -51,10 +50,6 @@ func isWord(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' })
 }
 
-// unreadable leaves out the path, in case the secret itself was given as one.
 func unreadable(code fault.Code, setting string, err error, hint string) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
-	return fault.Wrap(code, err, "cannot read the file that "+setting+" names", hint)
+	return fault.Wrap(code, sources.WithoutPath(err), "cannot read the file that "+setting+" names", hint)
 }

@@ -42,20 +42,20 @@ type access struct {
 
 func (a *access) flags(fs *pflag.FlagSet) {
 	fs.StringVar(&a.addr, "vault-addr", "", "Vault's `URL` (default $VAULT_ADDR, or $BAO_ADDR)")
-	fs.StringVar(&a.namespace, "vault-namespace", "", "Vault namespace `NAME` (default $VAULT_NAMESPACE)")
-	sources.PathVar(fs, &a.caFile, "vault-cacert", "`FILE` with the CA of Vault's certificate (default $VAULT_CACERT)")
-	sources.ChoiceVar(fs, &a.method, "auth", authToken, "`METHOD` of logging in to Vault", append([]string{authToken}, loginMethods()...)...)
-	fs.StringVar(&a.authMount, "auth-mount", "", "`PATH` of the auth method (default its name)")
-	fs.StringVar(&a.authRole, "auth-role", "", "`ROLE` to log in as")
-	sources.PathVar(fs, &a.tokenFile, "token-file", "`FILE` with a Vault token, in place of $VAULT_TOKEN and ~/.vault-token")
-	sources.PathVar(fs, &a.jwtFile, "jwt-file", "`FILE` with the JWT to log in with")
-	fs.StringVar(&a.jwtEnv, "jwt-env", "", "`NAME` of the variable with the JWT to log in with")
-	fs.StringVar(&a.jwtGitHub, "jwt-github", "", "log in with a new GitHub Actions JWT for this `AUDIENCE`")
+	fs.StringVar(&a.namespace, "vault-namespace", "", "Vault namespace `name` (default $VAULT_NAMESPACE)")
+	sources.PathVar(fs, &a.caFile, "vault-cacert", "`file` with the CA of Vault's certificate (default $VAULT_CACERT)")
+	sources.ChoiceVar(fs, &a.method, "auth", authToken, "`method` of logging in to Vault", append([]string{authToken}, loginMethods()...)...)
+	fs.StringVar(&a.authMount, "auth-mount", "", "`path` of the auth method (default its name)")
+	fs.StringVar(&a.authRole, "auth-role", "", "`role` to log in as")
+	sources.PathVar(fs, &a.tokenFile, "token-file", "`file` with a Vault token, in place of $VAULT_TOKEN and ~/.vault-token")
+	sources.PathVar(fs, &a.jwtFile, "jwt-file", "`file` with the JWT to log in with")
+	fs.StringVar(&a.jwtEnv, "jwt-env", "", "`name` of the variable with the JWT to log in with")
+	fs.StringVar(&a.jwtGitHub, "jwt-github", "", "log in with a new GitHub Actions JWT for this `audience`")
 	fs.StringVar(&a.roleID, "role-id", "", "the AppRole's role `ID`")
-	sources.PathVar(fs, &a.secretIDFile, "secret-id-file", "`FILE` with the AppRole's secret id")
+	sources.PathVar(fs, &a.secretIDFile, "secret-id-file", "`file` with the AppRole's secret id")
 	fs.BoolVar(&a.secretIDWrapped, "secret-id-wrapped", false, "that file holds a wrapping token for the secret id")
-	fs.StringVar(&a.awsRegion, "aws-region", "", "`REGION` of the STS endpoint that Vault's aws method uses (default the global one)")
-	fs.StringVar(&a.awsServerID, "aws-server-id", "", "the `VALUE` of that method's iam_server_id_header_value")
+	fs.StringVar(&a.awsRegion, "aws-region", "", "`region` of the STS endpoint that Vault's aws method uses (default the global one)")
+	fs.StringVar(&a.awsServerID, "aws-server-id", "", "the `value` of that method's iam_server_id_header_value")
 }
 
 func (a *access) validate() error {

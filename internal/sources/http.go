@@ -1,0 +1,32 @@
+package sources
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// HTTPClient trusts the CAs in caFile, if that is set, in place of the system's.
+// caName and caHint go into its errors. It takes its proxy from the process, so
+// it is not for a step that is [Step.Offline].
+func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if caFile != "" {
+		text, err := c.ReadFile(caFile)
+		if err != nil {
+			return nil, fault.Wrap(fault.Usage, err, "cannot read "+caName, caHint)
+		}
+		bundle, _ := CA(string(text))
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
+			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate", caHint)
+		}
+	}
+	return &http.Client{Transport: transport, CheckRedirect: RefuseRedirect}, nil
+}
+
+// RefuseRedirect keeps tokens from following a redirect to another host.
+func RefuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

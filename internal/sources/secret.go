@@ -1,0 +1,32 @@
+package sources
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// ReadSecret returns the trimmed text of the file that a setting names.
+func ReadSecret(c *caller.Caller, path, namedBy string) (string, error) {
+	text, err := c.ReadFile(path)
+	secret := strings.TrimSpace(string(text))
+	if err == nil && secret == "" {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return "", fault.Wrap(fault.LoginRequired, WithoutPath(err), "cannot read the file named by "+namedBy, "correct the path, which is not shown in case it is a secret, or remove the setting")
+	}
+	return secret, nil
+}
+
+// WithoutPath drops the path from a file's error, in case the secret itself was
+// given as one.
+func WithoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
