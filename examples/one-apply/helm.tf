@@ -4,9 +4,6 @@ resource "helm_release" "backups" {
   name      = "backups"
   chart     = "${path.module}/chart"
   namespace = kubernetes_namespace_v1.shop.metadata[0].name
-
-  # Takes the release back if the provider has ever dropped it from the state.
-  upgrade_install = true
 }
 
 # The chart installs this kind's CRD.

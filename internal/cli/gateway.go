@@ -45,7 +45,7 @@ func (s *session) runThroughGateways(targets []described, given target.GatewaySe
 		return status, nil
 	}
 	forgotten := fault.New(fault.Other, "the helm provider could not read from the cluster, so it took any release that it was refreshing to be gone",
-		"discard any plan that this run saved; if a release has left the state, `terraform import` or upgrade_install = true brings it back")
+		"discard any plan that this run saved; if a release has left the state, `terraform import` brings it back")
 	if status == 0 || status == 2 { // a pipeline would go on to apply either plan
 		return 0, forgotten
 	}
