@@ -44,17 +44,17 @@ func (g *Gateway) writeDeclared(req *http.Request, kind schema.Kind) (*http.Resp
 		return resp, err
 	}
 	resp.Body.Close()
-	until, giveUp := time.Now().Add(crdWait), clientDeadline(req)
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	retries := newRetries(req, crdWait)
+	for {
 		served, err := g.serves(req.Context(), kind)
-		switch next := time.Now().Add(pause); {
+		switch {
 		case err != nil:
 			return nil, err
 		case served:
 			return g.upstream.send(req, 0)
 		case plans:
 			return echo(req)
-		case next.After(until) || next.After(giveUp) || !sleep(req.Context(), pause):
+		case !retries.pause():
 			return nil, fault.New(fault.Unavailable, fmt.Sprintf("%s %s is declared to the gateway, but the cluster does not serve it", kind.GroupVersion(), kind.Resource.Kind),
 				"declaring a CRD does not install it: apply it too, and make this resource depend on that")
 		}

@@ -144,7 +144,7 @@ func dropToken(header http.Header) {
 	header.Del("Authorization")
 	offered := strings.Join(header[protocols], ",")
 	if isToken := func(s string) bool { return strings.Contains(s, "base64url.bearer.authorization.k8s.io.") }; isToken(offered) {
-		header.Set(protocols, strings.Join(slices.DeleteFunc(strings.Split(offered, ","), isToken), ","))
+		header.Set(protocols, strings.TrimSpace(strings.Join(slices.DeleteFunc(strings.Split(offered, ","), isToken), ",")))
 	}
 }
 

@@ -43,7 +43,7 @@ func (l *locator) locate(ctx context.Context, ask agent.AccessRequest, notBefore
 		switch {
 		case absence == nil:
 			return l.lookUp(ask)
-		case !looked.Before(notBefore):
+		case looked.After(notBefore):
 			return nil, absence
 		case !sleep(ctx, time.Until(looked.Add(absentPace))):
 			return nil, absence
@@ -108,15 +108,5 @@ func (l *locator) close() {
 	defer l.mu.Unlock()
 	if l.held != nil {
 		l.held.closeIdle()
-	}
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -26,6 +26,7 @@ type patience struct {
 	answered bool
 	// since and last bound the present run of failures.
 	since, last time.Time
+	wait        time.Duration
 	announced   bool
 }
 
@@ -52,10 +53,13 @@ func (p *patience) succeeded() {
 	p.expected, p.answered, p.since = false, true, time.Time{}
 }
 
-func (p *patience) hasAnswered() bool {
+// presumeAbsent reports whether the address has never answered. If so, a plan
+// will count on a cluster to come, and the next wait is that for a new one.
+func (p *patience) presumeAbsent() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.answered
+	p.expected = p.expected || !p.answered
+	return !p.answered
 }
 
 // failed notes a try that began then. It returns the end of the wait, and once
@@ -64,13 +68,13 @@ func (p *patience) failed(began time.Time) (until time.Time, announce bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.since.IsZero() || began.Sub(p.last) > quietGap {
-		p.since, p.announced = began, false
+		p.since, p.wait, p.announced = began, outageWait, false
+		if p.expected {
+			p.wait = startupWait
+		}
 	}
 	p.last = time.Now()
 	announce = !p.announced && p.last.Sub(p.since) > 3*time.Second
 	p.announced = p.announced || announce
-	if p.expected {
-		return p.since.Add(startupWait), announce
-	}
-	return p.since.Add(outageWait), announce
+	return p.since.Add(p.wait), announce
 }

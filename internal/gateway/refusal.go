@@ -50,7 +50,7 @@ func (g *Gateway) explained(err error) *fault.Error {
 	const lost = "if the cluster is gone for good, drop its resources with `terraform state rm`"
 	failure := fault.From(err)
 	hints := []string{failure.Hint}
-	if _, silent := errors.AsType[unanswered](err); silent {
+	if nobodyAnswers(err) {
 		hints = append(hints, lost)
 	} else if isAbsent(err) {
 		failure.Message = "waiting for the cluster of " + g.label + ": " + failure.Message

@@ -32,6 +32,9 @@ func (g *Gateway) route(req *http.Request) (*http.Response, error) {
 	if kind, ok := g.declaredWrite(req); ok {
 		return g.writeDeclared(req, kind)
 	}
+	if readsRelease(req) {
+		return g.readRelease(req)
+	}
 	return g.upstream.send(req, 0)
 }
 
@@ -122,8 +125,7 @@ func (g *Gateway) answer(req *http.Request, q question) (*http.Response, error) 
 // for a plan also when an address is known but has never answered, as with
 // --server, or a kubeconfig that outlived its cluster.
 func (g *Gateway) answersAhead(err error, planning bool) bool {
-	_, silent := errors.AsType[unanswered](err)
-	return g.pin != nil && (isAbsent(err) || silent && planning && !g.upstream.patience.hasAnswered())
+	return g.pin != nil && (isAbsent(err) || planning && nobodyAnswers(err) && g.upstream.patience.presumeAbsent())
 }
 
 // readDocument closes the body.

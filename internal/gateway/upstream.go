@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,11 +16,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/agent"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
-)
-
-const (
-	firstPause = 50 * time.Millisecond
-	maxPause   = time.Second
 )
 
 // upstream gets a request to the cluster, wherever that is now.
@@ -36,14 +32,22 @@ func newUpstream(opts Options, dial dialFunc) *upstream {
 	}
 }
 
-// unanswered is a failure to reach a cluster whose address is known.
+// unanswered is a failure to get a request through to a known address.
 type unanswered struct {
 	error
-	// final says that the server may have acted on the request.
+	// final says that the request may have been acted on, or that its body is spent.
 	final bool
 }
 
 func (u unanswered) Unwrap() error { return u.error }
+
+// nobodyAnswers reports whether the error is what a cluster would cause that is
+// gone, or not there yet, at a known address.
+func nobodyAnswers(err error) bool {
+	silence, silent := errors.AsType[unanswered](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return silent && !silence.final && !untrusted
+}
 
 // worthRetrying tells what may pass by itself from a verdict.
 func worthRetrying(err error) bool {
@@ -57,12 +61,12 @@ func worthRetrying(err error) bool {
 // send waits a bounded time for a cluster or a source that does not answer. An
 // absence that was seen up to staleness ago is taken to hold.
 func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Response, error) {
-	giveUp := clientDeadline(req)
+	retries := newRetries(req, startupWait)
 	var ask agent.AccessRequest
 	var lastErr error
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	for {
 		began := time.Now()
-		resp, err := u.try(req, ask, began.Add(-staleness), giveUp)
+		resp, err := u.try(req, ask, began.Add(-staleness), retries)
 		switch {
 		case err == nil:
 			return resp, nil
@@ -73,7 +77,7 @@ func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Respo
 			return nil, lastErr
 		case req.Context().Err() != nil:
 			return nil, req.Context().Err()
-		case !worthRetrying(err) || !u.waitOn(req.Context(), err, began, pause, giveUp):
+		case !worthRetrying(err) || !u.waitOn(err, began, retries):
 			return nil, err
 		}
 		lastErr, ask.Rediscover = err, true
@@ -81,34 +85,24 @@ func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Respo
 }
 
 // waitOn pauses after a failure, and reports whether there is time to try again.
-func (u *upstream) waitOn(ctx context.Context, failure error, began time.Time, pause time.Duration, giveUp time.Time) bool {
+func (u *upstream) waitOn(failure error, began time.Time, retries *retries) bool {
 	until, announce := u.patience.failed(began)
-	if next := time.Now().Add(pause); next.After(until) || next.After(giveUp) {
+	if time.Now().Add(retries.next).After(until) {
 		return false
 	}
 	if announce {
 		u.tell(fmt.Sprintf("%v; trying for up to %s more", failure, time.Until(until).Round(time.Second)))
 	}
-	return sleep(ctx, pause)
-}
-
-// clientDeadline is a little before the client stops listening, which client-go
-// states in the query, so that it hears why it got no answer.
-func clientDeadline(req *http.Request) time.Time {
-	timeout, err := time.ParseDuration(req.URL.Query().Get("timeout"))
-	if err != nil || timeout <= 0 {
-		timeout = time.Hour
-	}
-	return time.Now().Add(timeout * 9 / 10)
+	return retries.pause()
 }
 
 // try sends the request, and after a 401 once more with a new credential.
-func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore, giveUp time.Time) (*http.Response, error) {
+func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore time.Time, retries *retries) (*http.Response, error) {
 	l, err := u.locator.locate(req.Context(), ask, notBefore)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := u.deliver(l, req, giveUp)
+	resp, err := u.deliver(l, req, retries)
 	if err != nil || resp.StatusCode != http.StatusUnauthorized {
 		return resp, err
 	}
@@ -116,12 +110,15 @@ func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore, gi
 	next, err := u.locator.locate(req.Context(), agent.AccessRequest{Rejected: l.fingerprint, Rediscover: true}, notBefore)
 	if err != nil {
 		resp.Body.Close()
+		if !canResend(req) || reachesWorkload(req) {
+			err = unanswered{error: err, final: true}
+		}
 		return nil, err
 	}
 	renewed := next.endpoint != l.endpoint || next.fingerprint != l.fingerprint
 	if renewed && canResend(req) {
 		resp.Body.Close()
-		if resp, err = u.deliver(next, req, giveUp); err != nil || resp.StatusCode != http.StatusUnauthorized {
+		if resp, err = u.deliver(next, req, retries); err != nil || resp.StatusCode != http.StatusUnauthorized {
 			return resp, err
 		}
 	}
@@ -136,9 +133,9 @@ func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore, gi
 		"check that it is for this cluster and that the cluster admits this identity; `kube-cred doctor` shows who it takes you for")
 }
 
-func (u *upstream) deliver(l *link, req *http.Request, giveUp time.Time) (*http.Response, error) {
+func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.Response, error) {
 	if u.patience.inDoubt(l.endpoint) {
-		if err := u.awaitReady(req.Context(), l, giveUp); err != nil {
+		if err := u.awaitReady(req.Context(), l, retries); err != nil {
 			return nil, unanswered{error: cluster.Unreachable(l.endpoint, err)}
 		}
 	}
@@ -156,16 +153,15 @@ func (u *upstream) deliver(l *link, req *http.Request, giveUp time.Time) (*http.
 // awaitReady holds a request while the server says that it is starting, since
 // it then refuses or misses what it will later allow and find. One that stays
 // unready may still work, so the request goes ahead in the end.
-func (u *upstream) awaitReady(ctx context.Context, l *link, giveUp time.Time) error {
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+func (u *upstream) awaitReady(ctx context.Context, l *link, retries *retries) error {
+	for {
 		began := time.Now()
 		resp, err := l.send(newGet(ctx, "/readyz"))
 		if err != nil {
 			return err
 		}
 		resp.Body.Close()
-		if resp.StatusCode < http.StatusInternalServerError && resp.StatusCode != http.StatusTooManyRequests ||
-			!u.waitOn(ctx, errors.New("the cluster at "+l.endpoint.Server+" is not ready"), began, pause, giveUp) {
+		if !isTransient(resp.StatusCode) || !u.waitOn(errors.New("the cluster at "+l.endpoint.Server+" is not ready"), began, retries) {
 			return nil
 		}
 	}

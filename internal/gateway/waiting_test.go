@@ -1,0 +1,256 @@
+package gateway
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/testbed"
+)
+
+// inBubble runs a test on a fake clock, with a pin and two declared kinds.
+func inBubble(t *testing.T, test func(t *testing.T, r *rig)) {
+	t.Helper()
+	opts := pinned(t)
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(time.Minute) }) // closing TLS on a pipe waits for a deadline
+		test(t, inMemory(t, opts))
+	})
+}
+
+func TestAClusterMayTakeTwentySilentMinutes(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.get(provider, "/apis").want(http.StatusOK)
+		time.Sleep(20 * time.Minute)
+		if r.lookups() != 1 {
+			t.Errorf("%d lookups for one request", r.lookups())
+		}
+		// Its server gets the whole wait, counted from now.
+		s := r.planServer()
+		r.point(s.Endpoint)
+		time.AfterFunc(90*time.Second, func() { r.start(s, func(w http.ResponseWriter, req *http.Request) { _, _ = io.Copy(w, req.Body) }) })
+		r.send(provider, http.MethodPost, configMaps, "first").want(http.StatusOK, "first").wantAfter(90*time.Second, 92*time.Second)
+		if told := r.tellings(); len(told) != 1 || !strings.Contains(told[0], "trying for up to 1m5") {
+			t.Errorf("the user was told %q", told)
+		}
+		time.Sleep(20 * time.Minute)
+		r.send(provider, http.MethodPost, configMaps, "second").want(http.StatusOK, "second").wantAfter(0, 0)
+	})
+}
+
+func TestAWatchMayBeSilentForAnHour(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		r.cluster(func(w http.ResponseWriter, _ *http.Request) {
+			w.(http.Flusher).Flush()
+			time.Sleep(time.Hour)
+			_, _ = io.WriteString(w, "ADDED")
+		})
+		r.get(kubectl, configMaps+"?watch=true").want(http.StatusOK, "ADDED")
+	})
+}
+
+func TestAStartingServersAnswersAreNotPassedOn(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		r.get(kubectl, configMaps).wantRefusal()
+		ready := time.Now().Add(40 * time.Second)
+		r.cluster(func(w http.ResponseWriter, req *http.Request) {
+			if time.Now().Before(ready) && req.URL.Path == "/readyz" {
+				w.WriteHeader(http.StatusInternalServerError)
+			} else if time.Now().Before(ready) {
+				w.WriteHeader(http.StatusNotFound)
+			}
+		})
+		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(40*time.Second, 42*time.Second)
+	})
+}
+
+func TestAServerThatStaysUnreadyIsUsedInTheEnd(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		r.get(kubectl, configMaps).wantRefusal()
+		r.cluster(func(w http.ResponseWriter, req *http.Request) {
+			if req.URL.Path == "/readyz" {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		})
+		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(118*time.Second, 122*time.Second)
+		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(0, 0)
+	})
+}
+
+func TestTheWaitIsBoundedAndShared(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		r.point(r.planServer().Endpoint)
+		r.get(kubectl, configMaps).wantRefusal("connection refused", "terraform state rm").wantAfter(18*time.Second, 20*time.Second)
+		time.Sleep(time.Second)
+		r.get(kubectl, configMaps).wantRefusal().wantAfter(0, 0)
+		time.Sleep(time.Minute)
+		r.get(kubectl, configMaps).wantRefusal().wantAfter(18*time.Second, 20*time.Second)
+
+		// A new cluster gets longer, but a client hears from us before it gives up.
+		r.point(r.planServer().Endpoint)
+		r.get(kubectl, "/version?timeout=32s").wantRefusal().wantAfter(27*time.Second, 31*time.Second)
+		r.get(kubectl, configMaps).wantRefusal().wantAfter(88*time.Second, 94*time.Second)
+	})
+}
+
+func TestAMovedClusterIsRediscovered(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		old := r.cluster(says("old"))
+		r.get(kubectl, configMaps).want(http.StatusOK, "old")
+		// First another CA at the same address, and then another address.
+		for _, address := range []string{old.Server, "https://127.0.0.1:7443"} {
+			old.http.Close()
+			next, known := r.planServer(), old.Endpoint
+			next.Server = address
+			r.start(next, says(address))
+			r.setDaemon(func(req agent.AccessRequest) (agent.Access, error) {
+				if req.Rediscover {
+					known = next.Endpoint
+				}
+				return accessTo(known, realToken), nil
+			})
+			r.get(kubectl, configMaps).want(http.StatusOK, address)
+			old = next
+		}
+	})
+}
+
+func TestAServerIsAlwaysVerified(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		s := r.cluster(func(http.ResponseWriter, *http.Request) { t.Error("an unverified server got a request") })
+		otherCA, noCA, otherName := s.Endpoint, s.Endpoint, s.Endpoint
+		otherCA.CA, noCA.CA, otherName.TLSServerName = testbed.NewCA(t).PEM, "", "other.example.com"
+		for _, endpoint := range []sources.Endpoint{otherCA, noCA, otherName} {
+			r.point(endpoint)
+			r.get(kubectl, configMaps).wantRefusal("failed to verify certificate", "--certificate-authority").without("state rm")
+			r.get(provider, "/apis").wantRefusal("failed to verify certificate")
+		}
+		s.Server = strings.Replace(s.Server, "https", "http", 1)
+		r.point(s.Endpoint)
+		r.get(kubectl, configMaps).wantRefusal("not a plain https URL")
+	})
+}
+
+func TestAnAbsentClusterIsLookedUpAtAPaceButNeverStale(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.get(provider, "/apis").want(http.StatusOK)
+		time.Sleep(time.Millisecond)
+		var crowd sync.WaitGroup
+		for range 30 {
+			crowd.Go(func() {
+				r.get(provider, "/apis").want(http.StatusOK).wantAfter(0, 0)
+				r.get(provider, configMaps).wantRefusal().wantAfter(0, time.Second)
+			})
+		}
+		if crowd.Wait(); r.lookups() != 2 {
+			t.Errorf("%d lookups in a second, want 2", r.lookups())
+		}
+		time.Sleep(time.Millisecond)
+		r.cluster(says("here"))
+		r.get(provider, configMaps).want(http.StatusOK, "here")
+	})
+}
+
+func TestAHeldCredentialServesWhileTheDaemonIsAway(t *testing.T) {
+	inBubble(t, func(_ *testing.T, r *rig) {
+		s := r.cluster(says("served"))
+		r.get(kubectl, configMaps).want(http.StatusOK)
+		r.fail(fault.New(fault.NoDaemon, "no daemon answers", ""))
+		time.Sleep(4 * time.Minute)
+		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(0, 0)
+		time.Sleep(time.Minute) // to its expiry
+		r.get(kubectl, configMaps).wantRefusal("no daemon answers")
+
+		time.Sleep(time.Minute)
+		time.AfterFunc(5*time.Second, func() { r.point(s.Endpoint) })
+		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(5*time.Second, 6*time.Second)
+
+		r.fail(fault.New(fault.Refused, "permission denied", "mend the policy"))
+		r.get(kubectl, configMaps).wantRefusal("permission denied (hint: mend the policy)").wantAfter(0, 0)
+		r.fail(fault.New(fault.LoginRequired, "the login has expired", ""))
+		r.get(provider, "/apis").wantRefusal("the login has expired")
+	})
+}
+
+func TestRefusalsAreReportedOnceAndAbsenceOnlyWhileItLasts(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		want := func(messages ...string) {
+			t.Helper()
+			var got []string
+			for _, refusal := range r.Refusals() {
+				got = append(got, refusal.Message)
+			}
+			if !slices.Equal(got, messages) {
+				t.Errorf("refusals = %q, want %q", got, messages)
+			}
+		}
+		r.get(provider, "/apis")
+		want()
+		for _, err := range []error{fault.New(fault.Refused, "denied", ""), absence()} {
+			r.fail(err)
+			time.Sleep(time.Second)
+			r.get(kubectl, configMaps)
+			r.get(kubectl, "/version")
+		}
+		want("denied", "waiting for the cluster of demo: k3s.yaml does not exist")
+		r.cluster(says(""))
+		want("denied")
+	})
+}
+
+func TestTheHelmProvidersFailedReadsAreNoticed(t *testing.T) {
+	const releases = "/api/v1/namespaces/default/secrets?labelSelector=name%3Dweb%2Cowner%3Dhelm"
+	inBubble(t, func(t *testing.T, r *rig) {
+		want := func(unread bool) {
+			t.Helper()
+			if r.ReleasesUnread() != unread {
+				t.Errorf("ReleasesUnread = %v", !unread)
+			}
+		}
+		r.get(kubectl, "/version")
+		want(false)
+		r.get(helmProvider, "/version")
+		want(true)
+
+		var status atomic.Int32
+		status.Store(http.StatusCreated)
+		r.cluster(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) })
+		r.get(helmProvider, releases) // another release's
+		want(true)
+		r.send(helmProvider, http.MethodPost, "/api/v1/namespaces/default/secrets", "{}")
+		want(false)
+		status.Store(http.StatusForbidden)
+		r.get(helmProvider, configMaps)
+		want(false)
+		r.get(helmProvider, releases).want(http.StatusForbidden)
+		want(true)
+		if told := r.tellings(); len(told) != 1 || !strings.Contains(told[0], "do not approve") {
+			t.Errorf("the user was told %q", told)
+		}
+	})
+}
+
+func TestTheHelmProvidersReadsOutlastAServersHiccup(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		recovers := time.Now().Add(10 * time.Second)
+		r.cluster(func(w http.ResponseWriter, req *http.Request) {
+			if time.Now().Before(recovers) && req.URL.Path != "/readyz" || req.URL.Query().Has("broken") {
+				http.Error(w, "etcdserver: leader changed", http.StatusInternalServerError)
+			}
+		})
+		r.get(kubectl, "/version").want(http.StatusInternalServerError).wantAfter(0, 0)
+		if r.get(helmProvider, "/version").want(http.StatusOK); r.ReleasesUnread() {
+			t.Error("a read that succeeded is reported")
+		}
+		r.get(helmProvider, "/version?broken").want(http.StatusInternalServerError, "leader changed").wantAfter(18*time.Second, 20*time.Second)
+	})
+}
