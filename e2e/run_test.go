@@ -32,20 +32,18 @@ func runUser(t *testing.T) *testbed.User {
 }
 
 func TestRunPassesOnEachSignalExactlyOnce(t *testing.T) {
-	for name, send := range map[string]func(*testbed.Terminal) error{
-		"Ctrl-C":                func(term *testbed.Terminal) error { term.Type("\x03"); return nil },
-		"SIGINT to run alone":   func(term *testbed.Terminal) error { return syscall.Kill(term.PID, syscall.SIGINT) },
-		"SIGTERM to run alone":  func(term *testbed.Terminal) error { return syscall.Kill(term.PID, syscall.SIGTERM) },
-		"SIGTERM to everything": func(term *testbed.Terminal) error { return syscall.Kill(-term.PID, syscall.SIGTERM) },
+	for name, send := range map[string]func(*testbed.Terminal){
+		"Ctrl-C":                func(term *testbed.Terminal) { term.Type("\x03") },
+		"SIGINT to run alone":   func(term *testbed.Terminal) { _ = syscall.Kill(term.PID, syscall.SIGINT) },
+		"SIGTERM to run alone":  func(term *testbed.Terminal) { _ = syscall.Kill(term.PID, syscall.SIGTERM) },
+		"SIGTERM to everything": func(term *testbed.Terminal) { _ = syscall.Kill(-term.PID, syscall.SIGTERM) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u := runUser(t)
 			term := u.OnTerminal("kube-cred", "run", "file", "--path", "k3s.yaml", "--", "./counter")
 			term.Expect("ready")
-			if err := send(term); err != nil {
-				t.Fatal(err)
-			}
+			send(term)
 			term.Expect("got 1")
 			term.Type("done\n")
 			if count := term.Wait(); count != 1 {

@@ -13,12 +13,11 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
-func write(t *testing.T, path, content string) string {
+func write(t *testing.T, path, content string) {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	return path
 }
 
 func TestTraceHoldsOnlyForWhatWasLookedAt(t *testing.T) {

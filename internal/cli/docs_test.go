@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -125,7 +126,9 @@ func TestDocumentedLinksLeadSomewhere(t *testing.T) {
 }
 
 func TestEverySettingIsDocumented(t *testing.T) {
-	page := func(name string) string { return testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", name+".md")) }
+	page := func(name string) string {
+		return testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", name+".md"))
+	}
 	mentions := func(name, text string, words []string) {
 		t.Helper()
 		for _, word := range words {
@@ -144,4 +147,25 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	mentions("config", page("config"), target.FlagNames(target.CommonFlags()))
 	mentions("commands", page("commands"), commandNames())
 	mentions("exec", page("exec"), caller.Noise)
+}
+
+func TestTroubleshootingQuotesRealMessages(t *testing.T) {
+	var code strings.Builder
+	err := filepath.WalkDir(filepath.Join(testbed.Root(), "internal"), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			code.WriteString(testbed.ReadFile(t, path))
+		}
+		return err
+	})
+	_, table, _ := strings.Cut(testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", "troubleshooting.md")), "## By kube-cred's message")
+	table, _, _ = strings.Cut(table, "\n## ")
+	quotes := regexp.MustCompile("(?m)^\\| `([^`]+)`").FindAllStringSubmatch(table, -1)
+	if err != nil || len(quotes) == 0 {
+		t.Fatalf("%d quotes, %v", len(quotes), err)
+	}
+	for _, quote := range quotes {
+		if !strings.Contains(code.String(), quote[1]) {
+			t.Errorf("no error says %q", quote[1])
+		}
+	}
 }

@@ -66,7 +66,7 @@ func SourceIndex(args []string) int {
 			}
 			break
 		}
-		namesProfile := i > 0 && len(args[i-1]) > 2 && strings.HasPrefix("--profile", args[i-1])
+		namesProfile := i > 0 && len(args[i-1]) > 2 && strings.HasPrefix("--profile", args[i-1]) //nolint:gocritic // the AWS CLI takes any prefix of a flag
 		if arg == "eks" && !namesProfile {
 			return i
 		}
