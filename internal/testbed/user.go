@@ -60,8 +60,20 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 		if result := pristine.Run("kube-cred", "daemon", "stop"); result.Code != 0 {
 			tb.Logf("kube-cred daemon stop: exit %d: %s", result.Code, result.Stderr)
 		}
+		wantNoCrash(tb, u.RuntimeDir+"/kube-cred/agent.log")
 	})
 	return u
+}
+
+// wantNoCrash reads a daemon's log, since a plugin hides a crash by starting another.
+func wantNoCrash(tb testing.TB, path string) {
+	tb.Helper()
+	log, _ := os.ReadFile(path) // many tests start no daemon
+	for _, sign := range []string{"panic: ", "fatal error: ", "WARNING: DATA RACE"} {
+		if at := strings.Index(string(log), sign); at >= 0 {
+			tb.Errorf("the daemon crashed:\n%.3000s", log[at:])
+		}
+	}
 }
 
 // noMetadata returns variables that keep cloud SDKs from a real metadata server.
