@@ -1,0 +1,35 @@
+# For .github/workflows. The job logs in to Vault with its own OIDC token, and a
+# personal daemon shares that login among its steps. See docs/sidecar.md.
+name: Terraform
+on:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+  id-token: write
+jobs:
+  apply:
+    runs-on: ubuntu-latest
+    env:
+      VAULT_ADDR: https://vault.example.com:8200
+      KUBE_CRED_CONFIG: kube-cred.yaml # ci-targets.yaml shows what it holds
+    steps:
+      - uses: actions/checkout@v4
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      - uses: actions/checkout@v4
+        with:
+          repository: YOUR-ORG/kube-cred # your clone; a private one needs `token` too
+          path: .kube-cred
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: .kube-cred/go.mod
+          cache-dependency-path: .kube-cred/go.sum
+      - name: Install kube-cred
+        working-directory: .kube-cred
+        run: go install ./cmd/...
+      - name: Apply
+        run: |
+          kube-cred run prod-github -- terraform init -input=false
+          kube-cred run prod-github -- terraform apply -input=false -auto-approve
