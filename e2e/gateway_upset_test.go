@@ -156,11 +156,9 @@ func TestGatewayAndTheHelmProvidersHabit(t *testing.T) {
 		t.Fatal("the state has changed despite the guard")
 	}
 
-	// Without it Terraform succeeds, and run does not.
+	// Without it Terraform succeeds, and only run's warnings tell.
 	s.configure(cause, fmt.Sprintf(release, "terraform_data.cluster"))
-	for _, args := range [][]string{{"plan"}, {"plan", "-detailed-exitcode"}} {
-		gatewayWant(t, s.terraform(args...), 125, "helm_release.hello will be created", "do not approve", "discard any plan")
-	}
+	gatewayWant(t, s.terraform("plan"), 0, "helm_release.hello will be created", "do not approve", "discard any plan")
 	gatewayWant(t, s.terraform("apply", "-auto-approve"), 1, "terraform import")
 	appear()
 	gatewayWant(t, s.terraform("apply", "-auto-approve"), 1, "still in use")

@@ -78,11 +78,9 @@ func (s *gatewayStack) terraform(args ...string) testbed.Result {
 	return s.User.Run("kube-cred", s.through(append([]string{s.Path}, args...)...)...)
 }
 
-func (s *gatewayStack) mustTerraform(args ...string) testbed.Result {
+func (s *gatewayStack) mustTerraform(args ...string) {
 	s.t.Helper()
-	result := s.terraform(args...)
-	gatewayWant(s.t, result, 0)
-	return result
+	gatewayWant(s.t, s.terraform(args...), 0)
 }
 
 func (s *gatewayStack) kubectl(args ...string) testbed.Result {

@@ -41,15 +41,10 @@ func (s *session) runThroughGateways(targets []described, given target.GatewaySe
 			}
 		}
 	}
-	if !releasesUnread {
-		return status, nil
+	if releasesUnread { // Terraform may well have reported success
+		s.stderr.printf("%s", fault.New(fault.Other, "warning: the helm provider could not read from the cluster, so it took any release that it was refreshing to be gone",
+			"discard any plan that this run saved; if a release has left the state, `terraform import` brings it back").Report())
 	}
-	forgotten := fault.New(fault.Other, "the helm provider could not read from the cluster, so it took any release that it was refreshing to be gone",
-		"discard any plan that this run saved; if a release has left the state, `terraform import` brings it back")
-	if status == 0 || status == 2 { // a pipeline would go on to apply either plan
-		return 0, forgotten
-	}
-	s.stderr.printf("%s", forgotten.Report())
 	return status, nil
 }
 

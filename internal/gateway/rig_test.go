@@ -310,16 +310,16 @@ func (p reply) wantAfter(least, most time.Duration) {
 // pinned has 1.34, a Widget with a schema and a Blob without.
 func pinned(t *testing.T) (opts Options) {
 	t.Helper()
-	var text string
+	var text strings.Builder
 	for kind, root := range map[string]string{"Widget": "{type: object, properties: {size: {type: integer}}}", "Blob": "{type: object}"} {
-		text += fmt.Sprintf(`---
+		fmt.Fprintf(&text, `---
 kind: CustomResourceDefinition
 metadata: {name: %[1]ss.example.com}
 spec: {group: example.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, schema: {openAPIV3Schema: %[3]s}}]}
 `, strings.ToLower(kind), kind, root)
 	}
 	var err error
-	opts.CRDs, err = schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text)})
+	opts.CRDs, err = schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text.String())})
 	check(t, err)
 	opts.Pin, _, err = schema.Builtin("1.34")
 	check(t, err)

@@ -19,7 +19,7 @@ const (
 )
 
 func TestAnAbsentClusterAnswersSchemaQuestions(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		for path, phrase := range map[string]string{
 			"/api": `"versions":["v1"]`, "/api/v1": `"name":"configmaps"`, "/apis?timeout=32s": `"groupVersion":"apps/v1"`, "/apis/": `"name":"batch"`,
 			"/apis/apps": `"kind":"APIGroup"`, "/apis/apps/v1": `"kind":"Deployment"`, "/openapi/v2": `"io.k8s.api.apps.v1.Deployment":`,
@@ -36,7 +36,7 @@ func TestAnAbsentClusterAnswersSchemaQuestions(t *testing.T) {
 }
 
 func TestAnAbsentClusterNeverAnswers404OrInventsAnObject(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		refused := func(p reply) {
 			p.wantRefusal("kube-cred: waiting for the cluster of demo: k3s.yaml does not exist", "create it", "depends_on", "terraform state rm").without("--kubernetes-version")
 		}
@@ -142,7 +142,7 @@ func TestThePinHoldsAfterTheClusterAppears(t *testing.T) {
 }
 
 func TestThePinStandsInForAnAddressThatHasNeverAnswered(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		s := r.planServer()
 		r.point(s.Endpoint)
 		r.get(provider, "/apis").want(http.StatusOK, "apps/v1")
@@ -159,7 +159,7 @@ func TestThePinStandsInForAnAddressThatHasNeverAnswered(t *testing.T) {
 }
 
 func TestAWriteIsHeldUntilItsDeclaredKindIsServed(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		var installed atomic.Bool
 		r.cluster(func(w http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)

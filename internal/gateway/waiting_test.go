@@ -18,21 +18,21 @@ import (
 )
 
 // inBubble runs a test on a fake clock, with a pin and two declared kinds.
-func inBubble(t *testing.T, test func(t *testing.T, r *rig)) {
+func inBubble(t *testing.T, test func(r *rig)) {
 	t.Helper()
 	opts := pinned(t)
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Minute) }) // closing TLS on a pipe waits for a deadline
-		test(t, inMemory(t, opts))
+		test(inMemory(t, opts))
 	})
 }
 
 func TestAClusterMayTakeTwentySilentMinutes(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		r.get(provider, "/apis").want(http.StatusOK)
 		time.Sleep(20 * time.Minute)
 		if r.lookups() != 1 {
-			t.Errorf("%d lookups for one request", r.lookups())
+			r.t.Errorf("%d lookups for one request", r.lookups())
 		}
 		// Its server gets the whole wait, counted from now.
 		s := r.planServer()
@@ -40,7 +40,7 @@ func TestAClusterMayTakeTwentySilentMinutes(t *testing.T) {
 		time.AfterFunc(90*time.Second, func() { r.start(s, func(w http.ResponseWriter, req *http.Request) { _, _ = io.Copy(w, req.Body) }) })
 		r.send(provider, http.MethodPost, configMaps, "first").want(http.StatusOK, "first").wantAfter(90*time.Second, 92*time.Second)
 		if told := r.tellings(); len(told) != 1 || !strings.Contains(told[0], "trying for up to 1m5") {
-			t.Errorf("the user was told %q", told)
+			r.t.Errorf("the user was told %q", told)
 		}
 		time.Sleep(20 * time.Minute)
 		r.send(provider, http.MethodPost, configMaps, "second").want(http.StatusOK, "second").wantAfter(0, 0)
@@ -48,7 +48,7 @@ func TestAClusterMayTakeTwentySilentMinutes(t *testing.T) {
 }
 
 func TestAWatchMayBeSilentForAnHour(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		r.cluster(func(w http.ResponseWriter, _ *http.Request) {
 			w.(http.Flusher).Flush()
 			time.Sleep(time.Hour)
@@ -59,7 +59,7 @@ func TestAWatchMayBeSilentForAnHour(t *testing.T) {
 }
 
 func TestAStartingServersAnswersAreNotPassedOn(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		r.get(kubectl, configMaps).wantRefusal()
 		ready := time.Now().Add(40 * time.Second)
 		r.cluster(func(w http.ResponseWriter, req *http.Request) {
@@ -74,7 +74,7 @@ func TestAStartingServersAnswersAreNotPassedOn(t *testing.T) {
 }
 
 func TestAServerThatStaysUnreadyIsUsedInTheEnd(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		r.get(kubectl, configMaps).wantRefusal()
 		r.cluster(func(w http.ResponseWriter, req *http.Request) {
 			if req.URL.Path == "/readyz" {
@@ -87,7 +87,7 @@ func TestAServerThatStaysUnreadyIsUsedInTheEnd(t *testing.T) {
 }
 
 func TestTheWaitIsBoundedAndShared(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		r.point(r.planServer().Endpoint)
 		r.get(kubectl, configMaps).wantRefusal("connection refused", "terraform state rm").wantAfter(18*time.Second, 20*time.Second)
 		time.Sleep(time.Second)
@@ -103,7 +103,7 @@ func TestTheWaitIsBoundedAndShared(t *testing.T) {
 }
 
 func TestAMovedClusterIsRediscovered(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		old := r.cluster(says("old"))
 		r.get(kubectl, configMaps).want(http.StatusOK, "old")
 		// First another CA at the same address, and then another address.
@@ -125,10 +125,10 @@ func TestAMovedClusterIsRediscovered(t *testing.T) {
 }
 
 func TestAServerIsAlwaysVerified(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
-		s := r.cluster(func(http.ResponseWriter, *http.Request) { t.Error("an unverified server got a request") })
+	inBubble(t, func(r *rig) {
+		s := r.cluster(func(http.ResponseWriter, *http.Request) { r.t.Error("an unverified server got a request") })
 		otherCA, noCA, otherName := s.Endpoint, s.Endpoint, s.Endpoint
-		otherCA.CA, noCA.CA, otherName.TLSServerName = testbed.NewCA(t).PEM, "", "other.example.com"
+		otherCA.CA, noCA.CA, otherName.TLSServerName = testbed.NewCA(r.t).PEM, "", "other.example.com"
 		for _, endpoint := range []sources.Endpoint{otherCA, noCA, otherName} {
 			r.point(endpoint)
 			r.get(kubectl, configMaps).wantRefusal("failed to verify certificate", "--certificate-authority").without("state rm")
@@ -141,7 +141,7 @@ func TestAServerIsAlwaysVerified(t *testing.T) {
 }
 
 func TestAnAbsentClusterIsLookedUpAtAPaceButNeverStale(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		r.get(provider, "/apis").want(http.StatusOK)
 		time.Sleep(time.Millisecond)
 		var crowd sync.WaitGroup
@@ -152,7 +152,7 @@ func TestAnAbsentClusterIsLookedUpAtAPaceButNeverStale(t *testing.T) {
 			})
 		}
 		if crowd.Wait(); r.lookups() != 2 {
-			t.Errorf("%d lookups in a second, want 2", r.lookups())
+			r.t.Errorf("%d lookups in a second, want 2", r.lookups())
 		}
 		time.Sleep(time.Millisecond)
 		r.cluster(says("here"))
@@ -161,7 +161,7 @@ func TestAnAbsentClusterIsLookedUpAtAPaceButNeverStale(t *testing.T) {
 }
 
 func TestAHeldCredentialServesWhileTheDaemonIsAway(t *testing.T) {
-	inBubble(t, func(_ *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		s := r.cluster(says("served"))
 		r.get(kubectl, configMaps).want(http.StatusOK)
 		r.fail(fault.New(fault.NoDaemon, "no daemon answers", ""))
@@ -182,15 +182,15 @@ func TestAHeldCredentialServesWhileTheDaemonIsAway(t *testing.T) {
 }
 
 func TestRefusalsAreReportedOnceAndAbsenceOnlyWhileItLasts(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		want := func(messages ...string) {
-			t.Helper()
+			r.t.Helper()
 			var got []string
 			for _, refusal := range r.Refusals() {
 				got = append(got, refusal.Message)
 			}
 			if !slices.Equal(got, messages) {
-				t.Errorf("refusals = %q, want %q", got, messages)
+				r.t.Errorf("refusals = %q, want %q", got, messages)
 			}
 		}
 		r.get(provider, "/apis")
@@ -209,11 +209,11 @@ func TestRefusalsAreReportedOnceAndAbsenceOnlyWhileItLasts(t *testing.T) {
 
 func TestTheHelmProvidersFailedReadsAreNoticed(t *testing.T) {
 	const releases = "/api/v1/namespaces/default/secrets?labelSelector=name%3Dweb%2Cowner%3Dhelm"
-	inBubble(t, func(t *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		want := func(unread bool) {
-			t.Helper()
+			r.t.Helper()
 			if r.ReleasesUnread() != unread {
-				t.Errorf("ReleasesUnread = %v", !unread)
+				r.t.Errorf("ReleasesUnread = %v", !unread)
 			}
 		}
 		r.get(kubectl, "/version")
@@ -234,13 +234,13 @@ func TestTheHelmProvidersFailedReadsAreNoticed(t *testing.T) {
 		r.get(helmProvider, releases).want(http.StatusForbidden)
 		want(true)
 		if told := r.tellings(); len(told) != 1 || !strings.Contains(told[0], "do not approve") {
-			t.Errorf("the user was told %q", told)
+			r.t.Errorf("the user was told %q", told)
 		}
 	})
 }
 
 func TestTheHelmProvidersReadsOutlastAServersHiccup(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
+	inBubble(t, func(r *rig) {
 		recovers := time.Now().Add(10 * time.Second)
 		r.cluster(func(w http.ResponseWriter, req *http.Request) {
 			if time.Now().Before(recovers) && req.URL.Path != "/readyz" || req.URL.Query().Has("broken") {
@@ -249,7 +249,7 @@ func TestTheHelmProvidersReadsOutlastAServersHiccup(t *testing.T) {
 		})
 		r.get(kubectl, "/version").want(http.StatusInternalServerError).wantAfter(0, 0)
 		if r.get(helmProvider, "/version").want(http.StatusOK); r.ReleasesUnread() {
-			t.Error("a read that succeeded is reported")
+			r.t.Error("a read that succeeded is reported")
 		}
 		r.get(helmProvider, "/version?broken").want(http.StatusInternalServerError, "leader changed").wantAfter(18*time.Second, 20*time.Second)
 	})
