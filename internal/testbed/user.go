@@ -52,8 +52,10 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 	}
 	u.SetPairs(noMetadata(tb)...)
 	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+SystemPath(tb), "CHECKPOINT_DISABLE=1")
-	if dir := os.Getenv("GOCOVERDIR"); dir != "" {
-		u.Setenv("GOCOVERDIR", dir)
+	for _, name := range []string{"GOCOVERDIR", "GORACE"} { // for instrumented programs in KUBE_CRED_TEST_BIN
+		if value := os.Getenv(name); value != "" {
+			u.Setenv(name, value)
+		}
 	}
 	pristine := u.With()
 	tb.Cleanup(func() {
