@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -69,12 +70,19 @@ func (s *server) await(tb testing.TB, ready func() bool) {
 	})
 }
 
+// portsGiven counts up from a random start, so that this process never gives
+// out a port twice, even one that its server has yet to bind.
+var (
+	firstPort  = rand.N(20000)
+	portsGiven atomic.Int64
+)
+
 // FreePort returns a loopback port that nothing listens on. It lies below the
 // kernel's ephemeral range, so that no outgoing connection takes it meanwhile.
 func FreePort(tb testing.TB) int {
 	tb.Helper()
 	for range 100 {
-		port := 12000 + rand.N(20000)
+		port := 12000 + (firstPort+int(portsGiven.Add(1)))%20000
 		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
 			listener.Close()
 			return port
