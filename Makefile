@@ -12,7 +12,7 @@ demo: build
 
 # One package at a time: several of them start real servers.
 test: tools lint
-	go vet ./...
+	go vet -tags soak ./...
 	GOOS=darwin go vet ./cmd/... ./internal/ipc
 	go test -race -count=1 -p 1 -timeout 60m ./...
 	@test -d "$(TOOLS)/main" || echo '*** SKIPPED every test that needs a real server: install micromamba and run this again ***'
@@ -30,6 +30,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzResponse -fuzztime $(FUZZTIME) ./internal/ipc
 	go test -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME) ./internal/target
 	go test -run '^$$' -fuzz FuzzArgs -fuzztime $(FUZZTIME) ./internal/target
+	go test -run '^$$' -fuzz FuzzCacheFile -fuzztime $(FUZZTIME) ./internal/cache
 
 soak: tools
 	go test -tags soak -count=1 -v -timeout 20m -run '^TestSoak$$' ./e2e

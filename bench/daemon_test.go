@@ -65,10 +65,14 @@ type load struct {
 	perSecond float64
 	p99       time.Duration
 	errors    int64
+	// cpu is what each side spent on one answer.
+	cpu string
 }
 
 // hammer has each caller ask again as soon as it is answered, for five seconds.
-func hammer(u *testbed.User, callers int) load {
+func hammer(b *testing.B, u *testbed.User, pid, callers int) load {
+	b.Helper()
+	daemonBefore, callersBefore := cpuTime(b, pid), cpuTime(b, os.Getpid())
 	const duration = 5 * time.Second
 	frame, end := requestFrame(u, "demo"), time.Now().Add(duration)
 	latencies := make([][]time.Duration, callers)
@@ -86,7 +90,9 @@ func hammer(u *testbed.User, callers int) load {
 	}
 	running.Wait()
 	all := slices.Concat(latencies...)
-	return load{float64(len(all)) / duration.Seconds(), percentile(all, 99), failures.Load()}
+	answers := time.Duration(len(all))
+	cpu := fmt.Sprintf("daemon %s, callers %s", (cpuTime(b, pid)-daemonBefore)/answers, (cpuTime(b, os.Getpid())-callersBefore)/answers)
+	return load{float64(len(all)) / duration.Seconds(), percentile(all, 99), failures.Load(), cpu}
 }
 
 // burst returns the median time until each of the callers has had one answer.
@@ -131,14 +137,16 @@ func mb(size float64) string { return fmt.Sprintf("%.1f MB", size) }
 
 func BenchmarkSocket(b *testing.B) {
 	u, pid := startDaemon(b)
-	few, fewMB := hammer(u, 64), residentMB(b, pid)
-	many, manyMB := hammer(u, 640), residentMB(b, pid)
+	few, fewMB := hammer(b, u, pid, 64), residentMB(b, pid)
+	many, manyMB := hammer(b, u, pid, 640), residentMB(b, pid)
 	smallBurst, largeBurst := burst(b, u, 64), burst(b, u, 640)
 	title("The socket, with a new connection for each call")
 	row("64 callers: answers a second", fmt.Sprintf("%.0f", few.perSecond), atLeast(few.perSecond, 10_000, ""))
 	row("64 callers: p99", ms(few.p99), atMost(few.p99.Seconds()*1000, 20, " ms"))
 	row("64 and 640 callers: errors", fmt.Sprint(few.errors+many.errors), atMost(float64(few.errors+many.errors), 0, ""))
 	row("640 callers: answers a second", fmt.Sprintf("%.0f", many.perSecond))
+	row("64 callers: CPU for each answer", "", few.cpu)
+	row("640 callers: CPU for each answer", "", many.cpu)
 	longer := 10 * few.perSecond / many.perSecond
 	row("640 against 64 callers: mean wait", "", times(longer), atMost(longer, 10, "x"))
 	row("one call each from 64 callers at once", ms(smallBurst))
@@ -168,7 +176,7 @@ func BenchmarkEntries(b *testing.B) {
 }
 
 func BenchmarkIdle(b *testing.B) {
-	const watched = 20 * time.Second
+	const watched = 65 * time.Second // with one round of housekeeping
 	_, pid := startDaemon(b)
 	time.Sleep(time.Second)
 	before := cpuTime(b, pid)
