@@ -7,6 +7,8 @@
 package caller
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -18,6 +20,9 @@ import (
 
 // MaxFileSize bounds every config, credentials and token file.
 const MaxFileSize = 4 << 20
+
+// errProcessPath refuses what would lead the daemon to its own open files.
+var errProcessPath = errors.New("only the calling process can read that, so save it to a file")
 
 // Caller is not safe for concurrent use; see [Caller.Fresh].
 type Caller struct {
@@ -98,6 +103,9 @@ func (c *Caller) PathFrom(base, path string) string {
 // path, so keep them from users where a secret may have been given as one.
 func (c *Caller) ReadFile(path string) ([]byte, error) {
 	path = c.Path(path)
+	if path == "/dev/stdin" || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/") {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: errProcessPath}
+	}
 	c.noteFile(path)
 	return textfile.Read(path, MaxFileSize)
 }

@@ -102,8 +102,8 @@ func TestReadFile(t *testing.T) {
 	if err := syscall.Mkfifo(dir+"/pipe", 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for name, says := range map[string]string{"large": "limit of 4 MiB", "pipe": "not a regular file"} {
-		if _, err := c.ReadFile("~/" + name); err == nil || !strings.Contains(err.Error(), says) {
+	for name, says := range map[string]string{"~/large": "limit of 4 MiB", "~/pipe": "not a regular file", "/dev/fd/63": "save it to a file"} {
+		if _, err := c.ReadFile(name); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
