@@ -59,9 +59,6 @@ func StartVault(tb testing.TB, opts VaultOptions) *Vault {
 	return v
 }
 
-// Stop ends the server before the test does.
-func (v *Vault) Stop() { v.server.stop() }
-
 // Write writes as root.
 func (v *Vault) Write(tb testing.TB, path string, fields Fields) *api.Secret {
 	tb.Helper()

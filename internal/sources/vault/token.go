@@ -19,8 +19,16 @@ const homeToken = "~/.vault-token"
 // givenToken is a token that the user supplied, or the helper that prints it.
 // It has neither if none was found, which Vault Proxy may make up for.
 type givenToken struct {
-	origin        string
+	// place is empty if there is no token.
+	place         string
 	value, helper string
+}
+
+func (t givenToken) describe() string {
+	if t.place == "" {
+		return "no token"
+	}
+	return "token from " + t.place
 }
 
 // findToken looks where the vault command does, after --token-file.
@@ -29,25 +37,25 @@ func (a *access) findToken(s *server) (givenToken, error) {
 	switch {
 	case a.tokenFile != "":
 		token, err := readSecret(env.c, "--token-file", a.tokenFile, "write a Vault token to it; the setting takes a path, not the token")
-		return givenToken{origin: "token from " + a.tokenFile, value: token}, err
+		return givenToken{place: a.tokenFile, value: token}, err
 	case s.foreign:
-		return givenToken{origin: "no token"}, nil
+		return givenToken{}, nil
 	case env.get("TOKEN") != "":
 		token, err := trimSecret(env.prefix+"TOKEN", env.get("TOKEN"))
-		return givenToken{origin: "token from " + env.prefix + "TOKEN", value: token}, err
+		return givenToken{place: env.prefix + "TOKEN", value: token}, err
 	}
 	if helper, err := tokenHelper(env); helper != "" || err != nil {
-		return givenToken{origin: "token from the helper " + helper, helper: helper}, err
+		return givenToken{place: "the helper " + helper, helper: helper}, err
 	}
 	content, err := env.c.ReadFile(homeToken)
 	if errors.Is(err, fs.ErrNotExist) {
-		return givenToken{origin: "no token"}, nil
+		return givenToken{}, nil
 	}
 	if err != nil {
 		return givenToken{}, fault.Wrap(fault.LoginRequired, err, "cannot read the Vault token", a.loginHint(env))
 	}
 	token, err := trimSecret(homeToken, string(content))
-	return givenToken{origin: "token from " + homeToken, value: token}, err
+	return givenToken{place: homeToken, value: token}, err
 }
 
 // tokenHelper returns the program that ~/.vault or ~/.bao names, if any.
@@ -77,7 +85,7 @@ func (a *access) identifyToken(s *server, login *sources.Step) (origin string, e
 	if token.helper != "" {
 		login.AddHelper(s.env.c)
 	}
-	return token.origin, err
+	return token.place, err
 }
 
 // adoptToken makes a login of the user's token. Learning when it ends takes
@@ -117,7 +125,7 @@ func (a *access) runTokenHelper(ctx context.Context, v *client, helper string) (
 }
 
 func (a *access) lookUpToken(ctx context.Context, v *client, token givenToken) (session, error) {
-	s := session{Token: token.value, Given: true, Subject: token.origin}
+	s := session{Token: token.value, Given: true, Subject: token.describe()}
 	start := time.Now()
 	secret, err := v.as(s.Token).read(ctx, lookupSelf, nil)
 	if r, ok := refused(err); ok && !r.outage() {
@@ -125,7 +133,7 @@ func (a *access) lookUpToken(ctx context.Context, v *client, token givenToken) (
 		case s.Token == "" && !v.viaAgent:
 			return s, a.noToken(v.server)
 		case r.deadToken():
-			return s, fault.New(fault.LoginRequired, "the Vault "+token.origin+" has expired, was revoked or is not known at "+v.address.String(), a.loginHint(v.env))
+			return s, fault.New(fault.LoginRequired, "the Vault "+token.describe()+" has expired, was revoked or is not known at "+v.address.String(), a.loginHint(v.env))
 		}
 		return s, nil // without the default policy, a good token may not look itself up
 	}
@@ -134,16 +142,16 @@ func (a *access) lookUpToken(ctx context.Context, v *client, token givenToken) (
 	}
 	policies, _ := secret.TokenPolicies()
 	renewable, _ := secret.TokenIsRenewable()
-	s.Subject = secret.text("display_name") + " (" + token.origin + ")"
+	s.Subject = cmp.Or(secret.text("display_name"), s.Subject)
 	s.Expires, s.Life = after(start, secret.number("ttl")), secret.number("creation_ttl")
 	s.Renewable, s.Counted = renewable && s.Token != "", secret.number("num_uses") != 0
 	s.SeesItself = slices.Contains(policies, "default") || slices.Contains(policies, "root")
 	if secret.number("num_uses") < 0 {
-		return s, fault.New(fault.LoginRequired, "the Vault "+token.origin+" had one use left, which looking it up has spent",
+		return s, fault.New(fault.LoginRequired, "the Vault "+token.describe()+" had one use left, which looking it up has spent",
 			"give a token with no use limit, or with one use more than it needs")
 	}
 	if s.Expires.IsZero() && secret.text("expire_time") != "" { // its ttl was rounded down to "no end"
-		return s, fault.New(fault.LoginRequired, "the Vault "+token.origin+" has expired", a.loginHint(v.env))
+		return s, fault.New(fault.LoginRequired, "the Vault "+token.describe()+" has expired", a.loginHint(v.env))
 	}
 	return s, nil
 }
