@@ -118,6 +118,8 @@ func (c *client) readRequest() (*ipc.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The buffer is the worker's, and a fetch may read on after the worker has left.
+	c.frames.Buffer = append([]byte(nil), c.frames.Buffer...)
 	return ipc.DecodeRequest(body)
 }
 
