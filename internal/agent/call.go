@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/cache"
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+const (
+	defaultTimeout = 30 * time.Second
+	// maxJobTimeout keeps a sidecar's job from holding a fetch open.
+	maxJobTimeout = 2 * time.Minute
+)
+
+// resolved is a request's target with the identity that it is served under.
+type resolved struct {
+	ref    target.Ref
+	target *target.Target
+	// plan is nil if the caller could not be identified, and planErr says why.
+	plan    *broker.Plan
+	planErr error
+	label   string
+	codec   *codec
+}
+
+// resolve finds the target, and the caller in whose name it is fetched.
+func (a *Agent) resolve(x *exchange) (r *resolved, c *caller.Caller, err error) {
+	if a.sidecar != nil {
+		c = a.sidecar.self
+		r, err = a.sidecar.resolve(x.peer, x.Args)
+	} else {
+		c = caller.New(x.Env, x.Dir)
+		r, err = a.personal.resolve(c.Fresh(), x.Args)
+	}
+	if err != nil {
+		x.label = labelOf(x.Args)
+		return nil, nil, err
+	}
+	x.label = r.label
+	return r, c, nil
+}
+
+// calling runs work on the request's target, within the caller's time.
+func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(context.Context, broker.Call, *resolved) (T, error)) (value T, err error) {
+	r, c, err := a.resolve(x)
+	if err != nil {
+		return value, err
+	}
+	call := broker.Call{Plan: r.plan, Caller: c, Timeout: x.Timeout}
+	if call.Exec, err = r.codec.request(x.ExecInfo, x.Terminal); err != nil {
+		return value, err
+	}
+	if own := r.target.Endpoint.Server; own != "" && call.Exec.Cluster != nil && !target.SameServer(own, call.Exec.Cluster.Server) {
+		return value, fault.New(fault.Refused, fmt.Sprintf("%s is for %s, and the kubeconfig's cluster is another server", r.label, own), "use the target that belongs to that cluster, or write the kubeconfig again with `kube-cred kubeconfig`")
+	}
+	if r.planErr != nil {
+		return value, r.planErr
+	}
+	if call.Timeout == 0 {
+		call.Timeout = defaultTimeout
+	} else if a.sidecar != nil {
+		call.Timeout = min(call.Timeout, maxJobTimeout)
+	}
+	attended := call.Exec.Interactive && a.broker.Attended(r.plan)
+	var running atomic.Bool
+	client, label := x.client, r.label
+	if a.broker.Attended(r.plan) {
+		call.Foreground = func(ctx context.Context, program, environ []string) (string, error) {
+			running.Store(true)
+			outcome, err := client.Run(ctx, &ipc.Response{Kind: ipc.Run, Program: program, Env: environ, Attended: attended})
+			if err != nil {
+				return "", cache.ErrAbandoned
+			} else if outcome.Err != nil {
+				return "", outcome.Err
+			}
+			return outcome.Output, nil
+		}
+	}
+	waiting := &waitContext{Context: ctx, notice: func() {
+		if !running.Load() {
+			client.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + awaited(r.target, label), Attended: attended})
+		}
+	}}
+	if !attended {
+		waiting.timeout = call.Timeout
+	}
+	defer waiting.release()
+
+	if value, err = work(waiting, call, r); err != nil {
+		err = a.explained(err, r)
+	}
+	return value, err
+}
+
+func awaited(t *target.Target, label string) string {
+	if t.Name != "" {
+		return t.Spec.Source + " (target " + label + ")"
+	}
+	return label
+}
+
+// explained adds what only the agent knows to a fetch's error.
+func (a *Agent) explained(err error, r *resolved) error {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fault.New(fault.Unavailable, awaited(r.target, r.label)+" did not answer in time", "check the source and the network, or raise KUBE_CRED_TIMEOUT")
+	case errors.Is(err, context.Canceled):
+		return fault.New(fault.NoDaemon, "the daemon is stopping", "try again")
+	case fault.Is(err, fault.LoginRequired) && r.plan.Identity.NeedsPerson && a.sidecar == nil:
+		words := r.target.ExecArgs(false)
+		if r.ref.Name != "" {
+			words = words[1:]
+		}
+		if r.ref.Config != "" {
+			words = append(words, "--config", r.ref.Config)
+		}
+		withCommand := fault.From(err)
+		withCommand.Hint = "run `" + shell.Join(slices.Concat([]string{"kube-cred", "login"}, words)...) + "` in a terminal"
+		return withCommand
+	}
+	return err
+}
