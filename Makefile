@@ -20,6 +20,8 @@ test: tools lint
 tools:
 	@scripts/tools.sh $(TEST_TOOLS) || { test $$? = 3 && test "$$CI" != true; }
 
+# Its shared cache would replay findings under the paths of another checkout.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: tools
 	@if test -x "$(TOOLS)/lint/bin/golangci-lint"; then set -x; "$(TOOLS)/lint/bin/golangci-lint" run ./...; \
 	else set -x; go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run ./...; fi
