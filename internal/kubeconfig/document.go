@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -37,19 +36,17 @@ func load(path string) (*document, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Wrap(fault.Usage, err, "cannot read the kubeconfig", "check the path and its permissions")
 	}
-	d := &document{path: path, top: &yaml.Node{}, crlf: bytes.Contains(text, []byte("\r\n"))}
+	crlf := bytes.Contains(text, []byte("\r\n"))
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var second yaml.Node
-	if err = decoder.Decode(d.top); err == nil {
-		if err = decoder.Decode(&second); err == nil && !isNull(second.Content[0]) {
-			return nil, fault.New(fault.Usage, fmt.Sprintf("%s:%d: a second YAML document starts here", path, second.Line), "kubectl reads only the first: join them with `kubectl config view --flatten`")
-		}
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	top, second, err := textfile.ParseYAML(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, malformed(err))
 	}
-	if len(d.top.Content) == 0 || isNull(d.top.Content[0]) {
+	if second != nil {
+		return nil, fault.New(fault.Usage, fmt.Sprintf("%s:%d: a second YAML document starts here", path, second.Line), "kubectl reads only the first: join them with `kubectl config view --flatten`")
+	}
+	d := &document{path: path, top: top, crlf: crlf}
+	if len(d.top.Content) == 0 || textfile.IsNull(d.top.Content[0]) {
 		d.top = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 		if bytes.HasPrefix(bytes.TrimSpace(text), []byte("#")) {
 			d.top.HeadComment = string(bytes.TrimSpace(text))
@@ -124,7 +121,7 @@ func keyIndex(mapping *yaml.Node, key string) int {
 
 // textAt returns the scalar at keys, or "".
 func textAt(node *yaml.Node, keys ...string) string {
-	if node = get(node, keys...); node == nil || isNull(node) {
+	if node = get(node, keys...); node == nil || textfile.IsNull(node) {
 		return ""
 	}
 	return node.Value
@@ -167,8 +164,6 @@ func scalar(text string) *yaml.Node {
 	_ = node.Encode(text) // a string always encodes
 	return &node
 }
-
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
 func toBlockStyle(node *yaml.Node) {
 	if node.Kind == yaml.ScalarNode && node.Tag == "!!str" {

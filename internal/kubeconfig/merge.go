@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/textfile"
 )
 
 // Write saves the entries as the whole file. It will not replace a kubeconfig
@@ -85,7 +86,7 @@ var replacedKeys = []string{"certificate-authority", "certificate-authority-data
 func (d *document) mergeList(kind string, added []*yaml.Node) error {
 	list := get(d.root, kind+"s")
 	switch {
-	case list == nil || isNull(list) || list.Kind == yaml.SequenceNode && len(list.Content) == 0:
+	case list == nil || textfile.IsNull(list) || list.Kind == yaml.SequenceNode && len(list.Content) == 0:
 		list = &yaml.Node{Kind: yaml.SequenceNode}
 		set(d.root, kind+"s", list)
 	case list.Kind != yaml.SequenceNode:

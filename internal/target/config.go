@@ -1,10 +1,7 @@
 package target
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -42,16 +39,12 @@ type Config struct {
 // ParseConfig reads the text of the file at path.
 func ParseConfig(path string, text []byte) (*Config, error) {
 	c := &Config{Path: path, text: text, targets: map[string]member{}}
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&document)
-	if err == nil {
-		if err = decoder.Decode(&second); err == nil && !isNull(second.Content[0]) {
-			return nil, c.errorAt(&second, "a second YAML document starts here", "keep every target under one `targets:`")
-		}
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	document, second, err := textfile.ParseYAML(text)
+	if err != nil {
 		return nil, c.syntaxError(err)
+	}
+	if second != nil {
+		return nil, c.errorAt(second, "a second YAML document starts here", "keep every target under one `targets:`")
 	}
 	if len(document.Content) == 0 {
 		return c, nil

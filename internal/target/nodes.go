@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/textfile"
 )
 
 // maxMerges bounds the `<<` merges behind one mapping, which can be circular
@@ -29,7 +30,7 @@ func (c *Config) members(node *yaml.Node, what, shape string) ([]member, error) 
 		switch {
 		case merges > maxMerges:
 			return nil, c.errorAt(node, fmt.Sprintf("%s has more than %d merges", what, maxMerges), "merge fewer mappings with `<<`, and none into itself")
-		case isNull(mapping):
+		case textfile.IsNull(mapping):
 			continue
 		case mapping.Kind != yaml.MappingNode:
 			return nil, c.errorAt(mapping, what+" must be a mapping of keys to values", shape)
@@ -71,7 +72,7 @@ func (c *Config) scalars(m member, list bool) ([]*yaml.Node, error) {
 			return nil, c.errorAt(item, name+" must list plain values", "write it like [a, b], and quote an item that holds `: `")
 		case values[i].Kind != yaml.ScalarNode:
 			return nil, c.errorAt(m.key, name+" takes one plain value, not a list or mapping", "write it like `"+name+": value`")
-		case isNull(values[i]):
+		case textfile.IsNull(values[i]):
 			return nil, c.errorAt(m.key, name+" has no value", "give it one, or remove the key")
 		}
 	}
@@ -84,8 +85,6 @@ func followed(node *yaml.Node) *yaml.Node {
 	}
 	return node
 }
-
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
 func (c *Config) at(node *yaml.Node) string { return c.Path + ":" + strconv.Itoa(node.Line) }
 

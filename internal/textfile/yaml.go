@@ -1,9 +1,33 @@
 package textfile
 
 import (
+	"bytes"
+	"errors"
+	"io"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
+
+// ParseYAML returns a file's first document, which has no content if the file
+// has none. second is set if another follows that is not empty.
+func ParseYAML(text []byte) (first, second *yaml.Node, err error) {
+	first, next := &yaml.Node{}, &yaml.Node{}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err = decoder.Decode(first); err == nil {
+		if err = decoder.Decode(next); err == nil && !IsNull(next.Content[0]) {
+			second = next
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return first, second, err
+}
+
+// IsNull reports whether a YAML value is null or left out.
+func IsNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
 // YAMLErrorLine returns the line that a YAML parser's error names, or 0. The
 // rest of such an error may quote the file, secrets included.
