@@ -113,12 +113,8 @@ func (s *session) sourceOf(operands []string) (sources.Definition, bool) {
 }
 
 // flagBefore returns the flag that word names, if its value comes next.
-func flagBefore(flags *pflag.FlagSet, word string) (flag *pflag.Flag) {
-	if name, long := strings.CutPrefix(word, "--"); long {
-		flag = flags.Lookup(name)
-	} else if len(word) == 2 && word[0] == '-' {
-		flag = flags.ShorthandLookup(word[1:])
-	}
+func flagBefore(flags *pflag.FlagSet, word string) *pflag.Flag {
+	flag := target.LookupFlag(flags, word)
 	if flag == nil || flag.NoOptDefVal != "" {
 		return nil
 	}

@@ -24,8 +24,7 @@ named targets give one context each and no current context.`,
 		},
 		takesTarget: true,
 		define: func(flags *pflag.FlagSet) action {
-			file := flags.StringP("out", "o", "", "write to this `file` instead of stdout")
-			sources.Annotate(flags, "out", sources.AnnotationPath)
+			file := outFlag(flags)
 			merge := flags.Bool("merge", false, "add to the file, by default kubectl's own, and keep all else in it")
 			name := flags.String("name", "", "the context's `name` (default: after the target)")
 			return func(s *session, args []string) error {
@@ -43,6 +42,12 @@ named targets give one context each and no current context.`,
 			}
 		},
 	}
+}
+
+func outFlag(flags *pflag.FlagSet) *string {
+	file := flags.StringP("out", "o", "", "write to this `file` instead of stdout")
+	sources.Annotate(flags, "out", sources.AnnotationPath)
+	return file
 }
 
 func (s *session) writeKubeconfig(entries []kubeconfig.Entry, file string, merge bool) error {

@@ -28,8 +28,7 @@ It has no descriptions, objects or secrets, and can be committed.`,
 		},
 		takesTarget: true,
 		define: func(flags *pflag.FlagSet) action {
-			file := flags.StringP("out", "o", "", "write to this `file` instead of stdout")
-			sources.Annotate(flags, "out", sources.AnnotationPath)
+			file := outFlag(flags)
 			return func(s *session, args []string) error { return s.saveSchema(args, *file) }
 		},
 	}

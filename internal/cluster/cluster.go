@@ -38,6 +38,15 @@ func TransportConfig(endpoint sources.Endpoint, credential sources.Credential) (
 	return config, nil
 }
 
+// NewTransport builds what a [TransportConfig] describes.
+func NewTransport(config *transport.Config) (http.RoundTripper, error) {
+	roundTripper, err := transport.New(config)
+	if err != nil {
+		return nil, fault.Wrap(fault.Usage, err, "cannot use the CA or client certificate", "check that they are PEM, and that the key belongs to the certificate")
+	}
+	return roundTripper, nil
+}
+
 // Unreachable is the error for an API server that gave no answer.
 func Unreachable(endpoint sources.Endpoint, err error) *fault.Error {
 	return sources.Unreachable("the cluster at "+endpoint.Server, err, "give its CA with --certificate-authority, and --tls-server-name if its certificate is for another name")
@@ -53,9 +62,9 @@ func Do(ctx context.Context, endpoint sources.Endpoint, credential sources.Crede
 		return nil, err
 	}
 	config.UserAgent = "kube-cred"
-	roundTripper, err := transport.New(config)
+	roundTripper, err := NewTransport(config)
 	if err != nil {
-		return nil, fault.Wrap(fault.Usage, err, "cannot use the CA or client certificate", "check that they are PEM, and that the key belongs to the certificate")
+		return nil, err
 	}
 	req, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(endpoint.Server, "/")+path, strings.NewReader(body))
 	if err != nil {

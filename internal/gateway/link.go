@@ -14,7 +14,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/agent"
 	"github.com/kube-cred/kube-cred/internal/broker"
 	"github.com/kube-cred/kube-cred/internal/cluster"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -40,12 +39,12 @@ func newLink(access agent.Access, dial *transport.DialHolder) (l *link, err erro
 		return nil, err
 	}
 	config.DialHolder, config.DisableCompression = dial, true
-	if l.requests, err = transport.New(config); err == nil {
+	if l.requests, err = cluster.NewTransport(config); err == nil {
 		config.TLS.NextProtos = []string{"http/1.1"}
-		l.upgrades, err = transport.New(config)
+		l.upgrades, err = cluster.NewTransport(config)
 	}
 	if err != nil {
-		return nil, fault.Wrap(fault.Usage, err, "cannot use the CA or client certificate", "check that they are PEM, and that the key belongs to the certificate")
+		return nil, err
 	}
 	return l, nil
 }

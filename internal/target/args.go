@@ -99,12 +99,7 @@ func TakeFlags(args []string, flags *pflag.FlagSet) ([]string, error) {
 			break
 		}
 		name, _, hasValue := strings.Cut(args[i], "=")
-		var flag *pflag.Flag
-		if long, ok := strings.CutPrefix(name, "--"); ok {
-			flag = flags.Lookup(long)
-		} else if len(name) == 2 && name[0] == '-' {
-			flag = flags.ShorthandLookup(name[1:])
-		}
+		flag := LookupFlag(flags, name)
 		if flag == nil {
 			rest = append(rest, args[i])
 			continue
@@ -116,6 +111,17 @@ func TakeFlags(args []string, flags *pflag.FlagSet) ([]string, error) {
 		}
 	}
 	return rest, FlagError(flags.Parse(own), flags, "")
+}
+
+// LookupFlag returns the flag that a word such as --out or -o names, or nil.
+func LookupFlag(flags *pflag.FlagSet, word string) *pflag.Flag {
+	if long, ok := strings.CutPrefix(word, "--"); ok {
+		return flags.Lookup(long)
+	}
+	if len(word) == 2 && word[0] == '-' {
+		return flags.ShorthandLookup(word[1:])
+	}
+	return nil
 }
 
 // parseSettings reads a source's flags without applying them.
