@@ -41,7 +41,7 @@ func TestDoctorOnRealServers(t *testing.T) {
 	doctorSays(t, u, lax+" --ttl 10m"+at+"ca.crt", 0,
 		`^ok daemon \d+ ms personal.* ok login \d+ ms .*VAULT_TOKEN.* ok source \d+ ms a token from vault-kubernetes.* ok endpoint .* ok TLS \d+ ms TLS 1.3`,
 		`ok identity \d+ ms user system:serviceaccount:default:deployer, groups system:serviceaccounts, .*system:authenticated$`)
-	doctorSays(t, u, lax, 0, "skip endpoint", `warn Vault issued a token that lasts 3\dd`)
+	doctorSays(t, u, lax, 0, "skip endpoint", `warn the source issued a token that lasts 3\dd`)
 	doctorSays(t, u.With("VAULT_TOKEN="), lax, 4, "FAIL login", "the login step failed", "vault login")
 	doctorSays(t, u, "vault-kv --path secret/absent", 7, "ok login .* FAIL source")
 	doctorSays(t, u, lax+at+"other.crt", 6, "ok endpoint .* FAIL TLS", "--certificate-authority")

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/broker"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -36,7 +37,7 @@ type Agent struct {
 	broker *broker.Broker
 	log    *slog.Logger
 	uid    int
-	info   Info
+	info   api.Info
 	// sidecar is nil in a personal daemon.
 	sidecar  *sidecar
 	personal personal
@@ -49,7 +50,7 @@ type Agent struct {
 func New(options Options) (*Agent, error) {
 	a := &Agent{
 		broker: broker.New(options.Broker), log: options.Broker.Log, uid: os.Geteuid(), audit: auditLog{out: options.Audit},
-		info: Info{PID: os.Getpid(), Version: version.String(), Protocol: ipc.Version, Sidecar: options.Broker.Sidecar, Socket: options.Socket, Started: time.Now().UTC().Truncate(time.Second)},
+		info: api.Info{PID: os.Getpid(), Version: version.String(), Protocol: ipc.Version, Sidecar: options.Broker.Sidecar, Socket: options.Socket, Started: time.Now().UTC().Truncate(time.Second)},
 	}
 	a.personal.broker = a.broker
 	if options.Broker.Sidecar {
@@ -64,8 +65,8 @@ func New(options Options) (*Agent, error) {
 // Broker gives the daemon the cache's housekeeping.
 func (a *Agent) Broker() *broker.Broker { return a.broker }
 
-// Client is the way back to a caller before its answer is ready.
-type Client interface {
+// Requester is the way back to a caller before its answer is ready.
+type Requester interface {
 	// Tell sends an [ipc.Waiting].
 	Tell(notice *ipc.Response)
 	// Run sends an [ipc.Run] and returns the outcome.
@@ -75,20 +76,20 @@ type Client interface {
 // exchange is one request on its way through the agent.
 type exchange struct {
 	*ipc.Request
-	peer   ipc.Peer
-	client Client
+	peer      ipc.Peer
+	requester Requester
 	// label names the target, once that is known.
 	label string
 }
 
 // Handle answers one request.
-func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, client Client) *ipc.Response {
-	x := &exchange{Request: req, peer: peer, client: client}
+func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, requester Requester) *ipc.Response {
+	x := &exchange{Request: req, peer: peer, requester: requester}
 	output, err := a.dispatch(ctx, x)
 	reply := &ipc.Response{Output: output}
 	if err != nil {
 		reply = &ipc.Response{Err: fault.From(err)}
-		if req.Op == ipc.OpGet || req.Op == OpAccess || req.Op == OpEndpoint || req.Op == OpLogin {
+		if req.Op == ipc.OpGet && reply.Err.About != fault.UnknownWord || req.Op == api.OpAccess || req.Op == api.OpEndpoint || req.Op == api.OpLogin {
 			a.failures.add(peer.UID, x.label, reply.Err)
 		}
 	}
@@ -108,30 +109,30 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 	switch x.Op {
 	case ipc.OpGet:
 		return a.get(ctx, x)
-	case OpDescribe:
+	case api.OpDescribe:
 		return encoded(a.describe(x))
-	case OpEndpoint:
+	case api.OpEndpoint:
 		return encoded(a.endpoint(ctx, x))
-	case OpAccess:
+	case api.OpAccess:
 		return encoded(a.access(ctx, x))
-	case OpLogin:
+	case api.OpLogin:
 		return encoded(a.login(ctx, x))
-	case OpStatus:
+	case api.OpStatus:
 		return encoded(a.status(x), nil)
-	case OpForget:
+	case api.OpForget:
 		return encoded(a.forget(x))
-	case OpStop:
+	case api.OpStop:
 		if x.peer.UID != a.uid {
 			return "", fault.New(fault.Refused, "only the daemon's own user may stop it", "send it SIGTERM from its pod or service manager")
 		}
 		fallthrough
-	case OpPing:
+	case api.OpPing:
 		return encoded(a.describeSelf(), nil)
 	}
 	return "", fault.New(fault.NoDaemon, fmt.Sprintf("kube-credd %s does not know the request %q", a.info.Version, suggest.Word(string(x.Op))), "upgrade and restart the daemon")
 }
 
-func (a *Agent) describeSelf() *Info {
+func (a *Agent) describeSelf() *api.Info {
 	info := a.info
 	info.Goroutines = runtime.NumGoroutine()
 	return &info

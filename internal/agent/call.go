@@ -13,6 +13,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -61,7 +62,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	if call.Exec, err = r.codec.request(x.ExecInfo, x.Terminal); err != nil {
 		return value, err
 	}
-	if own := r.target.Endpoint.Server; own != "" && call.Exec.Cluster != nil && !target.SameServer(own, call.Exec.Cluster.Server) {
+	if own := r.target.Endpoint.Server; own != "" && call.Exec.Cluster != nil && !kube.SameServer(own, call.Exec.Cluster.Server) {
 		return value, fault.New(fault.Refused, fmt.Sprintf("%s is for %s, and the kubeconfig's cluster is another server", r.label, own), "use the target that belongs to that cluster, or write the kubeconfig again with `kube-cred kubeconfig`")
 	}
 	if r.planErr != nil {
@@ -74,11 +75,11 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	}
 	attended := call.Exec.Interactive && a.broker.Attended(r.plan)
 	var running atomic.Bool
-	client, label := x.client, r.label
+	requester, label := x.requester, r.label
 	if a.broker.Attended(r.plan) {
 		call.Foreground = func(ctx context.Context, program, environ []string) (string, error) {
 			running.Store(true)
-			outcome, err := client.Run(ctx, &ipc.Response{Kind: ipc.Run, Program: program, Env: environ, Attended: attended})
+			outcome, err := requester.Run(ctx, &ipc.Response{Kind: ipc.Run, Program: program, Env: environ, Attended: attended})
 			if err != nil {
 				return "", cache.ErrAbandoned
 			} else if outcome.Err != nil {
@@ -89,7 +90,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	}
 	waiting := &waitContext{Context: ctx, notice: func() {
 		if !running.Load() {
-			client.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + awaited(r.target, label), Attended: attended})
+			requester.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + awaited(r.target, label), Attended: attended})
 		}
 	}}
 	if !attended {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kube-cred/kube-cred/internal/execcred"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -24,7 +25,7 @@ type parsedRequest struct {
 
 type renderedAnswer struct {
 	apiVersion string
-	credential sources.Credential
+	credential kube.Credential
 	output     string
 }
 
@@ -39,7 +40,7 @@ func (c *codec) request(info string, terminal bool) (execcred.Request, error) {
 	return request, err
 }
 
-func (c *codec) answer(source sources.Source, apiVersion string, credential sources.Credential) (string, error) {
+func (c *codec) answer(source sources.Source, apiVersion string, credential kube.Credential) (string, error) {
 	if last := c.lastAnswer.Load(); last != nil && last.apiVersion == apiVersion && last.credential == credential {
 		return last.output, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
@@ -15,15 +16,20 @@ const maxFailures = 10
 type failures struct {
 	mu sync.Mutex
 	// latest is newest first.
-	latest []Failure
+	latest []failure
+}
+
+type failure struct {
+	api.Failure
+	uid int
 }
 
 func (f *failures) add(uid int, label string, err *fault.Error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	added := Failure{Time: time.Now().UTC(), Target: label, Code: err.Code, Message: err.Message, Hint: err.Hint, Count: 1, uid: uid}
+	added := failure{api.Failure{Time: time.Now().UTC(), Target: label, Code: err.Code, Message: err.Message, Hint: err.Hint, Count: 1}, uid}
 	kept := 1
-	f.latest = slices.DeleteFunc(f.latest, func(old Failure) bool {
+	f.latest = slices.DeleteFunc(f.latest, func(old failure) bool {
 		if old.uid != uid {
 			return false
 		}
@@ -37,8 +43,14 @@ func (f *failures) add(uid int, label string, err *fault.Error) {
 	f.latest = slices.Insert(f.latest[:min(len(f.latest), 100*maxFailures)], 0, added)
 }
 
-func (f *failures) list(visible func(uid int) bool) []Failure {
+func (f *failures) list(visible func(uid int) bool) []api.Failure {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.DeleteFunc(append([]Failure{}, f.latest...), func(failure Failure) bool { return !visible(failure.uid) })
+	listed := []api.Failure{}
+	for _, failure := range f.latest {
+		if visible(failure.uid) {
+			listed = append(listed, failure.Failure)
+		}
+	}
+	return listed
 }

@@ -3,19 +3,20 @@ package agent
 import (
 	"context"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/broker"
 	"github.com/kube-cred/kube-cred/internal/execcred"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 func (a *Agent) get(ctx context.Context, x *exchange) (string, error) {
 	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (string, error) {
-		var doubt broker.Doubt
+		var rejection broker.Rejection
 		if call.Exec.FromClient {
-			doubt.Asker = broker.Asker{UID: x.peer.UID, PID: x.Parent}
+			rejection.Asker = broker.Asker{UID: x.peer.UID, PID: x.Parent}
 		}
-		credential, err := a.broker.Credential(ctx, call, doubt)
+		credential, err := a.broker.Credential(ctx, call, rejection)
 		switch {
 		case err != nil:
 			return "", err
@@ -28,22 +29,22 @@ func (a *Agent) get(ctx context.Context, x *exchange) (string, error) {
 	})
 }
 
-func (a *Agent) endpoint(ctx context.Context, x *exchange) (sources.Endpoint, error) {
+func (a *Agent) endpoint(ctx context.Context, x *exchange) (kube.Endpoint, error) {
 	// Settings alone need no login, so a kubeconfig can be written before one.
 	if r, c, err := a.resolve(x); err == nil && r.planErr != nil && r.target.EndpointIsSettled() {
-		return r.target.Endpoint.Over(c.Fresh(), sources.Endpoint{})
+		return r.target.Endpoint.Over(c.Fresh(), kube.Endpoint{})
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (sources.Endpoint, error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (kube.Endpoint, error) {
 		return a.broker.Endpoint(ctx, call, false)
 	})
 }
 
-func (a *Agent) access(ctx context.Context, x *exchange) (Access, error) {
-	req, err := payload[AccessRequest](x)
+func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
+	req, err := payload[api.AccessRequest](x)
 	if err != nil {
-		return Access{}, err
+		return api.Access{}, err
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (access Access, err error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (access api.Access, err error) {
 		if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
 			if access.Endpoint, err = a.broker.Endpoint(ctx, call, req.Rediscover); err != nil {
 				return access, err
@@ -51,8 +52,8 @@ func (a *Agent) access(ctx context.Context, x *exchange) (Access, error) {
 			// A plugin is keyed on the cluster, so ask as kubectl will.
 			call.Exec = execcred.For(access.Endpoint, call.Exec.Interactive)
 		}
-		credential, err := a.broker.Credential(ctx, call, broker.Doubt{Rejected: req.Rejected})
-		access.Credential = sources.Credential{Token: credential.Token, Certificate: credential.Certificate, Key: credential.Key, Expires: credential.Expires, Subject: credential.Subject}
+		credential, err := a.broker.Credential(ctx, call, broker.Rejection{Rejected: req.Rejected})
+		access.Credential = kube.Credential{Token: credential.Token, Certificate: credential.Certificate, Key: credential.Key, Expires: credential.Expires, Subject: credential.Subject}
 		if err == nil && req.Endpoint && call.Identity.IssueFindsEndpoint && credential.Endpoint.Server != "" {
 			// If the secret changed between the two reads, this is the credential's own cluster.
 			access.Endpoint, err = call.Target.Endpoint.Over(call.Caller.Fresh(), credential.Endpoint)
@@ -61,22 +62,22 @@ func (a *Agent) access(ctx context.Context, x *exchange) (Access, error) {
 	})
 }
 
-func (a *Agent) login(ctx context.Context, x *exchange) (LoginResult, error) {
-	req, err := payload[LoginRequest](x)
+func (a *Agent) login(ctx context.Context, x *exchange) (api.LoginResult, error) {
+	req, err := payload[api.LoginRequest](x)
 	if err != nil {
-		return LoginResult{}, err
+		return api.LoginResult{}, err
 	}
 	if req.Login != nil && a.sidecar != nil {
-		return LoginResult{}, fault.New(fault.Refused, "a sidecar takes no login from its callers", "give the sidecar an identity that needs no person")
+		return api.LoginResult{}, fault.New(fault.Refused, "a sidecar takes no login from its callers", "give the sidecar an identity that needs no person")
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (LoginResult, error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (api.LoginResult, error) {
 		if req.Login != nil {
 			if err := a.broker.AcceptLogin(call, *req.Login); err != nil {
-				return LoginResult{}, err
+				return api.LoginResult{}, err
 			}
 		}
 		subject, err := a.broker.Login(ctx, call)
-		result := LoginResult{FindsEndpoint: call.FindsEndpoint()}
+		result := api.LoginResult{FindsEndpoint: call.FindsEndpoint()}
 		if !a.isJob(x) { // a job learns nothing of the sidecar's login
 			result.Subject, result.Origin = subject, call.Identity.Origin
 		}
@@ -84,13 +85,13 @@ func (a *Agent) login(ctx context.Context, x *exchange) (LoginResult, error) {
 	})
 }
 
-func (a *Agent) describe(x *exchange) (Description, error) {
+func (a *Agent) describe(x *exchange) (api.Description, error) {
 	r, _, err := a.resolve(x)
 	if err != nil {
-		return Description{}, err
+		return api.Description{}, err
 	}
 	t := r.target
-	description := Description{Name: t.Name, Label: r.label, Source: t.Spec.Source, ExecArgs: t.ExecArgs(false), AbsoluteArgs: t.ExecArgs(true), Gateway: t.Gateway}
+	description := api.Description{Name: t.Name, Label: r.label, Source: t.Spec.Source, ExecArgs: t.ExecArgs(false), AbsoluteArgs: t.ExecArgs(true), Gateway: t.Gateway, Namespace: t.Endpoint.Namespace}
 	if r.plan != nil && !a.isJob(x) {
 		description.Warnings = r.plan.Identity.Warnings
 	}

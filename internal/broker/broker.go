@@ -15,6 +15,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/execcred"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/step"
 )
@@ -47,9 +48,9 @@ type Broker struct {
 
 // result is what the cache holds, and what its records decode to. One field is set.
 type result struct {
-	Login      *sources.Login      `json:"login,omitempty"`
-	Credential *sources.Credential `json:"credential,omitempty"`
-	Endpoint   *sources.Endpoint   `json:"endpoint,omitempty"`
+	Login      *sources.Login   `json:"login,omitempty"`
+	Credential *kube.Credential `json:"credential,omitempty"`
+	Endpoint   *kube.Endpoint   `json:"endpoint,omitempty"`
 }
 
 // New returns a broker, to be closed after use.
@@ -114,7 +115,7 @@ func replanning[T any](b *Broker, call Call, work func(Call) (T, error)) (T, err
 // A step reads the caller's files some time after the key was derived from
 // them. So the caller is identified again before and after, and a result that
 // may belong to another identity is thrown away.
-func (b *Broker) request(call Call, pick func(*Plan) keyedStep, fetch func(context.Context, *result) (cache.Item[result], error)) cache.Request[result] {
+func (b *Broker) request(call Call, pick func(*Plan) keyed, fetch func(context.Context, *result) (cache.Item[result], error)) cache.Request[result] {
 	wanted := pick(call.Plan)
 	identify := func() (*Plan, bool) {
 		p, err := b.Plan(call.Caller.Fresh(), call.Target)
@@ -128,7 +129,7 @@ func (b *Broker) request(call Call, pick func(*Plan) keyedStep, fetch func(conte
 				return cache.Item[result]{}, errChanged
 			}
 			item, err := fetch(ctx, previous)
-			if _, same = identify(); !same || err == nil && !item.Precious && !before.sourceTrace.FilesUntouched() {
+			if _, same = identify(); !same || err == nil && !item.Unrepeatable && !before.sourceTrace.FilesUntouched() {
 				return cache.Item[result]{}, errChanged
 			}
 			return item, err
@@ -138,7 +139,7 @@ func (b *Broker) request(call Call, pick func(*Plan) keyedStep, fetch func(conte
 }
 
 // run runs one step as the caller.
-func (b *Broker) run(ctx context.Context, call Call, how keyedStep, req step.Request) (result step.Result, err error) {
+func (b *Broker) run(ctx context.Context, call Call, how keyed, req step.Request) (result step.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, max(call.Timeout, minStepTimeout))
 	defer cancel()
 	c := call.Caller.Fresh()
@@ -167,7 +168,7 @@ func (b *Broker) Sweep() {
 
 // HoldsUnrepeatableLogin reports whether exiting would cost a person's time or
 // a single-use secret.
-func (b *Broker) HoldsUnrepeatableLogin() bool { return b.cache.HoldsPrecious() }
+func (b *Broker) HoldsUnrepeatableLogin() bool { return b.cache.HoldsUnrepeatable() }
 
 // ReleaseDisk leaves the cache file to a successor.
 func (b *Broker) ReleaseDisk() { b.cache.ReleaseDisk() }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -51,7 +52,7 @@ func secretOf(c *caller.Caller) string {
 }
 
 func (s clusterOf) Identify(c *caller.Caller) (sources.Identity, error) {
-	identity := sources.Identity{Logins: []sources.Step{{Offline: true}}, Issue: sources.Step{Offline: true}}
+	identity := sources.Identity{Logins: []sources.Inputs{{Offline: true}}, Issue: sources.Inputs{Offline: true}}
 	identity.Logins[0].Add("issuer")
 	identity.Logins[0].AddSecret(secretOf(c))
 	identity.Issue.Add(s.name)
@@ -72,12 +73,12 @@ func (s clusterOf) Login(_ context.Context, c *caller.Caller, _ sources.LoginReq
 	return sources.Encode(sources.Login{Expires: after(s.loginLife)}, fmt.Sprint(secretOf(c), "/", s.logins.Add(1)))
 }
 
-func (s clusterOf) Issue(_ context.Context, _ *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (s clusterOf) Issue(_ context.Context, _ *caller.Caller, login sources.Login) (kube.Credential, error) {
 	name, err := sources.Decode[string](login)
 	if s.issues.Add(1); err == nil && s.refuse != nil {
 		err = s.refuse(name)
 	}
-	return sources.Credential{Token: name + "/" + s.name, Expires: after(s.life), Stored: s.stored}, err
+	return kube.Credential{Token: name + "/" + s.name, Expires: after(s.life), Stored: s.stored}, err
 }
 
 func newBroker(t *testing.T, options Options) *Broker {
@@ -88,17 +89,17 @@ func newBroker(t *testing.T, options Options) *Broker {
 	return b
 }
 
-func (s *issuer) ask(t *testing.T, b *Broker, cluster string, environ ...string) (sources.Credential, error) {
+func (s *issuer) ask(t *testing.T, b *Broker, cluster string, environ ...string) (kube.Credential, error) {
 	t.Helper()
 	c := caller.New(environ, "/")
 	plan, err := b.Plan(c.Fresh(), &target.Target{Name: cluster, Spec: target.Spec{Source: "file"}, Source: clusterOf{s, cluster}, Refresh: 5 * time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return b.Credential(t.Context(), Call{Plan: plan, Caller: c}, Doubt{})
+	return b.Credential(t.Context(), Call{Plan: plan, Caller: c}, Rejection{})
 }
 
-func (s *issuer) gives(t *testing.T, b *Broker, token, cluster string, environ ...string) sources.Credential {
+func (s *issuer) gives(t *testing.T, b *Broker, token, cluster string, environ ...string) kube.Credential {
 	t.Helper()
 	credential, err := s.ask(t, b, cluster, environ...)
 	if err != nil || credential.Token != token {
@@ -197,17 +198,17 @@ func TestHonestExpiry(t *testing.T) {
 		return "e30." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, now.Add(life).Unix())) + ".x"
 	}
 	for name, tc := range map[string]struct {
-		credential       sources.Credential
+		credential       kube.Credential
 		login            time.Duration
 		expires, graceTo time.Duration
 	}{
-		"a minute off a long lease":      {credential: sources.Credential{Expires: now.Add(time.Hour)}, expires: 59 * time.Minute},
-		"a tenth off a short one":        {credential: sources.Credential{Expires: now.Add(100 * time.Second)}, expires: 90 * time.Second},
-		"the token ends before it":       {credential: sources.Credential{Token: jwt(20 * time.Minute), Expires: now.Add(time.Hour)}, expires: 19 * time.Minute},
-		"the login ends before it":       {credential: sources.Credential{Expires: now.Add(time.Hour)}, login: 30 * time.Second, expires: 27 * time.Second},
+		"a minute off a long lease":      {credential: kube.Credential{Expires: now.Add(time.Hour)}, expires: 59 * time.Minute},
+		"a tenth off a short one":        {credential: kube.Credential{Expires: now.Add(100 * time.Second)}, expires: 90 * time.Second},
+		"the token ends before it":       {credential: kube.Credential{Token: jwt(20 * time.Minute), Expires: now.Add(time.Hour)}, expires: 19 * time.Minute},
+		"the login ends before it":       {credential: kube.Credential{Expires: now.Add(time.Hour)}, login: 30 * time.Second, expires: 27 * time.Second},
 		"no expiry of its own":           {login: time.Hour, expires: 5 * time.Minute},
-		"stored":                         {credential: sources.Credential{Stored: true, Token: jwt(24 * time.Hour)}, expires: 5 * time.Minute, graceTo: 65 * time.Minute},
-		"stored, ending within the hour": {credential: sources.Credential{Stored: true, Token: jwt(30 * time.Minute)}, expires: 5 * time.Minute, graceTo: 29 * time.Minute},
+		"stored":                         {credential: kube.Credential{Stored: true, Token: jwt(24 * time.Hour)}, expires: 5 * time.Minute, graceTo: 65 * time.Minute},
+		"stored, ending within the hour": {credential: kube.Credential{Stored: true, Token: jwt(30 * time.Minute)}, expires: 5 * time.Minute, graceTo: 29 * time.Minute},
 	} {
 		var login sources.Login
 		if tc.login > 0 {
@@ -218,7 +219,7 @@ func TestHonestExpiry(t *testing.T) {
 			t.Errorf("%s: expires in %s with grace to %s, %v", name, item.Expires.Sub(now), grace, err)
 		}
 	}
-	if _, err := credentialItem(sources.Credential{Stored: true, Token: jwt(-time.Second)}, sources.Login{}, time.Minute, now); !fault.Is(err, fault.LoginRequired) {
+	if _, err := credentialItem(kube.Credential{Stored: true, Token: jwt(-time.Second)}, sources.Login{}, time.Minute, now); !fault.Is(err, fault.LoginRequired) {
 		t.Errorf("an expired token: %v", err)
 	}
 }

@@ -9,24 +9,25 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/execcred"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/step"
 )
 
 // Credential returns a valid credential, whose Expires is the time to report.
-// doubt says whether the caller may have seen the cached one rejected.
-func (b *Broker) Credential(ctx context.Context, call Call, doubt Doubt) (sources.Credential, error) {
-	return replanning(b, call, func(call Call) (sources.Credential, error) {
+// rejection says whether the caller may have seen the cached one rejected.
+func (b *Broker) Credential(ctx context.Context, call Call, rejection Rejection) (kube.Credential, error) {
+	return replanning(b, call, func(call Call) (kube.Credential, error) {
 		req := b.credentialRequest(call)
 		item, err := b.cache.Get(ctx, req)
 		// A test takes time, in which the credential may expire.
-		if err == nil && b.heal(ctx, call, req.Key, item, doubt) {
+		if err == nil && b.heal(ctx, call, req.Key, item, rejection) {
 			if item, err = b.cache.Get(ctx, req); err == nil {
-				b.healer.asksAgain(req.Key.Name, item.Fetched, doubt)
+				b.healer.asksAgain(req.Key.Name, item.Fetched, rejection)
 			}
 		}
 		if err != nil {
-			return sources.Credential{}, err
+			return kube.Credential{}, err
 		}
 		credential := *item.Value.Credential
 		credential.Expires = reportedExpiry(item, call.Target.Refresh, time.Now())
@@ -41,7 +42,7 @@ func (b *Broker) Attended(p *Plan) bool {
 }
 
 func (b *Broker) credentialRequest(call Call) cache.Request[result] {
-	req := b.request(call, func(p *Plan) keyedStep { return p.issue }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
+	req := b.request(call, func(p *Plan) keyed { return p.issue }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
 		return withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (cache.Item[result], error) {
 			credential, err := b.issue(ctx, call, login)
 			if err != nil {
@@ -60,7 +61,7 @@ func (b *Broker) credentialRequest(call Call) cache.Request[result] {
 	return req
 }
 
-func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (sources.Credential, error) {
+func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (kube.Credential, error) {
 	if !b.Attended(call.Plan) {
 		issued, err := b.run(ctx, call, call.issue, step.Request{Kind: step.Issue, Login: login})
 		return issued.Credential, err
@@ -69,11 +70,11 @@ func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (sou
 	c.Ignore(call.Target.IgnoreEnv)
 	program, err := call.Target.Source.(sources.Plugin).Command(c)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	output, err := call.Foreground(ctx, program, append(c.HelperEnv(), execcred.Variable+"="+call.Exec.String()))
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	return execcred.ParseAnswer(filepath.Base(program[0]), []byte(output))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -37,21 +38,21 @@ func TestACallerWhoLeftIsNotAskedAgain(t *testing.T) {
 		}
 		return "", cache.ErrAbandoned
 	}
-	if _, err := b.Credential(t.Context(), call, Doubt{}); !errors.Is(err, cache.ErrAbandoned) {
+	if _, err := b.Credential(t.Context(), call, Rejection{}); !errors.Is(err, cache.ErrAbandoned) {
 		t.Errorf("err = %v", err)
 	}
 }
 
 type staleSecret struct{ clusterOf }
 
-func (staleSecret) Issue(context.Context, *caller.Caller, sources.Login) (sources.Credential, error) {
-	return sources.Credential{Token: "old", Stored: true, Expires: time.Now().Add(-time.Hour)}, nil
+func (staleSecret) Issue(context.Context, *caller.Caller, sources.Login) (kube.Credential, error) {
+	return kube.Credential{Token: "old", Stored: true, Expires: time.Now().Add(-time.Hour)}, nil
 }
 
 func TestAnExpiredStoredSecretCostsNoLogin(t *testing.T) {
 	s, b := &issuer{life: time.Hour}, newBroker(t, Options{})
 	s.gives(t, b, "a/1/east", "east", "SECRET=a")
-	if _, err := b.Credential(t.Context(), callFor(t, b, staleSecret{clusterOf{s, "stale"}}), Doubt{}); !fault.Is(err, fault.LoginRequired) {
+	if _, err := b.Credential(t.Context(), callFor(t, b, staleSecret{clusterOf{s, "stale"}}), Rejection{}); !fault.Is(err, fault.LoginRequired) {
 		t.Errorf("err = %v", err)
 	}
 	s.gives(t, b, "a/1/west", "west", "SECRET=a")
@@ -60,8 +61,8 @@ func TestAnExpiredStoredSecretCostsNoLogin(t *testing.T) {
 func TestACredentialThatExpiresDuringATestIsNotServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, b := &issuer{life: 10 * time.Second}, newBroker(t, Options{})
-		call, doubt := callFor(t, b, clusterOf{s, "east"}), Doubt{Asker: Asker{PID: 1}}
-		first, err := b.Credential(t.Context(), call, doubt)
+		call, rejection := callFor(t, b, clusterOf{s, "east"}), Rejection{Asker: Asker{PID: 1}}
+		first, err := b.Credential(t.Context(), call, rejection)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -70,7 +71,7 @@ func TestACredentialThatExpiresDuringATestIsNotServed(t *testing.T) {
 		s.refuse = func(string) error { return fault.New(fault.Unavailable, "down", "") }
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		defer cancel()
-		if second, err := b.Credential(ctx, call, doubt); err == nil {
+		if second, err := b.Credential(ctx, call, rejection); err == nil {
 			t.Errorf("it ended at %s, and was served as good until %s", first.Expires, second.Expires)
 		}
 	})
@@ -85,7 +86,7 @@ func TestOnlyAStandInReportsALaterExpiry(t *testing.T) {
 
 func TestTheShortestRefreshLeavesSomeLife(t *testing.T) {
 	now := time.Unix(1_800_000_000, 999_999_999)
-	item, err := credentialItem(sources.Credential{}, sources.Login{}, time.Second, now)
+	item, err := credentialItem(kube.Credential{}, sources.Login{}, time.Second, now)
 	if left := item.Expires.Sub(now); err != nil || left < 100*time.Millisecond {
 		t.Errorf("%s left, %v", left, err)
 	}
@@ -96,7 +97,7 @@ type chained struct{ clusterOf }
 
 func (s chained) Identify(c *caller.Caller) (sources.Identity, error) {
 	identity, err := s.clusterOf.Identify(c)
-	identity.Logins = append(identity.Logins, sources.Step{Offline: true})
+	identity.Logins = append(identity.Logins, sources.Inputs{Offline: true})
 	return identity, err
 }
 
@@ -104,7 +105,7 @@ func (chained) Revoke(context.Context, *caller.Caller, sources.Login, []string) 
 
 func TestOnlyTheSourcesOwnLoginIsKeptForRevoking(t *testing.T) {
 	b := newBroker(t, Options{Revoking: true})
-	if _, err := b.Credential(t.Context(), callFor(t, b, chained{clusterOf{&issuer{life: time.Hour}, "east"}}), Doubt{}); err != nil {
+	if _, err := b.Credential(t.Context(), callFor(t, b, chained{clusterOf{&issuer{life: time.Hour}, "east"}}), Rejection{}); err != nil {
 		t.Fatal(err)
 	}
 	if accounts := b.ledger.accounts; len(accounts) != 1 || accounts[`"a/2"`] == nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/step"
 )
@@ -15,10 +16,10 @@ const minRediscovery = 2 * time.Second
 
 // Endpoint returns the target's own endpoint settings over what its source
 // discovers. again asks the source anew, for a cluster that may have moved.
-func (b *Broker) Endpoint(ctx context.Context, call Call, again bool) (sources.Endpoint, error) {
-	return replanning(b, call, func(call Call) (sources.Endpoint, error) {
+func (b *Broker) Endpoint(ctx context.Context, call Call, again bool) (kube.Endpoint, error) {
+	return replanning(b, call, func(call Call) (kube.Endpoint, error) {
 		settings := &call.Target.Endpoint
-		var discovered sources.Endpoint
+		var discovered kube.Endpoint
 		if !settings.Complete() {
 			var err error
 			if discovered, err = b.discover(ctx, call, again); err != nil {
@@ -46,7 +47,7 @@ func noEndpoint(p *Plan) error {
 	return fault.New(fault.Usage, p.Target.Label()+" does not say where its cluster is", hint)
 }
 
-func (b *Broker) discover(ctx context.Context, call Call, again bool) (sources.Endpoint, error) {
+func (b *Broker) discover(ctx context.Context, call Call, again bool) (kube.Endpoint, error) {
 	var req cache.Request[result]
 	switch {
 	case call.Identity.IssueFindsEndpoint:
@@ -54,14 +55,14 @@ func (b *Broker) discover(ctx context.Context, call Call, again bool) (sources.E
 	case call.Identity.Discover != nil:
 		req = b.discoveryRequest(call)
 	default:
-		return sources.Endpoint{}, nil
+		return kube.Endpoint{}, nil
 	}
 	if again {
 		b.cache.Outdate(req.Key.Name, minRediscovery)
 	}
 	item, err := b.cache.Get(ctx, req)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	if item.Value.Endpoint != nil {
 		return *item.Value.Endpoint, nil
@@ -69,13 +70,13 @@ func (b *Broker) discover(ctx context.Context, call Call, again bool) (sources.E
 	read, settings := item.Value.Credential, &call.Target.Endpoint
 	suppliedInstead := read.Endpoint.Server == "" && settings.Server != "" || read.Endpoint.Server != "" && settings.HasCA()
 	if read.EndpointProblem != nil && !suppliedInstead {
-		return sources.Endpoint{}, read.EndpointProblem
+		return kube.Endpoint{}, read.EndpointProblem
 	}
 	return read.Endpoint, nil
 }
 
 func (b *Broker) discoveryRequest(call Call) cache.Request[result] {
-	return b.request(call, func(p *Plan) keyedStep { return p.discover }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
+	return b.request(call, func(p *Plan) keyed { return p.discover }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
 		found, err := withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (step.Result, error) {
 			return b.run(ctx, call, call.discover, step.Request{Kind: step.Discover, Login: login})
 		})
@@ -85,7 +86,7 @@ func (b *Broker) discoveryRequest(call Call) cache.Request[result] {
 
 // knownEndpoint returns where a credential may be tested, without a fetch. A
 // sidecar takes no caller's word for that.
-func (b *Broker) knownEndpoint(call Call, credential *sources.Credential) (sources.Endpoint, bool) {
+func (b *Broker) knownEndpoint(call Call, credential *kube.Credential) (kube.Endpoint, bool) {
 	if claimed := call.Exec.Endpoint(); claimed.Server != "" && !b.options.Sidecar {
 		return claimed, true
 	}

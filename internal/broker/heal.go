@@ -2,13 +2,11 @@ package broker
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"sync"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/step"
 )
 
@@ -24,23 +22,17 @@ const (
 	maxAskers          = 1024
 )
 
-// Doubt is what suggests that a cluster has rejected the cached credential.
-type Doubt struct {
+// Rejection is what suggests that a cluster has rejected the cached credential.
+type Rejection struct {
 	// Asker is the client-go process behind the call, if there is one. It asks
 	// again after a 401, but also for harmless reasons.
 	Asker Asker
-	// Rejected is the [Fingerprint] of a credential that got a 401.
+	// Rejected is the [kube.Credential.Fingerprint] of a credential that got a 401.
 	Rejected string
 }
 
 // Asker is a process. A reused pid costs only a test.
 type Asker struct{ UID, PID int }
-
-// Fingerprint names a credential without revealing it.
-func Fingerprint(c sources.Credential) string {
-	sum := sha256.Sum256([]byte(c.Token + c.Certificate))
-	return hex.EncodeToString(sum[:])
-}
 
 // healer remembers, for each cached credential, who has it and how its tests went.
 type healer struct {
@@ -63,10 +55,10 @@ type health struct {
 
 // heal tests a doubted credential at its cluster, drops it on a 401, and
 // reports whether there was a test, after which the cache is to be asked again.
-func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.Item[result], doubt Doubt) bool {
+func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.Item[result], rejection Rejection) bool {
 	credential := item.Value.Credential
-	reported := doubt.Rejected != "" && doubt.Rejected == Fingerprint(*credential)
-	if !b.healer.asksAgain(key.Name, item.Fetched, doubt) && !reported {
+	reported := rejection.Rejected != "" && rejection.Rejected == credential.Fingerprint()
+	if !b.healer.asksAgain(key.Name, item.Fetched, rejection) && !reported {
 		return false
 	}
 	finish, other := b.healer.beginTest(key.Name, reported, time.Now())
@@ -106,11 +98,11 @@ const (
 	rejected
 )
 
-func (b *Broker) test(ctx context.Context, call Call, endpoint sources.Endpoint, credential sources.Credential) verdict {
+func (b *Broker) test(ctx context.Context, call Call, endpoint kube.Endpoint, credential kube.Credential) verdict {
 	// Half of the caller's time stays for serving it, whatever the cluster does.
 	ctx, cancel := context.WithTimeout(ctx, min(testTimeout, call.Timeout/2))
 	defer cancel()
-	switch tested, err := b.run(ctx, call, keyedStep{}, step.Request{Kind: step.Test, Endpoint: endpoint, Credential: credential}); {
+	switch tested, err := b.run(ctx, call, keyed{}, step.Request{Kind: step.Test, Endpoint: endpoint, Credential: credential}); {
 	case err != nil:
 		b.options.Log.Warn("could not test a credential at its cluster", "target", call.about.Label, "err", err)
 		return unanswered
@@ -122,8 +114,8 @@ func (b *Broker) test(ctx context.Context, call Call, endpoint sources.Endpoint,
 
 // asksAgain notes that the asker has this credential, and reports whether it
 // already did.
-func (h *healer) asksAgain(name cache.Name, fetched time.Time, doubt Doubt) bool {
-	if doubt.Asker.PID == 0 {
+func (h *healer) asksAgain(name cache.Name, fetched time.Time, rejection Rejection) bool {
+	if rejection.Asker.PID == 0 {
 		return false
 	}
 	h.mu.Lock()
@@ -132,8 +124,8 @@ func (h *healer) asksAgain(name cache.Name, fetched time.Time, doubt Doubt) bool
 	if !record.fetched.Equal(fetched) || len(record.askers) >= maxAskers {
 		record.fetched, record.askers = fetched, map[Asker]struct{}{}
 	}
-	_, again := record.askers[doubt.Asker]
-	record.askers[doubt.Asker] = struct{}{}
+	_, again := record.askers[rejection.Asker]
+	record.askers[rejection.Asker] = struct{}{}
 	return again
 }
 

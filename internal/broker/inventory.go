@@ -6,40 +6,26 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
-// Held describes a cached credential or login, without its secret. Its JSON is
-// what `status --json` prints.
-type Held struct {
-	ID       string    `json:"id"`
-	Target   string    `json:"target"`
-	Identity string    `json:"identity"`
-	Origin   string    `json:"origin"`
-	Expires  time.Time `json:"expires"`
-	Hits     int       `json:"hits"`
-	// Unrepeatable marks a login that `forget` keeps unless told otherwise.
-	Unrepeatable bool `json:"unrepeatable,omitempty"`
-	// RefreshError is why the latest refresh failed, if it did.
-	RefreshError *fault.Error `json:"refreshError,omitempty"`
-}
-
 func idOf(name cache.Name) string { return hex.EncodeToString(name[:4]) }
 
-// CredentialID returns the [Held.ID] of the plan's credential.
+// CredentialID returns the [api.Held.ID] of the plan's credential.
 func (p *Plan) CredentialID() string { return idOf(p.issue.key.Name) }
 
 // Inventory lists what is in memory, by target.
-func (b *Broker) Inventory() (credentials, logins []Held) {
-	credentials, logins = []Held{}, []Held{}
+func (b *Broker) Inventory() (credentials, logins []api.Held) {
+	credentials, logins = []api.Held{}, []api.Held{}
 	entries := b.cache.List()
 	slices.SortFunc(entries, func(x, y cache.Entry[result]) int {
 		return strings.Compare(x.About.Label+"\x00"+idOf(x.Name), y.About.Label+"\x00"+idOf(y.Name))
 	})
 	for _, entry := range entries {
-		held := Held{ID: idOf(entry.Name), Target: entry.About.Label, Origin: entry.About.Origin, Expires: entry.Expires.UTC().Truncate(time.Second), Hits: entry.Hits, Unrepeatable: entry.Precious}
+		held := api.Held{ID: idOf(entry.Name), Target: entry.About.Label, Origin: entry.About.Origin, Expires: entry.Expires.UTC().Truncate(time.Second), Hits: entry.Hits, Unrepeatable: entry.Unrepeatable}
 		if entry.Problem != nil {
 			held.RefreshError = fault.From(entry.Problem)
 		}
@@ -113,6 +99,6 @@ func (b *Broker) forgetWhere(logins Logins, matches func(cache.Entry[result]) bo
 
 func (b *Broker) dropLogins(keys []cache.Key, unrepeatable bool) {
 	for _, key := range keys {
-		b.cache.Drop(key, func(held cache.Item[result]) bool { return held.Precious && !unrepeatable })
+		b.cache.Drop(key, func(held cache.Item[result]) bool { return held.Unrepeatable && !unrepeatable })
 	}
 }

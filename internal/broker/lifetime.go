@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -16,8 +17,8 @@ const (
 	minRefresh = 1200 * time.Millisecond
 	// outageGrace is how long something that was read, not issued, stands in.
 	outageGrace = time.Hour
-	// standInLife is what a stand-in reports, so that clients soon ask again.
-	standInLife = 30 * time.Second
+	// staleLife is what a stand-in reports, so that clients soon ask again.
+	staleLife = 30 * time.Second
 	// unrepeatableLife applies to such a login if it states no end.
 	unrepeatableLife = 365 * 24 * time.Hour
 )
@@ -43,7 +44,7 @@ func earliest(times ...time.Time) (first time.Time) {
 	return first
 }
 
-func credentialItem(c sources.Credential, login sources.Login, refresh time.Duration, now time.Time) (cache.Item[result], error) {
+func credentialItem(c kube.Credential, login sources.Login, refresh time.Duration, now time.Time) (cache.Item[result], error) {
 	claimedEnd, claimedSubject := c.Claims()
 	c.Subject = cmp.Or(c.Subject, claimedSubject)
 	ownEnd := earliest(c.Expires, claimedEnd)
@@ -69,7 +70,7 @@ func credentialItem(c sources.Credential, login sources.Login, refresh time.Dura
 }
 
 func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.Item[result] {
-	item := cache.Item[result]{Value: result{Login: &login}, Expires: lessMargin(login.Expires, now), Precious: login.Unrepeatable}
+	item := cache.Item[result]{Value: result{Login: &login}, Expires: lessMargin(login.Expires, now), Unrepeatable: login.Unrepeatable}
 	switch {
 	case !login.Expires.IsZero():
 	case login.Unrepeatable:
@@ -81,7 +82,7 @@ func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.
 	return item
 }
 
-func endpointItem(endpoint sources.Endpoint, refresh time.Duration, now time.Time) cache.Item[result] {
+func endpointItem(endpoint kube.Endpoint, refresh time.Duration, now time.Time) cache.Item[result] {
 	expires := now.Add(refresh).Round(0)
 	return cache.Item[result]{Value: result{Endpoint: &endpoint}, Expires: expires, Grace: expires.Add(outageGrace)}
 }
@@ -91,5 +92,5 @@ func reportedExpiry(item cache.Item[result], refresh time.Duration, now time.Tim
 	if now.Before(item.Expires) || item.Grace.IsZero() {
 		return item.Expires
 	}
-	return earliest(item.Grace, now.Add(min(refresh, standInLife)).Truncate(time.Second))
+	return earliest(item.Grace, now.Add(min(refresh, staleLife)).Truncate(time.Second))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/step"
 )
@@ -48,7 +49,7 @@ func (b *Broker) login(ctx context.Context, call Call, stage int) (sources.Login
 }
 
 func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
-	pick := func(p *Plan) keyedStep { return p.logins[stage] }
+	pick := func(p *Plan) keyed { return p.logins[stage] }
 	req := b.request(call, pick, func(ctx context.Context, previous *result) (cache.Item[result], error) {
 		made, err := withLogin(ctx, b, call, stage-1, func(parent sources.Login) (step.Result, error) {
 			ask := sources.LoginRequest{Stage: stage, Parent: parent}
@@ -61,11 +62,11 @@ func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
 			return cache.Item[result]{}, err
 		}
 		if stage == len(call.logins)-1 { // earlier ones are another service's
-			b.remember(call, made.Login, sources.Credential{})
+			b.remember(call, made.Login, kube.Credential{})
 		}
 		return loginItem(made.Login, call.Target.Refresh, time.Now()), nil
 	})
-	req.Young = true
+	req.AwaitRefresh = true
 	return req
 }
 

@@ -19,15 +19,15 @@ type Plan struct {
 	Target   *target.Target
 	Identity sources.Identity
 
-	logins   []keyedStep
-	issue    keyedStep
-	discover keyedStep
+	logins   []keyed
+	issue    keyed
+	discover keyed
 	about    cache.About
 	// sourceTrace is what the source looked at, without the watched files.
 	sourceTrace caller.Trace
 }
 
-type keyedStep struct {
+type keyed struct {
 	key cache.Key
 	// inputs also covers the secrets that a sidecar leaves out of the key.
 	inputs  cache.Name
@@ -44,7 +44,7 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 	}
 	p := &Plan{Target: t, Identity: identity, sourceTrace: c.Trace()}
 
-	var watched sources.Step
+	var watched sources.Inputs
 	for _, path := range t.Watch {
 		data, err := c.ReadFile(path)
 		if err != nil { // a directory, or too large to read
@@ -79,17 +79,17 @@ type chain struct {
 	public, whole       [32]byte
 }
 
-func (c chain) then(label string, step *sources.Step) chain {
-	var secrets sources.Step
-	secrets.Add(step.Secrets()...)
-	c.public = derive(c.public, label+"\x00"+string(step.Inputs()))
-	c.whole = derive(derive(c.whole, string(c.public[:])), string(secrets.Inputs()))
-	c.hasSecret = c.hasSecret || len(step.Secrets()) > 0
+func (c chain) then(label string, inputs *sources.Inputs) chain {
+	var secrets sources.Inputs
+	secrets.Add(inputs.Secrets()...)
+	c.public = derive(c.public, label+"\x00"+string(inputs.Encoded()))
+	c.whole = derive(derive(c.whole, string(c.public[:])), string(secrets.Encoded()))
+	c.hasSecret = c.hasSecret || len(inputs.Secrets()) > 0
 	return c
 }
 
-func (c chain) keyed(step *sources.Step) keyedStep {
-	k := keyedStep{inputs: derive(c.whole, "name"), offline: step.Offline, opaque: step.Opaque()}
+func (c chain) keyed(inputs *sources.Inputs) keyed {
+	k := keyed{inputs: derive(c.whole, "name"), offline: inputs.Offline, opaque: inputs.Opaque()}
 	k.key.Name = k.inputs
 	switch {
 	case c.sidecar:
@@ -113,8 +113,8 @@ const minRedacted = 8
 // a server's reply might.
 func (p *Plan) redacted(err error) error {
 	flat := fault.From(err)
-	for _, step := range append([]sources.Step{p.Identity.Issue}, p.Identity.Logins...) {
-		for _, secret := range step.Secrets() {
+	for _, inputs := range append([]sources.Inputs{p.Identity.Issue}, p.Identity.Logins...) {
+		for _, secret := range inputs.Secrets() {
 			if secret = strings.TrimSpace(secret); len(secret) >= minRedacted {
 				flat.Message = strings.ReplaceAll(flat.Message, secret, "[redacted]")
 				flat.Hint = strings.ReplaceAll(flat.Hint, secret, "[redacted]")

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/step"
 )
@@ -26,7 +27,7 @@ type account struct {
 	leases map[string]time.Time
 }
 
-func (b *Broker) remember(call Call, login sources.Login, credential sources.Credential) {
+func (b *Broker) remember(call Call, login sources.Login, credential kube.Credential) {
 	if _, revocable := call.Target.Source.(sources.Revoker); !revocable || !b.options.Revoking {
 		return
 	}
@@ -67,7 +68,7 @@ func (b *Broker) RevokeAll(ctx context.Context) {
 	for _, a := range b.ledger.accounts {
 		revoking.Go(func() {
 			req := step.Request{Kind: step.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
-			if _, err := b.run(ctx, a.call, keyedStep{}, req); err != nil {
+			if _, err := b.run(ctx, a.call, keyed{}, req); err != nil {
 				b.options.Log.Warn("could not revoke", "target", a.call.about.Label, "err", err)
 			}
 		})

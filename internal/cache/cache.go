@@ -40,9 +40,9 @@ type Item[V any] struct {
 	// Grace, if later than Expires, is how long the value may stand in while
 	// its source is down.
 	Grace time.Time `json:"grace,omitzero"`
-	// Precious marks a value that cannot be fetched again unaided. It is
+	// Unrepeatable marks a value that cannot be fetched again unaided. It is
 	// refreshed even while unused, and evicted last.
-	Precious bool `json:"precious,omitempty"`
+	Unrepeatable bool `json:"precious,omitempty"` // its name in version 1
 }
 
 func (i *Item[V]) end() time.Time {
@@ -65,9 +65,9 @@ type Request[V any] struct {
 	Inputs Name
 	// Attended says that Fetch needs this caller, so it never runs ahead.
 	Attended bool
-	// Young makes the caller wait for a refresh that is due, because what it
+	// AwaitRefresh makes the caller wait for a refresh that is due, because what it
 	// makes from the value cannot outlive it.
-	Young bool
+	AwaitRefresh bool
 }
 
 // About describes an entry to those who list or drop it.
@@ -114,12 +114,12 @@ func (c *Cache[V]) Get(ctx context.Context, req Request[V]) (Item[V], error) {
 		if f == nil {
 			return item, err
 		}
-		standIn := !item.Expires.IsZero()
-		answered, err := f.wait(ctx, standIn)
+		hasStale := !item.Expires.IsZero()
+		answered, err := f.wait(ctx, hasStale)
 		switch now := c.now(); {
 		case answered && err == nil && now.Before(f.item.Expires):
 			return f.item, nil
-		case standIn && (!answered || isOutage(err)) && now.Before(item.end()):
+		case hasStale && (!answered || isOutage(err)) && now.Before(item.end()):
 			return item, nil
 		case err != nil:
 			return Item[V]{}, err

@@ -21,7 +21,7 @@ var (
 // source numbers its fetches, and gives each number as the value.
 type source struct {
 	life, grace, delay time.Duration
-	precious           bool
+	unrepeatable       bool
 
 	fetches atomic.Int64
 	failure atomic.Pointer[fault.Error]
@@ -38,7 +38,7 @@ func (s *source) request(name byte) Request[int64] {
 		if err := s.failure.Load(); err != nil {
 			return Item[int64]{}, err
 		}
-		item := Item[int64]{Value: n, Expires: time.Now().Add(s.life), Precious: s.precious}
+		item := Item[int64]{Value: n, Expires: time.Now().Add(s.life), Unrepeatable: s.unrepeatable}
 		if s.grace > 0 {
 			item.Grace = item.Expires.Add(s.grace)
 		}
@@ -189,7 +189,7 @@ func TestASourceThatHangsDelaysAStandInBriefly(t *testing.T) {
 		c.wants(s.request(1), 1, 0)
 		time.Sleep(2 * time.Minute)
 		s.delay = 30 * time.Second
-		c.wants(s.request(1), 1, patience)
+		c.wants(s.request(1), 1, staleWait)
 		c.wants(s.request(1), 1, 0)
 		c.wants(other.request(2), 1, 0)
 	})
@@ -238,13 +238,13 @@ func TestTheWallClockDecidesAfterSleep(t *testing.T) {
 
 func TestAPreciousValueIsKeptAlive(t *testing.T) {
 	inBubble(t, func(c harness) {
-		s := &source{life: time.Hour, precious: true}
+		s := &source{life: time.Hour, unrepeatable: true}
 		c.wants(s.request(1), 1, 0)
 		time.Sleep(24 * time.Hour)
-		if c.DropAll(false); !c.HoldsPrecious() {
+		if c.DropAll(false); !c.HoldsUnrepeatable() {
 			c.t.Error("it lapsed or was dropped")
 		}
-		if c.DropAll(true); c.HoldsPrecious() {
+		if c.DropAll(true); c.HoldsUnrepeatable() {
 			c.t.Error("it was not dropped")
 		}
 	})
@@ -254,7 +254,7 @@ func TestAYoungRequestWaitsForADueRenewal(t *testing.T) {
 	inBubble(t, func(c harness) {
 		s := &source{life: time.Hour, delay: time.Second}
 		req := s.request(1)
-		req.Young = true
+		req.AwaitRefresh = true
 		c.wants(req, 1, time.Second)
 		time.Sleep(58 * time.Minute)
 		c.wants(req, 2, time.Second)
@@ -287,8 +287,8 @@ func TestWhatIsDroppedInFlightIsNotKept(t *testing.T) {
 
 func TestTheLeastRecentlyUsedEntryIsEvicted(t *testing.T) {
 	inBubble(t, func(c harness) {
-		precious, old, busy, rest := &source{life: time.Hour, precious: true}, &source{life: time.Hour}, &source{life: time.Hour}, &source{life: time.Hour}
-		c.wants(precious.request(1), 1, 0)
+		unrepeatable, old, busy, rest := &source{life: time.Hour, unrepeatable: true}, &source{life: time.Hour}, &source{life: time.Hour}, &source{life: time.Hour}
+		c.wants(unrepeatable.request(1), 1, 0)
 		c.wants(old.request(2), 1, 0)
 		for i := range MaxEntries {
 			time.Sleep(time.Millisecond)
@@ -300,7 +300,7 @@ func TestTheLeastRecentlyUsedEntryIsEvicted(t *testing.T) {
 		if len(c.entries) != MaxEntries {
 			c.t.Errorf("%d entries", len(c.entries))
 		}
-		c.wants(precious.request(1), 1, 0)
+		c.wants(unrepeatable.request(1), 1, 0)
 		c.wants(old.request(2), 2, 0)
 	})
 }

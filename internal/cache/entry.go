@@ -44,10 +44,10 @@ type flight[V any] struct {
 
 // wait reports whether the fetch ended. A caller that holds a stand-in waits
 // only while the fetch is young, so a source that hangs delays few calls.
-func (f *flight[V]) wait(ctx context.Context, standIn bool) (answered bool, err error) {
+func (f *flight[V]) wait(ctx context.Context, hasStale bool) (answered bool, err error) {
 	var impatient <-chan time.Time
-	if standIn {
-		timer := time.NewTimer(patience - time.Since(f.started))
+	if hasStale {
+		timer := time.NewTimer(staleWait - time.Since(f.started))
 		defer timer.Stop()
 		impatient = timer.C
 	}
@@ -112,7 +112,7 @@ func (c *Cache[V]) decide(e *entry[V]) (Item[V], *flight[V], error) {
 		return *e.item, nil, nil
 	}
 	f := c.start(e, 0)
-	if !expired && (!e.req.Young || e.failure.count > 0) {
+	if !expired && (!e.req.AwaitRefresh || e.failure.count > 0) {
 		f = nil
 	}
 	return *e.item, f, nil
@@ -185,7 +185,7 @@ func (c *Cache[V]) accept(e *entry[V], item Item[V]) {
 	e.item, e.wanted, e.failure = &item, false, failure{}
 	if e.req.Key.Seal != nil {
 		if plain, err := json.Marshal(item); err == nil {
-			c.store.save(e.req.Key, header{end: item.end(), precious: item.Precious}, plain)
+			c.store.save(e.req.Key, header{end: item.end(), unrepeatable: item.Unrepeatable}, plain)
 		}
 	}
 	c.arm(e)
@@ -193,7 +193,7 @@ func (c *Cache[V]) accept(e *entry[V], item Item[V]) {
 
 // nextRefresh returns when the entry is to be fetched with nobody waiting.
 func (e *entry[V]) nextRefresh() (time.Time, bool) {
-	if e.item == nil || e.flight != nil || e.req.Attended || e.refreshAt.IsZero() || !e.wanted && !e.item.Precious {
+	if e.item == nil || e.flight != nil || e.req.Attended || e.refreshAt.IsZero() || !e.wanted && !e.item.Unrepeatable {
 		return time.Time{}, false
 	}
 	at := e.refreshAt

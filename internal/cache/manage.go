@@ -58,17 +58,17 @@ func (c *Cache[V]) Outdate(name Name, minAge time.Duration) {
 	}
 }
 
-// DropAll forgets everything but precious values, and those too if told to.
-func (c *Cache[V]) DropAll(precious bool) {
+// DropAll forgets everything but unrepeatable values, and those too if told to.
+func (c *Cache[V]) DropAll(unrepeatable bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, e := range c.entries {
-		if precious || !e.isPrecious() {
+		if unrepeatable || !e.isUnrepeatable() {
 			e.stopTimer()
 			delete(c.entries, name)
 		}
 	}
-	c.store.deleteAll(precious)
+	c.store.deleteAll(unrepeatable)
 }
 
 // Sweep removes what has expired from memory and disk, and starts the refreshes
@@ -102,21 +102,21 @@ func (c *Cache[V]) Recover() {
 	}
 }
 
-// HoldsPrecious reports whether closing the cache would lose something that
+// HoldsUnrepeatable reports whether closing the cache would lose something that
 // cannot be fetched again.
-func (c *Cache[V]) HoldsPrecious() bool {
+func (c *Cache[V]) HoldsUnrepeatable() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
 	for _, e := range c.entries {
-		if e.isPrecious() && now.Before(e.item.end()) {
+		if e.isUnrepeatable() && now.Before(e.item.end()) {
 			return true
 		}
 	}
 	return false
 }
 
-func (e *entry[V]) isPrecious() bool { return e.item != nil && e.item.Precious }
+func (e *entry[V]) isUnrepeatable() bool { return e.item != nil && e.item.Unrepeatable }
 
 func (c *Cache[V]) remove(name Name) {
 	if e := c.entries[name]; e != nil {
@@ -126,14 +126,14 @@ func (c *Cache[V]) remove(name Name) {
 	c.store.delete(name)
 }
 
-// evict removes the least recently used entry, and spares precious ones and
+// evict removes the least recently used entry, and spares unrepeatable ones and
 // fetches under way for as long as there are others.
 func (c *Cache[V]) evict() {
 	var victim *entry[V]
 	var victimRank time.Time
 	for _, e := range c.entries {
 		rank := e.lastUsed
-		if e.isPrecious() || e.flight != nil {
+		if e.isUnrepeatable() || e.flight != nil {
 			rank = rank.AddDate(100, 0, 0)
 		}
 		if victim == nil || rank.Before(victimRank) {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// patience is how long a caller that holds a stand-in waits for better.
-	patience = 2 * time.Second
+	// staleWait is how long a caller that holds a stand-in waits for better.
+	staleWait = 2 * time.Second
 	// firstBackoff doubles with each failure, up to maxBackoff. A caller with
 	// nothing to fall back on waits at most maxCallerDelay for the next try.
 	firstBackoff   = 250 * time.Millisecond

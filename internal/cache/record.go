@@ -13,28 +13,28 @@ import (
 // flag byte and the end of the record's use in Unix seconds: what a daemon
 // needs in order to prune records that it cannot open.
 const (
-	recordVersion = 1
-	flagPrecious  = 1
-	headerSize    = 10
-	maxRecordSize = 8 << 20
+	recordVersion    = 1
+	flagUnrepeatable = 1
+	headerSize       = 10
+	maxRecordSize    = 8 << 20
 )
 
 type header struct {
-	end      time.Time
-	precious bool
+	end          time.Time
+	unrepeatable bool
 }
 
 func parseHeader(record []byte) (header, bool) {
 	if len(record) < headerSize || record[0] != recordVersion {
 		return header{}, false
 	}
-	return header{end: time.Unix(int64(binary.BigEndian.Uint64(record[2:])), 0), precious: record[1]&flagPrecious != 0}, true
+	return header{end: time.Unix(int64(binary.BigEndian.Uint64(record[2:])), 0), unrepeatable: record[1]&flagUnrepeatable != 0}, true
 }
 
 func seal(key Key, h header, plain []byte) []byte {
 	record := []byte{recordVersion, 0}
-	if h.precious {
-		record[1] = flagPrecious
+	if h.unrepeatable {
+		record[1] = flagUnrepeatable
 	}
 	record = binary.BigEndian.AppendUint64(record, uint64(h.end.Unix()+1))
 	return aead(key).Seal(record, nil, plain, slices.Concat(key.Name[:], record))

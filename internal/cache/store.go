@@ -64,9 +64,9 @@ func (s *store) delete(name Name) {
 	s.discardIfShut()
 }
 
-// deleteAll spares the precious records, unless told not to.
-func (s *store) deleteAll(precious bool) {
-	s.prune(func(h header) bool { return precious || !h.precious })
+// deleteAll spares the unrepeatable records, unless told not to.
+func (s *store) deleteAll(unrepeatable bool) {
+	s.prune(func(h header) bool { return unrepeatable || !h.unrepeatable })
 	s.discardIfShut()
 }
 
@@ -99,7 +99,7 @@ func (s *store) prune(unwanted func(header) bool) {
 		s.sweepAt = time.Now().AddDate(1, 0, 0)
 		for cursor, name, record := first(records); name != nil; name, record = cursor.Next() {
 			h, ok := parseHeader(record)
-			if !ok || unwanted(h) || kept >= MaxEntries && !h.precious {
+			if !ok || unwanted(h) || kept >= MaxEntries && !h.unrepeatable {
 				doomed = append(doomed, bytes.Clone(name))
 				continue
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/agent"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -130,10 +131,11 @@ func (s *session) run(c command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.client, err = client.New(); err != nil {
+	var inProcess agent.InProcess
+	defer inProcess.Close()
+	if s.client, err = client.New(&inProcess); err != nil {
 		return err
 	}
-	defer s.client.Close()
 	return withOwnFlagHint(run(s, args), args, flags)
 }
 

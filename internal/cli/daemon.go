@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/suggest"
@@ -44,7 +44,7 @@ readiness check: it waits up to KUBE_CRED_TIMEOUT, and starts nothing.`,
 }
 
 func (s *session) printDaemon(asJSON bool) error {
-	info, err := s.client.Control(agent.OpPing)
+	info, err := s.client.Control(api.OpPing)
 	switch {
 	case err != nil:
 	case asJSON:
@@ -55,7 +55,7 @@ func (s *session) printDaemon(asJSON bool) error {
 	return err
 }
 
-func describeDaemon(info agent.Info) string {
+func describeDaemon(info api.Info) string {
 	kind := "personal"
 	if info.Sidecar {
 		kind = "sidecar"
@@ -64,7 +64,7 @@ func describeDaemon(info agent.Info) string {
 }
 
 func (s *session) stopDaemon() error {
-	_, err := s.client.Control(agent.OpStop)
+	_, err := s.client.Control(api.OpStop)
 	if errors.Is(err, plugin.ErrNotRunning) {
 		s.stderr.note("no daemon is running")
 		return nil
@@ -75,7 +75,7 @@ func (s *session) stopDaemon() error {
 func (s *session) awaitDaemon() error {
 	began, told := time.Now(), false
 	for {
-		_, err := s.client.Control(agent.OpPing)
+		_, err := s.client.Control(api.OpPing)
 		waited := time.Since(began)
 		if !errors.Is(err, plugin.ErrNotRunning) {
 			return err

@@ -12,12 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/target"
 )
 
 const (
@@ -43,9 +44,9 @@ are. It also points out known traps. The exit code is the failing step's.`,
 type examination struct {
 	*session
 	args     []string
-	target   agent.Description
-	login    agent.LoginResult
-	access   agent.Access
+	target   api.Description
+	login    api.LoginResult
+	access   api.Access
 	warnings []string
 }
 
@@ -67,16 +68,16 @@ func doctor(s *session, args []string) error {
 
 func (e *examination) walk() error {
 	out := e.stdout
-	for _, step := range []struct {
-		name  string
-		check func() (finding string, err error)
+	for _, check := range []struct {
+		name string
+		run  func() (finding string, err error)
 	}{
 		{"daemon", e.checkDaemon}, {"login", e.checkLogin}, {"source", e.checkSource},
 		{"endpoint", e.checkEndpoint}, {"TLS", e.checkTLS}, {"identity", e.checkIdentity},
 	} {
 		began := time.Now()
-		finding, err := step.check()
-		columns := fmt.Sprintf("  %-8s %6d ms  ", step.name, time.Since(began).Milliseconds())
+		finding, err := check.run()
+		columns := fmt.Sprintf("  %-8s %6d ms  ", check.name, time.Since(began).Milliseconds())
 		indent := len("FAIL") + len(columns)
 		switch {
 		case errors.Is(err, errSkipped):
@@ -84,7 +85,7 @@ func (e *examination) walk() error {
 			return nil
 		case err != nil:
 			out.printf("%s%s\n", out.paint(red, "FAIL"), strings.TrimRight(columns, " "))
-			return fmt.Errorf("the %s step failed: %w", step.name, err)
+			return fmt.Errorf("the %s step failed: %w", check.name, err)
 		}
 		out.hanging(out.paint(green, "ok  ")+columns, indent, finding)
 	}
@@ -107,7 +108,7 @@ func (e *examination) checkDaemon() (string, error) {
 	if plugin.NoDaemon() {
 		return "none: KUBE_CRED_NO_DAEMON is set", nil
 	}
-	info, err := e.client.Control(agent.OpPing)
+	info, err := e.client.Control(api.OpPing)
 	return describeDaemon(info), err
 }
 
@@ -125,7 +126,7 @@ func (e *examination) checkLogin() (finding string, err error) {
 }
 
 func (e *examination) checkSource() (finding string, err error) {
-	if e.access, err = e.client.Access(e.args, agent.AccessRequest{}); err != nil {
+	if e.access, err = e.client.Access(e.args, api.AccessRequest{}); err != nil {
 		return "", err
 	}
 	credential, kind := e.access.Credential, "token"
@@ -133,8 +134,9 @@ func (e *examination) checkSource() (finding string, err error) {
 		kind = "client certificate"
 	}
 	end, _ := credential.Claims()
-	if life := time.Until(end); life > longLife && strings.HasPrefix(e.target.Source, "vault-") && e.target.Source != "vault-kv" {
-		e.warnings = append(e.warnings, fmt.Sprintf("Vault issued a %s that lasts %s, and revoking it may not end its access: set a short TTL on the role, or --ttl", kind, roughly(life)))
+	source, _ := target.LookupSource(e.target.Source)
+	if life := time.Until(end); life > longLife && source.ShortenHint != "" {
+		e.warnings = append(e.warnings, fmt.Sprintf("the source issued a %s that lasts %s, and revoking it may not end its access: %s", kind, roughly(life), source.ShortenHint))
 	}
 	return fmt.Sprintf("a %s from %s, good for %s", kind, e.target.Source, roughly(time.Until(credential.Expires))), nil
 }
@@ -150,7 +152,7 @@ func (e *examination) checkEndpoint() (finding string, err error) {
 func (e *examination) checkTLS() (string, error) {
 	ctx, done := e.waitingForCluster()
 	defer done()
-	resp, err := cluster.Do(ctx, e.access.Endpoint, sources.Credential{}, http.MethodGet, "/version", "")
+	resp, err := cluster.Do(ctx, e.access.Endpoint, kube.Credential{}, http.MethodGet, "/version", "")
 	if err != nil {
 		return "", err
 	}

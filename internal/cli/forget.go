@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 )
 
 func forgetCommand() command {
@@ -14,7 +14,7 @@ Nothing is revoked.`,
 		examples:    []string{"kube-cred forget prod", "kube-cred forget --id 3f2a91bc", "kube-cred forget --all --logins"},
 		takesTarget: true,
 		define: func(flags *pflag.FlagSet) action {
-			var req agent.ForgetRequest
+			var req api.ForgetRequest
 			flags.StringVar(&req.ID, "id", "", "the credential with this `id` in status")
 			flags.BoolVar(&req.All, "all", false, "every credential")
 			flags.BoolVar(&req.Logins, "logins", false, "also the logins that cannot be repeated unaided")
@@ -23,7 +23,7 @@ Nothing is revoked.`,
 	}
 }
 
-func (s *session) forget(args []string, req agent.ForgetRequest) error {
+func (s *session) forget(args []string, req api.ForgetRequest) error {
 	switch {
 	case len(args) == 0 && req.All == (req.ID != ""):
 		return usageError("forget needs one of a target, --id and --all", "forget")

@@ -1,19 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"slices"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/target"
 )
 
 // runThroughGateways runs the command with one gateway for each target.
-func (s *session) runThroughGateways(targets []described, given target.GatewaySettings, commandLine []string) (status int, err error) {
+func (s *session) runThroughGateways(targets []described, given api.GatewaySettings, commandLine []string) (status int, err error) {
 	var gateways []*gateway.Gateway
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
@@ -49,7 +49,7 @@ func (s *session) runThroughGateways(targets []described, given target.GatewaySe
 }
 
 // laidOver returns the config's settings with those of the command line on top.
-func laidOver(settings, given target.GatewaySettings) target.GatewaySettings {
+func laidOver(settings, given api.GatewaySettings) api.GatewaySettings {
 	if given.KubernetesVersion != "" || given.Schema != "" {
 		settings.KubernetesVersion, settings.Schema = given.KubernetesVersion, absolutePath(given.Schema)
 	}
@@ -62,7 +62,7 @@ func laidOver(settings, given target.GatewaySettings) target.GatewaySettings {
 	return settings
 }
 
-func (s *session) startGateway(t described, settings target.GatewaySettings) (g *gateway.Gateway, err error) {
+func (s *session) startGateway(t described, settings api.GatewaySettings) (g *gateway.Gateway, err error) {
 	opts := gateway.Options{Label: t.Label}
 	if opts.Pin, err = s.loadPin(settings); err != nil {
 		return nil, err
@@ -71,23 +71,24 @@ func (s *session) startGateway(t described, settings target.GatewaySettings) (g 
 		return nil, err
 	}
 	// Now, while a plugin may still prompt and before the command can hide a failure.
-	_, err = s.client.Access(t.args, agent.AccessRequest{Endpoint: true})
+	access, err := s.client.Access(t.args, api.AccessRequest{Endpoint: true})
 	if opts.Absent = fault.Is(err, fault.NotFound); opts.Absent {
 		s.stderr.note("%s has no cluster yet: %v", t.Label, err)
 	} else if err != nil {
 		return nil, err
 	}
-	opts.Access = func(req agent.AccessRequest, canDoWithout bool) (agent.Access, error) {
+	opts.Access = func(req api.AccessRequest, canDoWithout bool) (api.Access, error) {
 		client := s.client
 		client.Unattended, client.Daemon.Passive = true, canDoWithout && client.Daemon.Managed
 		return client.Access(t.args, req)
 	}
 	// Requests tell at the same time, so each gets a writer of its own.
 	opts.Tell = func(message string) { newOutput(s.stderr.file).note("%s", message) }
+	opts.Namespace = cmp.Or(access.Endpoint.Namespace, t.Namespace)
 	return gateway.Start(opts)
 }
 
-func (s *session) loadPin(settings target.GatewaySettings) (*schema.Snapshot, error) {
+func (s *session) loadPin(settings api.GatewaySettings) (*schema.Snapshot, error) {
 	switch {
 	case settings.Schema != "":
 		return schema.Load(settings.Schema)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
@@ -48,7 +48,7 @@ func login(s *session, args []string) error {
 	}
 	subject := result.Subject
 	if made == nil { // an exec plugin logs in as it issues
-		access, err := s.client.Access(ref.Args(), agent.AccessRequest{})
+		access, err := s.client.Access(ref.Args(), api.AccessRequest{})
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func login(s *session, args []string) error {
 // personalLogin makes the target's first login here, if it needs a person.
 func (s *session) personalLogin(ref target.Ref) (*sources.Login, error) {
 	if !plugin.NoDaemon() {
-		if daemon, err := s.client.Control(agent.OpPing); err != nil || daemon.Sidecar {
+		if daemon, err := s.client.Control(api.OpPing); err != nil || daemon.Sidecar {
 			return nil, err
 		}
 	}

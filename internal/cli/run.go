@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
@@ -57,7 +57,7 @@ it, custom resources included.`,
 		define: func(flags *pflag.FlagSet) action {
 			var opts runOptions
 			flags.BoolVar(&opts.gateway, "gateway", false, "reach the cluster through a proxy, so that it need not exist yet")
-			opts.settings.Flags(flags)
+			target.GatewayFlags(flags, &opts.settings)
 			return opts.run
 		},
 	}
@@ -67,7 +67,7 @@ it, custom resources included.`,
 // them as added settings.
 type runOptions struct {
 	gateway  bool
-	settings target.GatewaySettings
+	settings api.GatewaySettings
 }
 
 func (o *runOptions) validate() error {
@@ -126,10 +126,10 @@ func (s *session) runDirect(targets []described, commandLine []string) (status i
 // splitAtCommand splits at the first --, or at the second after an inline exec.
 func splitAtCommand(args []string) (targetArgs, commandLine []string, err error) {
 	dash := slices.Index(args, "--")
-	if dash > 0 && args[0] == "exec" && target.SourceIndex(args) == 0 {
+	if dash > 0 && target.TakesCommand(args) {
 		second := slices.Index(args[dash+1:], "--")
 		if second < 0 {
-			return nil, nil, usageError("an inline exec target needs two --: one before its plugin, one before the command", "run")
+			return nil, nil, usageError("an inline "+args[0]+" target needs two --: one before its plugin, one before the command", "run")
 		}
 		dash += 1 + second
 	}
@@ -168,7 +168,7 @@ func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
 	}
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
-		access, err := s.client.Access(t.args, agent.AccessRequest{Endpoint: true})
+		access, err := s.client.Access(t.args, api.AccessRequest{Endpoint: true})
 		if err != nil {
 			return nil, err
 		}
@@ -214,8 +214,8 @@ func (s *session) printHiddenErrors(targets []described, since time.Time) {
 	if plugin.NoDaemon() { // nothing remembers the plugin's errors, but a lasting one recurs
 		s.client.Unattended = true
 		for _, t := range targets {
-			_, _ = s.client.Forget(t.args, agent.ForgetRequest{})
-			_, _ = s.client.Access(t.args, agent.AccessRequest{})
+			_, _ = s.client.Forget(t.args, api.ForgetRequest{})
+			_, _ = s.client.Access(t.args, api.AccessRequest{})
 		}
 	}
 	status, _ := s.client.Status() // the command's own failure is the news

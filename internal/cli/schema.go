@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/atomicfile"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 func schemaCommand() command {
@@ -39,7 +39,7 @@ func (s *session) saveSchema(args []string, file string) error {
 	if err != nil {
 		return err
 	}
-	access, err := s.client.Access(ref.Args(), agent.AccessRequest{Endpoint: true})
+	access, err := s.client.Access(ref.Args(), api.AccessRequest{Endpoint: true})
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (s *session) saveSchema(args []string, file string) error {
 	return nil
 }
 
-func getDocument(ctx context.Context, access agent.Access, path string, timeout time.Duration) ([]byte, error) {
+func getDocument(ctx context.Context, access api.Access, path string, timeout time.Duration) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	resp, err := cluster.Do(ctx, access.Endpoint, access.Credential, http.MethodGet, path, "")
@@ -76,7 +76,7 @@ func getDocument(ctx context.Context, access agent.Access, path string, timeout 
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fault.New(sources.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d for %s", resp.StatusCode, path), "`kube-cred doctor` checks the way to it")
+		return nil, fault.New(remote.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d for %s", resp.StatusCode, path), "`kube-cred doctor` checks the way to it")
 	}
 	document, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, schema.MaxDocument))
 	if err != nil {

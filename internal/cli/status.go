@@ -9,8 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
-	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/api"
 )
 
 // The table's columns add up to width.
@@ -47,7 +46,7 @@ no secret and starts no daemon.`,
 	}
 }
 
-func printStatus(out *output, status agent.Status, now time.Time) {
+func printStatus(out *output, status api.Status, now time.Time) {
 	switch {
 	case status.Daemon == nil:
 		out.printf("No daemon is running. The next call for a credential starts one.\n")
@@ -80,7 +79,7 @@ func printStatus(out *output, status agent.Status, now time.Time) {
 	}
 }
 
-func printHeld(out *output, held broker.Held, now time.Time) {
+func printHeld(out *output, held api.Held, now time.Time) {
 	targets, identity := wrap(held.Target, targetWidth), wrap(cmp.Or(held.Identity, "(not stated)"), identityWidth)
 	if held.Origin != "" {
 		identity = append(identity, wrap("from "+held.Origin, identityWidth)...)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/target"
@@ -52,7 +52,7 @@ func (s *session) ref(args []string) (target.Ref, error) {
 
 // described is a target as the daemon resolved it.
 type described struct {
-	agent.Description
+	api.Description
 	// args name it to the daemon.
 	args []string
 }

@@ -13,14 +13,15 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 const maxReply = 1 << 20
 
 // TransportConfig describes a connection that always verifies the server, and
 // presents the credential, if it is not zero.
-func TransportConfig(endpoint sources.Endpoint, credential sources.Credential) (*transport.Config, error) {
+func TransportConfig(endpoint kube.Endpoint, credential kube.Credential) (*transport.Config, error) {
 	config := &transport.Config{
 		BearerToken: credential.Token,
 		TLS: transport.TLSConfig{
@@ -48,12 +49,12 @@ func NewTransport(config *transport.Config) (http.RoundTripper, error) {
 }
 
 // Unreachable is the error for an API server that gave no answer.
-func Unreachable(endpoint sources.Endpoint, err error) *fault.Error {
-	return sources.Unreachable("the cluster at "+endpoint.Server, err, "give its CA with --certificate-authority, and --tls-server-name if its certificate is for another name")
+func Unreachable(endpoint kube.Endpoint, err error) *fault.Error {
+	return remote.Unreachable("the cluster at "+endpoint.Server, err, "give its CA with --certificate-authority, and --tls-server-name if its certificate is for another name")
 }
 
 // Do sends one request to the API server and follows no redirect. body is JSON.
-func Do(ctx context.Context, endpoint sources.Endpoint, credential sources.Credential, method, path, body string) (*http.Response, error) {
+func Do(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential, method, path, body string) (*http.Response, error) {
 	if !strings.HasPrefix(endpoint.Server, "https://") {
 		return nil, fault.New(fault.Usage, "the server is not an https URL", "credentials are sent only over TLS")
 	}
@@ -83,7 +84,7 @@ func Do(ctx context.Context, endpoint sources.Endpoint, credential sources.Crede
 
 // Rejects reports whether the server answers the credential with a 401. A 403
 // means that it knows who is asking.
-func Rejects(ctx context.Context, endpoint sources.Endpoint, credential sources.Credential) (bool, error) {
+func Rejects(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential) (bool, error) {
 	resp, err := Do(ctx, endpoint, credential, http.MethodGet, "/api", "")
 	if err != nil {
 		return false, err
@@ -99,7 +100,7 @@ type User struct {
 }
 
 // WhoAmI asks with a SelfSubjectReview, which Kubernetes has had since 1.28.
-func WhoAmI(ctx context.Context, endpoint sources.Endpoint, credential sources.Credential) (User, error) {
+func WhoAmI(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential) (User, error) {
 	resp, err := Do(ctx, endpoint, credential, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews",
 		`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`)
 	if err != nil {
@@ -115,7 +116,7 @@ func WhoAmI(ctx context.Context, endpoint sources.Endpoint, credential sources.C
 	case resp.StatusCode == http.StatusUnauthorized:
 		return User{}, fault.New(fault.Refused, "the cluster rejects the credential (401)", "check that it is for this cluster and that the cluster admits this identity; `kube-cred forget` gets a new one")
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		return User{}, fault.New(sources.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
+		return User{}, fault.New(remote.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
 	case json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&review) != nil || review.Status.User.Name == "":
 		return User{}, fault.New(fault.Unavailable, endpoint.Server+" does not answer like a Kubernetes API server", "check --server")
 	}

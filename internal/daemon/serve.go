@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
@@ -61,7 +61,7 @@ func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 	if err != nil {
 		return
 	}
-	c := &client{conn: conn, frames: ipc.Reader{From: conn, Limit: ipc.MaxBody, Buffer: buffer}}
+	c := &requester{conn: conn, frames: ipc.Reader{From: conn, Limit: ipc.MaxBody, Buffer: buffer}}
 	if peer.UID != ownUID {
 		c.frames.Limit = maxJobRequest
 	}
@@ -89,7 +89,7 @@ func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 	}
 	d.connections.working(ticket)
 	d.lastRequest.Store(time.Now().UnixNano())
-	if req.Op != agent.OpStop && d.upgraded() {
+	if req.Op != api.OpStop && d.upgraded() {
 		d.leave(errUpgraded)
 		<-d.released
 		c.Tell(&ipc.Response{Kind: ipc.Restart})
@@ -100,19 +100,19 @@ func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 		reply = &ipc.Response{Kind: ipc.Restart}
 	}
 	c.Tell(reply)
-	if req.Op == agent.OpStop && reply.Err == nil {
+	if req.Op == api.OpStop && reply.Err == nil {
 		conn.holdUntilExit()
 		d.leave(errStopped)
 	}
 }
 
-// client is the [agent.Client] at the other end of a connection.
-type client struct {
+// requester is the [agent.Requester] at the other end of a connection.
+type requester struct {
 	conn   *conn
 	frames ipc.Reader
 }
 
-func (c *client) readRequest() (*ipc.Request, error) {
+func (c *requester) readRequest() (*ipc.Request, error) {
 	c.conn.readDeadline = time.Now().Add(ioTimeout)
 	body, err := c.frames.ReadFrame()
 	if err != nil {
@@ -124,11 +124,11 @@ func (c *client) readRequest() (*ipc.Request, error) {
 }
 
 // Tell has nobody to report a failure to.
-func (c *client) Tell(message *ipc.Response) {
+func (c *requester) Tell(message *ipc.Response) {
 	_ = c.conn.send(message.Encode(), ioTimeout)
 }
 
-func (c *client) Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error) {
+func (c *requester) Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error) {
 	c.Tell(order)
 	c.conn.readDeadline = time.Time{}
 	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()

@@ -10,7 +10,7 @@ import (
 	v1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 )
 
@@ -55,22 +55,22 @@ func (r Request) String() string {
 }
 
 // Endpoint returns what the client said of its cluster.
-func (r Request) Endpoint() sources.Endpoint {
+func (r Request) Endpoint() kube.Endpoint {
 	if r.Cluster == nil {
-		return sources.Endpoint{}
+		return kube.Endpoint{}
 	}
-	return sources.Endpoint{Server: r.Cluster.Server, CA: string(r.Cluster.CertificateAuthorityData), TLSServerName: r.Cluster.TLSServerName, ProxyURL: r.Cluster.ProxyURL}
+	return kube.Endpoint{Server: r.Cluster.Server, CA: string(r.Cluster.CertificateAuthorityData), TLSServerName: r.Cluster.TLSServerName, ProxyURL: r.Cluster.ProxyURL}
 }
 
 // For returns the request that a client makes with our kubeconfig for the endpoint.
-func For(endpoint sources.Endpoint, interactive bool) Request {
+func For(endpoint kube.Endpoint, interactive bool) Request {
 	return Request{APIVersion: V1, Interactive: interactive, Cluster: &v1.Cluster{
 		Server: endpoint.Server, CertificateAuthorityData: []byte(endpoint.CA), TLSServerName: endpoint.TLSServerName, ProxyURL: endpoint.ProxyURL,
 	}}
 }
 
 // Render returns the answer to print.
-func Render(apiVersion string, c sources.Credential) []byte {
+func Render(apiVersion string, c kube.Credential) []byte {
 	return append(encode(apiVersion, v1.ExecCredentialSpec{}, &v1.ExecCredentialStatus{
 		ExpirationTimestamp: &metav1.Time{Time: c.Expires}, Token: c.Token, ClientCertificateData: c.Certificate, ClientKeyData: c.Key,
 	}), '\n')
@@ -83,10 +83,10 @@ func encode(apiVersion string, spec v1.ExecCredentialSpec, status *v1.ExecCreden
 }
 
 // ParseAnswer reads what the named plugin printed. Its errors quote none of it.
-func ParseAnswer(plugin string, output []byte) (sources.Credential, error) {
+func ParseAnswer(plugin string, output []byte) (kube.Credential, error) {
 	var answer v1.ExecCredential
-	bad := func(what string) (sources.Credential, error) {
-		return sources.Credential{}, fault.New(fault.Other, plugin+" printed "+what, "run it by hand: it must print one ExecCredential in JSON, and nothing else")
+	bad := func(what string) (kube.Credential, error) {
+		return kube.Credential{}, fault.New(fault.Other, plugin+" printed "+what, "run it by hand: it must print one ExecCredential in JSON, and nothing else")
 	}
 	switch {
 	case json.Unmarshal(output, &answer) != nil || answer.Kind != kind:
@@ -98,7 +98,7 @@ func ParseAnswer(plugin string, output []byte) (sources.Credential, error) {
 	case (answer.Status.ClientCertificateData == "") != (answer.Status.ClientKeyData == ""):
 		return bad("half of a certificate and key pair")
 	}
-	credential := sources.Credential{Token: answer.Status.Token, Certificate: answer.Status.ClientCertificateData, Key: answer.Status.ClientKeyData}
+	credential := kube.Credential{Token: answer.Status.Token, Certificate: answer.Status.ClientCertificateData, Key: answer.Status.ClientKeyData}
 	if expires := answer.Status.ExpirationTimestamp; expires != nil {
 		credential.Expires = expires.Time
 	}

@@ -19,6 +19,20 @@ const (
 	NotFound      Code = 7 // no such secret, field, role, file or cluster
 )
 
+// Subject is what an error is about. The values cross the socket.
+type Subject uint8
+
+const (
+	// Asked is the credential or endpoint that was asked for.
+	Asked Subject = iota
+	// Login is the way to it. Such an error says nothing of the cluster.
+	Login
+	// EndedLogin is a login that its own issuer has declared dead.
+	EndedLogin
+	// UnknownWord is a command line that names no source, and may mean a command.
+	UnknownWord
+)
+
 // Error says what failed and what to do next. Neither text may hold a secret:
 // both are logged, shown by status and sent to a sidecar's jobs.
 type Error struct {
@@ -29,6 +43,8 @@ type Error struct {
 	// inputs, such as a refused AppRole login. The daemon remembers the error
 	// instead of trying again.
 	Final bool `json:"final,omitempty"`
+	// About is set where the code alone would mislead.
+	About Subject `json:"about,omitempty"`
 
 	cause error
 }
@@ -63,6 +79,18 @@ func From(err error) *Error {
 func Is(err error, code Code) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code
+}
+
+// Of returns the error as being about the subject.
+func (e *Error) Of(subject Subject) *Error {
+	e.About = subject
+	return e
+}
+
+// IsAbout reports whether err has the subject.
+func IsAbout(err error, subject Subject) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.About == subject
 }
 
 // Report is the error as it appears on stderr.

@@ -17,10 +17,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 // Options describe one target's gateway.
@@ -29,11 +29,13 @@ type Options struct {
 	Label string
 	// Access asks the daemon. canDoWithout says that the gateway still holds a
 	// valid credential, so a daemon that is away is not worth waiting for.
-	Access func(req agent.AccessRequest, canDoWithout bool) (agent.Access, error)
+	Access func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
 	// Pin is the schema, before and after the cluster appears. It may be nil.
 	Pin *schema.Snapshot
 	// CRDs win over those of the pin and of the cluster.
 	CRDs schema.CRDs
+	// Namespace is the default one of the gateway's context.
+	Namespace string
 	// Absent says that the cluster was not there when the run began.
 	Absent bool
 	// Tell shows a line to the user at once.
@@ -43,7 +45,7 @@ type Options struct {
 // Gateway serves from [Start] until [Gateway.Close].
 type Gateway struct {
 	// Endpoint and Token are what a kubeconfig needs to use it.
-	Endpoint sources.Endpoint
+	Endpoint kube.Endpoint
 	Token    string
 
 	label    string
@@ -78,7 +80,7 @@ func serve(opts Options, listener net.Listener, dial dialFunc) (*Gateway, error)
 		return nil, err
 	}
 	g := &Gateway{
-		Endpoint: sources.Endpoint{Server: "https://" + listener.Addr().String(), CA: ca}, Token: rand.Text() + rand.Text(),
+		Endpoint: kube.Endpoint{Server: "https://" + listener.Addr().String(), CA: ca, Namespace: opts.Namespace}, Token: rand.Text() + rand.Text(),
 		label: opts.Label, pin: opts.Pin, crds: opts.CRDs, upstream: newUpstream(opts, dial),
 		releases: releaseWatch{tell: opts.Tell}, served: make(chan struct{}),
 	}

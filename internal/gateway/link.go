@@ -11,27 +11,25 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/transport"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
-	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cluster"
-	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // link reaches one endpoint with one credential. It does not change.
 type link struct {
-	endpoint    sources.Endpoint
+	endpoint    kube.Endpoint
 	fingerprint string
 	server      *url.URL
 	// upgrades keeps to HTTP/1.1, as HTTP/2 cannot switch protocols.
 	requests, upgrades http.RoundTripper
 }
 
-func newLink(access agent.Access, dial *transport.DialHolder) (l *link, err error) {
-	l = &link{endpoint: access.Endpoint, fingerprint: broker.Fingerprint(access.Credential)}
-	if l.server, err = target.ServerURL(access.Endpoint.Server); err != nil {
+func newLink(access api.Access, dial *transport.DialHolder) (l *link, err error) {
+	l = &link{endpoint: access.Endpoint, fingerprint: access.Credential.Fingerprint()}
+	if l.server, err = kube.ServerURL(access.Endpoint.Server); err != nil {
 		return nil, err
 	}
 	config, err := cluster.TransportConfig(access.Endpoint, access.Credential)
@@ -49,8 +47,8 @@ func newLink(access agent.Access, dial *transport.DialHolder) (l *link, err erro
 	return l, nil
 }
 
-func (l *link) serves(access agent.Access) bool {
-	return l.endpoint == access.Endpoint && l.fingerprint == broker.Fingerprint(access.Credential)
+func (l *link) serves(access api.Access) bool {
+	return l.endpoint == access.Endpoint && l.fingerprint == access.Credential.Fingerprint()
 }
 
 // send takes a request that has only a path and a query, and leaves it as it is.
@@ -78,7 +76,7 @@ func (l *link) send(req *http.Request) (resp *http.Response, err error) {
 // gateway, with the run's token.
 func (l *link) keepRedirectLocal(header http.Header) {
 	to, err := url.Parse(header.Get("Location"))
-	if err != nil || !strings.HasPrefix(to.Path, l.server.Path+"/") || to.Host != "" && !target.SameServer(to.Host, l.server.Host) {
+	if err != nil || !strings.HasPrefix(to.Path, l.server.Path+"/") || to.Host != "" && !kube.SameServer(to.Host, l.server.Host) {
 		return
 	}
 	to.Scheme, to.Host, to.Path, to.RawPath = "", "", strings.TrimPrefix(to.Path, l.server.Path), strings.TrimPrefix(to.RawPath, l.server.Path)

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/transport"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
@@ -21,7 +21,7 @@ func isAbsent(err error) bool { return fault.Is(err, fault.NotFound) }
 // locator asks the daemon on every request, so a changed endpoint, CA or
 // identity takes effect at once.
 type locator struct {
-	access func(req agent.AccessRequest, canDoWithout bool) (agent.Access, error)
+	access func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
 	dial   *transport.DialHolder
 	// turn is held by the one request that looks for an absent cluster.
 	turn chan struct{}
@@ -35,7 +35,7 @@ type locator struct {
 }
 
 // locate reports an absent cluster only on a lookup that began after notBefore.
-func (l *locator) locate(ctx context.Context, ask agent.AccessRequest, notBefore time.Time) (*link, error) {
+func (l *locator) locate(ctx context.Context, ask api.AccessRequest, notBefore time.Time) (*link, error) {
 	for {
 		l.mu.Lock()
 		absence, looked := l.absence, l.looked
@@ -60,17 +60,17 @@ func (l *locator) locate(ctx context.Context, ask agent.AccessRequest, notBefore
 	}
 }
 
-func (l *locator) lookUp(ask agent.AccessRequest) (*link, error) {
+func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
 	began := time.Now()
 	ask.Endpoint = true
 	l.mu.Lock()
-	standIn := l.held
-	if standIn != nil && (!began.Before(l.expires) || ask.Rejected == standIn.fingerprint) {
-		standIn = nil
+	fallback := l.held
+	if fallback != nil && (!began.Before(l.expires) || ask.Rejected == fallback.fingerprint) {
+		fallback = nil
 	}
 	l.mu.Unlock()
 
-	access, err := l.access(ask, standIn != nil)
+	access, err := l.access(ask, fallback != nil)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -83,8 +83,8 @@ func (l *locator) lookUp(ask agent.AccessRequest) (*link, error) {
 	case isAbsent(err) || fault.Is(err, fault.Refused): // a verdict on what is held, too
 		l.expires = time.Time{}
 		return nil, err
-	case err != nil && standIn != nil && time.Now().Before(l.expires):
-		return standIn, nil
+	case err != nil && fallback != nil && time.Now().Before(l.expires):
+		return fallback, nil
 	case err != nil:
 		return nil, err
 	}

@@ -11,10 +11,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
-	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 func TestEachRunHasItsOwnLoopbackEndpoint(t *testing.T) {
@@ -93,8 +92,8 @@ func TestAClientCertificateIsPresentedAndFollowed(t *testing.T) {
 	})
 	for _, name := range []string{"alice", "bob"} {
 		issued := s.ca.Issue(t, name)
-		r.setDaemon(func(agent.AccessRequest) (agent.Access, error) {
-			return agent.Access{Endpoint: s.Endpoint, Credential: sources.Credential{Certificate: issued.Certificate, Key: issued.Key}}, nil
+		r.setDaemon(func(api.AccessRequest) (api.Access, error) {
+			return api.Access{Endpoint: s.Endpoint, Credential: kube.Credential{Certificate: issued.Certificate, Key: issued.Key}}, nil
 		})
 		r.get(kubectl, configMaps).want(http.StatusOK, name+` ""`)
 	}
@@ -201,10 +200,10 @@ func TestUpgradesPassToAServerThatPrefersHTTP2(t *testing.T) {
 }
 
 // renewWhenRejected gives the token "new" once the old one has been reported.
-func (r *rig) renewWhenRejected(before, after sources.Endpoint) {
+func (r *rig) renewWhenRejected(before, after kube.Endpoint) {
 	access := accessTo(before, realToken)
-	r.setDaemon(func(req agent.AccessRequest) (agent.Access, error) {
-		if req.Rejected == broker.Fingerprint(access.Credential) && req.Rediscover {
+	r.setDaemon(func(req api.AccessRequest) (api.Access, error) {
+		if req.Rejected == access.Credential.Fingerprint() && req.Rediscover {
 			access = accessTo(after, "new")
 		}
 		return access, nil
@@ -271,9 +270,9 @@ func TestABodyTooLargeToKeepPassesOnce(t *testing.T) {
 		return r.do(r.request(kubectl, http.MethodPost, configMaps, io.MultiReader(strings.NewReader(large))))
 	}
 	working := r.daemon
-	r.setDaemon(func(req agent.AccessRequest) (agent.Access, error) {
+	r.setDaemon(func(req api.AccessRequest) (api.Access, error) {
 		if req.Rejected != "" {
-			return agent.Access{}, fault.New(fault.Unavailable, "Vault is sealed", "")
+			return api.Access{}, fault.New(fault.Unavailable, "Vault is sealed", "")
 		}
 		return working(req)
 	})

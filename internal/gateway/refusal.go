@@ -11,7 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
@@ -70,7 +70,7 @@ func (g *Gateway) Refusals() []*fault.Error {
 	absent, all := g.refusals.absent, slices.Clone(g.refusals.others)
 	g.refusals.mu.Unlock()
 	if absent {
-		if _, err := g.upstream.locator.lookUp(agent.AccessRequest{}); isAbsent(err) {
+		if _, err := g.upstream.locator.lookUp(api.AccessRequest{}); isAbsent(err) {
 			all = append(all, g.explained(err))
 		}
 	}

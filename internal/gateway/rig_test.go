@@ -19,10 +19,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
@@ -55,8 +55,8 @@ type rig struct {
 	listen func(address string) net.Listener
 
 	mu     sync.Mutex
-	daemon func(agent.AccessRequest) (agent.Access, error)
-	asked  []agent.AccessRequest
+	daemon func(api.AccessRequest) (api.Access, error)
+	asked  []api.AccessRequest
 	told   []string
 }
 
@@ -120,7 +120,7 @@ func newRig(t *testing.T, opts Options, dial dialFunc, listen func(string) net.L
 	r := &rig{t: t, listen: listen}
 	r.fail(absence())
 	opts.Label = "demo"
-	opts.Access = func(req agent.AccessRequest, _ bool) (agent.Access, error) {
+	opts.Access = func(req api.AccessRequest, _ bool) (api.Access, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.asked = append(r.asked, req)
@@ -149,22 +149,22 @@ func trusting(ca string) *tls.Config {
 	return config
 }
 
-func (r *rig) setDaemon(daemon func(agent.AccessRequest) (agent.Access, error)) {
+func (r *rig) setDaemon(daemon func(api.AccessRequest) (api.Access, error)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.daemon = daemon
 }
 
 func (r *rig) fail(err error) {
-	r.setDaemon(func(agent.AccessRequest) (agent.Access, error) { return agent.Access{}, err })
+	r.setDaemon(func(api.AccessRequest) (api.Access, error) { return api.Access{}, err })
 }
 
-func accessTo(endpoint sources.Endpoint, token string) agent.Access {
-	return agent.Access{Endpoint: endpoint, Credential: sources.Credential{Token: token, Expires: time.Now().Add(5 * time.Minute)}}
+func accessTo(endpoint kube.Endpoint, token string) api.Access {
+	return api.Access{Endpoint: endpoint, Credential: kube.Credential{Token: token, Expires: time.Now().Add(5 * time.Minute)}}
 }
 
-func (r *rig) point(endpoint sources.Endpoint) {
-	r.setDaemon(func(agent.AccessRequest) (agent.Access, error) { return accessTo(endpoint, realToken), nil })
+func (r *rig) point(endpoint kube.Endpoint) {
+	r.setDaemon(func(api.AccessRequest) (api.Access, error) { return accessTo(endpoint, realToken), nil })
 }
 
 func (r *rig) lookups() int {
@@ -181,14 +181,14 @@ func (r *rig) tellings() []string {
 
 // server is an API server that may be started later than it is named.
 type server struct {
-	sources.Endpoint
+	kube.Endpoint
 	ca   *testbed.CA
 	http *http.Server
 }
 
 func (r *rig) planServer() *server {
 	ca := testbed.NewCA(r.t)
-	return &server{Endpoint: sources.Endpoint{Server: "https://127.0.0.1:6443", CA: ca.PEM}, ca: ca}
+	return &server{Endpoint: kube.Endpoint{Server: "https://127.0.0.1:6443", CA: ca.PEM}, ca: ca}
 }
 
 // start serves HTTP/2 on sockets, and admits any client certificate of its CA.

@@ -121,11 +121,11 @@ func (g *Gateway) answer(req *http.Request, q question) (*http.Response, error) 
 	return jsonResponse(req, document), nil
 }
 
-// answersAhead reports whether the pin stands in after this failure. It does so
+// answersAhead reports whether the pinned schema answers after this failure. It does so
 // for a plan also when an address is known but has never answered, as with
 // --server, or a kubeconfig that outlived its cluster.
 func (g *Gateway) answersAhead(err error, planning bool) bool {
-	return g.pin != nil && (isAbsent(err) || planning && nobodyAnswers(err) && g.upstream.patience.presumeAbsent())
+	return g.pin != nil && (isAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
 }
 
 // readDocument closes the body.

@@ -13,22 +13,22 @@ import (
 
 	"k8s.io/client-go/transport"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
 // upstream gets a request to the cluster, wherever that is now.
 type upstream struct {
-	locator  locator
-	patience patience
-	tell     func(message string)
+	locator      locator
+	availability availability
+	tell         func(message string)
 }
 
 func newUpstream(opts Options, dial dialFunc) *upstream {
 	return &upstream{
-		locator:  locator{access: opts.Access, dial: &transport.DialHolder{Dial: dial}, turn: make(chan struct{}, 1)},
-		patience: patience{expected: opts.Absent}, tell: opts.Tell,
+		locator:      locator{access: opts.Access, dial: &transport.DialHolder{Dial: dial}, turn: make(chan struct{}, 1)},
+		availability: availability{expected: opts.Absent}, tell: opts.Tell,
 	}
 }
 
@@ -62,7 +62,7 @@ func worthRetrying(err error) bool {
 // absence that was seen up to staleness ago is taken to hold.
 func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Response, error) {
 	retries := newRetries(req, startupWait)
-	var ask agent.AccessRequest
+	var ask api.AccessRequest
 	var lastErr error
 	for {
 		began := time.Now()
@@ -71,7 +71,7 @@ func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Respo
 		case err == nil:
 			return resp, nil
 		case isAbsent(err):
-			u.patience.absent()
+			u.availability.absent()
 			return nil, err
 		case req.Context().Err() != nil && lastErr != nil:
 			return nil, lastErr
@@ -86,7 +86,7 @@ func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Respo
 
 // waitOn pauses after a failure, and reports whether there is time to try again.
 func (u *upstream) waitOn(failure error, began time.Time, retries *retries) bool {
-	until, announce := u.patience.failed(began)
+	until, announce := u.availability.failed(began)
 	if time.Now().Add(retries.next).After(until) {
 		return false
 	}
@@ -97,7 +97,7 @@ func (u *upstream) waitOn(failure error, began time.Time, retries *retries) bool
 }
 
 // try sends the request, and after a 401 once more with a new credential.
-func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore time.Time, retries *retries) (*http.Response, error) {
+func (u *upstream) try(req *http.Request, ask api.AccessRequest, notBefore time.Time, retries *retries) (*http.Response, error) {
 	l, err := u.locator.locate(req.Context(), ask, notBefore)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore tim
 		return resp, err
 	}
 	// A 401 may also come from another cluster at the old address.
-	next, err := u.locator.locate(req.Context(), agent.AccessRequest{Rejected: l.fingerprint, Rediscover: true}, notBefore)
+	next, err := u.locator.locate(req.Context(), api.AccessRequest{Rejected: l.fingerprint, Rediscover: true}, notBefore)
 	if err != nil {
 		resp.Body.Close()
 		if !canResend(req) || reachesWorkload(req) {
@@ -134,7 +134,7 @@ func (u *upstream) try(req *http.Request, ask agent.AccessRequest, notBefore tim
 }
 
 func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.Response, error) {
-	if u.patience.inDoubt(l.endpoint) {
+	if u.availability.mayBeStarting(l.endpoint) {
 		if err := u.awaitReady(req.Context(), l, retries); err != nil {
 			return nil, unanswered{error: cluster.Unreachable(l.endpoint, err)}
 		}
@@ -146,7 +146,7 @@ func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.
 		harmless := !written.Load() || req.Method == http.MethodGet && req.Header.Get("Upgrade") == ""
 		return nil, unanswered{error: cluster.Unreachable(l.endpoint, err), final: !harmless || !canResend(req)}
 	}
-	u.patience.succeeded()
+	u.availability.succeeded()
 	return resp, nil
 }
 

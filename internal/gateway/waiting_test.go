@@ -11,9 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
@@ -112,7 +112,7 @@ func TestAMovedClusterIsRediscovered(t *testing.T) {
 			next, known := r.planServer(), old.Endpoint
 			next.Server = address
 			r.start(next, says(address))
-			r.setDaemon(func(req agent.AccessRequest) (agent.Access, error) {
+			r.setDaemon(func(req api.AccessRequest) (api.Access, error) {
 				if req.Rediscover {
 					known = next.Endpoint
 				}
@@ -129,7 +129,7 @@ func TestAServerIsAlwaysVerified(t *testing.T) {
 		s := r.cluster(func(http.ResponseWriter, *http.Request) { r.t.Error("an unverified server got a request") })
 		otherCA, noCA, otherName := s.Endpoint, s.Endpoint, s.Endpoint
 		otherCA.CA, noCA.CA, otherName.TLSServerName = testbed.NewCA(r.t).PEM, "", "other.example.com"
-		for _, endpoint := range []sources.Endpoint{otherCA, noCA, otherName} {
+		for _, endpoint := range []kube.Endpoint{otherCA, noCA, otherName} {
 			r.point(endpoint)
 			r.get(kubectl, configMaps).wantRefusal("failed to verify certificate", "--certificate-authority").without("state rm")
 			r.get(provider, "/apis").wantRefusal("failed to verify certificate")

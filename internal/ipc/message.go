@@ -14,7 +14,7 @@ import (
 type Op string
 
 // OpGet prints a credential. The plugin sends no other op, and the rest belong
-// to package agent.
+// to package api.
 const OpGet Op = "get"
 
 // Request is the first message on a connection.
@@ -81,6 +81,7 @@ const (
 	tagErrMessage
 	tagErrHint
 	tagAttended
+	tagErrAbout
 )
 
 // Encode returns the request as one frame.
@@ -134,6 +135,7 @@ func (r *Response) Encode() []byte {
 		f.number(tagErrCode, int(r.Err.Code))
 		f.text(tagErrMessage, r.Err.Message)
 		f.text(tagErrHint, r.Err.Hint)
+		f.number(tagErrAbout, int(r.Err.About))
 	}
 	f.list(tagArg, r.Program)
 	f.list(tagEnv, r.Env)
@@ -155,6 +157,8 @@ func DecodeResponse(body string) (*Response, error) {
 			failure.Code = fault.Code(number(value))
 		case tagErrMessage:
 			failure.Message = value
+		case tagErrAbout:
+			failure.About = fault.Subject(number(value))
 		case tagErrHint:
 			failure.Hint = value
 		case tagArg:

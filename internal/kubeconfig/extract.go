@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 	"github.com/kube-cred/kube-cred/internal/textfile"
 )
@@ -20,27 +20,28 @@ import (
 // Extract returns the credential and endpoint of one context: the named one,
 // else the current one, else the only one. readFile opens the files that the
 // kubeconfig names; if it is nil, only inline data is accepted.
-func Extract(data []byte, context string, readFile func(path string) ([]byte, error)) (sources.Credential, error) {
+func Extract(data []byte, context string, readFile func(path string) ([]byte, error)) (kube.Credential, error) {
 	var config api.Config
 	if err := yaml.Unmarshal(data, &config); err != nil {
-		return sources.Credential{}, malformed(err)
+		return kube.Credential{}, malformed(err)
 	}
 	chosen, err := chooseContext(config, context)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	userIndex := slices.IndexFunc(config.AuthInfos, func(u api.NamedAuthInfo) bool { return u.Name == chosen.AuthInfo })
 	if userIndex < 0 {
-		return sources.Credential{}, fault.New(fault.NotFound, fmt.Sprintf("the kubeconfig has no user %q", chosen.AuthInfo), "add that user, or choose another context")
+		return kube.Credential{}, fault.New(fault.NotFound, fmt.Sprintf("the kubeconfig has no user %q", chosen.AuthInfo), "add that user, or choose another context")
 	}
 	files := fileReader(readFile)
 	credential, err := files.credential(config.AuthInfos[userIndex])
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	if credential.Endpoint, err = files.endpoint(config.Clusters, chosen.Cluster); err != nil {
 		credential.EndpointProblem = fault.From(err)
 	}
+	credential.Endpoint.Namespace = chosen.Namespace
 	return credential, nil
 }
 
@@ -91,10 +92,10 @@ func (read fileReader) value(inline []byte, path, key string) (string, error) {
 	return string(data), nil
 }
 
-func (read fileReader) credential(named api.NamedAuthInfo) (sources.Credential, error) {
+func (read fileReader) credential(named api.NamedAuthInfo) (kube.Credential, error) {
 	user := named.AuthInfo
-	refuse := func(what, hint string) (sources.Credential, error) {
-		return sources.Credential{}, fault.New(fault.Refused, fmt.Sprintf("the kubeconfig's user %q %s", named.Name, what), hint)
+	refuse := func(what, hint string) (kube.Credential, error) {
+		return kube.Credential{}, fault.New(fault.Refused, fmt.Sprintf("the kubeconfig's user %q %s", named.Name, what), hint)
 	}
 	switch {
 	case user.Exec != nil || user.AuthProvider != nil:
@@ -106,41 +107,41 @@ func (read fileReader) credential(named api.NamedAuthInfo) (sources.Credential, 
 	}
 	token, err := read.value([]byte(user.Token), user.TokenFile, "tokenFile")
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	certificate, err := read.value(user.ClientCertificateData, user.ClientCertificate, "client-certificate")
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	key, err := read.value(user.ClientKeyData, user.ClientKey, "client-key")
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
-	credential := sources.Credential{Token: strings.TrimSpace(token), Stored: true, Subject: named.Name}
-	credential.Certificate, _ = sources.PEM(certificate)
-	credential.Key, _ = sources.PEM(key)
+	credential := kube.Credential{Token: strings.TrimSpace(token), Stored: true, Subject: named.Name}
+	credential.Certificate, _ = kube.PEM(certificate)
+	credential.Key, _ = kube.PEM(key)
 	if certificate+key != "" && (credential.Certificate == "" || credential.Key == "") {
-		return sources.Credential{}, fault.New(fault.Usage, fmt.Sprintf("the kubeconfig's user %q lacks a PEM certificate or its key", named.Name), "give both client-certificate-data and client-key-data")
+		return kube.Credential{}, fault.New(fault.Usage, fmt.Sprintf("the kubeconfig's user %q lacks a PEM certificate or its key", named.Name), "give both client-certificate-data and client-key-data")
 	}
 	if credential.Token == "" && credential.Certificate == "" {
-		return sources.Credential{}, fault.New(fault.NotFound, fmt.Sprintf("the kubeconfig's user %q has no token or client certificate", named.Name), "choose a context whose user has one")
+		return kube.Credential{}, fault.New(fault.NotFound, fmt.Sprintf("the kubeconfig's user %q has no token or client certificate", named.Name), "choose a context whose user has one")
 	}
 	return credential, nil
 }
 
-func (read fileReader) endpoint(clusters []api.NamedCluster, name string) (sources.Endpoint, error) {
+func (read fileReader) endpoint(clusters []api.NamedCluster, name string) (kube.Endpoint, error) {
 	index := slices.IndexFunc(clusters, func(c api.NamedCluster) bool { return c.Name == name })
 	if index < 0 || clusters[index].Cluster.Server == "" {
-		return sources.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the kubeconfig has no server for cluster %q", name), "add it, or set --server")
+		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the kubeconfig has no server for cluster %q", name), "add it, or set --server")
 	}
 	cluster := clusters[index].Cluster
-	endpoint := sources.Endpoint{Server: strings.TrimSpace(cluster.Server), TLSServerName: cluster.TLSServerName, ProxyURL: cluster.ProxyURL}
+	endpoint := kube.Endpoint{Server: strings.TrimSpace(cluster.Server), TLSServerName: cluster.TLSServerName, ProxyURL: cluster.ProxyURL}
 	text, err := read.value(cluster.CertificateAuthorityData, cluster.CertificateAuthority, "certificate-authority")
 	if err != nil {
 		return endpoint, err
 	}
 	var valid bool
-	endpoint.CA, valid = sources.CA(text)
+	endpoint.CA, valid = kube.CA(text)
 	switch {
 	case text != "" && !valid:
 		return endpoint, fault.New(fault.Usage, fmt.Sprintf("the CA of the kubeconfig's cluster %q is not PEM", name), "correct it, or set --certificate-authority")

@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kube-cred/kube-cred/internal/execcred"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 // Command is the plugin's name in an exec block.
@@ -18,7 +18,7 @@ const installHint = "kube-cred and kube-credd must be on PATH."
 // Entry is a context with a cluster and a user of the same name.
 type Entry struct {
 	Name     string
-	Endpoint sources.Endpoint
+	Endpoint kube.Endpoint
 	// The user is the exec block Command, Args and Env, or else Token.
 	Command string
 	Args    []string
@@ -68,8 +68,9 @@ type (
 		InstallHint        string     `yaml:"installHint"`
 	}
 	contextEntry struct {
-		Cluster string `yaml:"cluster"`
-		User    string `yaml:"user"`
+		Cluster   string `yaml:"cluster"`
+		User      string `yaml:"user"`
+		Namespace string `yaml:"namespace,omitempty"`
 	}
 )
 
@@ -94,7 +95,7 @@ func generate(entries []Entry) (*yaml.Node, error) {
 			}
 		}
 		c.Users = append(c.Users, named{Name: e.Name, User: user})
-		c.Contexts = append(c.Contexts, named{Name: e.Name, Context: &contextEntry{Cluster: e.Name, User: e.Name}})
+		c.Contexts = append(c.Contexts, named{Name: e.Name, Context: &contextEntry{Cluster: e.Name, User: e.Name, Namespace: e.Endpoint.Namespace}})
 		c.Clusters = append(c.Clusters, named{Name: e.Name, Cluster: &clusterEntry{
 			Server: e.Endpoint.Server, CAData: base64.StdEncoding.EncodeToString([]byte(e.Endpoint.CA)),
 			TLSServerName: e.Endpoint.TLSServerName, ProxyURL: e.Endpoint.ProxyURL,

@@ -16,7 +16,7 @@ import (
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 const (
@@ -92,7 +92,7 @@ func asKubectl(t *testing.T, path string) *clientapi.Config {
 }
 
 func entry(name string, args ...string) Entry {
-	return Entry{Name: name, Endpoint: sources.Endpoint{Server: "https://kube.example.com", CA: certificate}, Command: Command, Args: args}
+	return Entry{Name: name, Endpoint: kube.Endpoint{Server: "https://kube.example.com", CA: certificate}, Command: Command, Args: args}
 }
 
 func TestTextStaysText(t *testing.T) {
@@ -149,7 +149,7 @@ func TestMergeUpdatesOnlyItsOwnEntries(t *testing.T) {
 	must(t, Merge(path, []Entry{entry("prod", "get", "old")}))
 	must(t, os.WriteFile(path, []byte(strings.Replace(textOf(t, path), "    user: prod\n", "    user: prod\n    namespace: mine\n", 1)), 0o600))
 	moved := entry("prod", "get", "new")
-	moved.Endpoint = sources.Endpoint{Server: "https://public.example.com"}
+	moved.Endpoint = kube.Endpoint{Server: "https://public.example.com"}
 	must(t, Merge(path, []Entry{moved}))
 	config := asKubectl(t, path)
 	if cluster := config.Clusters["prod"]; len(config.Contexts) != 2 || config.Contexts["prod"].Namespace != "mine" ||
@@ -253,7 +253,7 @@ func TestExtract(t *testing.T) {
 		return []byte(map[string]string{"ca": strings.ReplaceAll(certificate, "\n", " \r\n"), "token": "from-file\r\n"}[path]), nil
 	}
 	got, err := Extract(with("server: https://k, certificate-authority: ca", "token: inline, tokenFile: token"), "", files)
-	if err != nil || got.Token != "from-file" || got.Endpoint != (sources.Endpoint{Server: "https://k", CA: certificate}) || !got.Stored {
+	if err != nil || got.Token != "from-file" || got.Endpoint != (kube.Endpoint{Server: "https://k", CA: certificate}) || !got.Stored {
 		t.Errorf("files: %v, %+v", err, got.Endpoint)
 	}
 	got, err = Extract(with("server: https://k, insecure-skip-tls-verify: true", "token: t"), "", nil)

@@ -26,16 +26,18 @@ func Main(args []string) int {
 }
 
 func run(args []string) error {
-	if !asksForCredential(args) || NoDaemon() {
+	word := firstWord(args)
+	if !asksForCredential(word) || NoDaemon() {
 		return becomeDaemonProgram(args)
 	}
-	client, err := NewClient()
+	daemon, err := FindDaemon()
 	if err != nil {
 		return err
 	}
-	output, err := client.Call(NewRequest(ipc.OpGet, args))
-	if errors.Is(err, ErrCannotListen) {
-		return becomeDaemonProgram(args) // which fetches without a daemon
+	daemon.Passive = daemon.Managed && word != "get" // a mistyped command should not wait for a sidecar
+	output, err := daemon.Call(NewRequest(ipc.OpGet, args))
+	if errors.Is(err, ErrCannotListen) || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) {
+		return becomeDaemonProgram(args) // which can do without a daemon, wait for one, or say what was meant
 	}
 	if err == nil {
 		_, err = os.Stdout.WriteString(output)
@@ -52,13 +54,21 @@ func NoDaemon() bool {
 	return true
 }
 
-// asksForCredential may err towards no: kube-credd serves those calls too.
-func asksForCredential(args []string) bool {
+// Commands are those that kube-credd runs. Any other word may name a source,
+// which only the daemon knows.
+var Commands = []string{
+	"kubeconfig", "run", "terraform", "adopt", "login", "status", "doctor", "forget", "daemon", "schema",
+	"install", "version", "completion", "help",
+}
+
+// firstWord returns the command or source, or else the flag that stands in its
+// place. It is empty for a call that wants help.
+func firstWord(args []string) string {
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]
 	}
 	if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
-		return false
+		return ""
 	}
 	for len(args) > 0 {
 		switch word := args[0]; {
@@ -66,13 +76,16 @@ func asksForCredential(args []string) bool {
 			args = args[2:]
 		case word == "--token-only" || strings.HasPrefix(word, "--config="):
 			args = args[1:]
-		case strings.HasPrefix(word, "-"): // the AWS CLI's flags come first
-			return slices.Contains(args, "get-token")
 		default:
-			return word == "get" || word == "eks" || word == "gke" || word == "file" || word == "exec" || strings.HasPrefix(word, "vault-")
+			return word
 		}
 	}
-	return false
+	return ""
+}
+
+// asksForCredential may err towards no: kube-credd serves those calls too.
+func asksForCredential(word string) bool {
+	return word != "" && word != "--version" && !strings.HasPrefix(word, "__") && !slices.Contains(Commands, word)
 }
 
 func becomeDaemonProgram(args []string) error {

@@ -13,13 +13,13 @@ func TestWhichCallsStayInThePlugin(t *testing.T) {
 	stays := map[string]bool{
 		"get prod": true, "--config c --token-only get prod": true, "--config=c get prod": true,
 		"--region r eks get-token --cluster-name n": true, "exec -- plugin --help": true,
-		"": false, "status": false, "--config c status": false, "get --help": false, "run prod -- aws eks get-token": false,
+		"": false, "--version": false, "__complete get": false, "status": false, "--config c status": false, "get --help": false, "run prod -- aws eks get-token": false,
 	}
 	for _, source := range target.SourceNames() {
 		stays[source] = true
 	}
 	for line, want := range stays {
-		if got := asksForCredential(strings.Fields(line)); got != want {
+		if got := asksForCredential(firstWord(strings.Fields(line))); got != want {
 			t.Errorf("%q: %v, want %v", line, got, want)
 		}
 	}

@@ -8,6 +8,10 @@ const (
 	AnnotationPath     = "path"
 	AnnotationChoices  = "choices"
 	AnnotationRequired = "required"
+	// AnnotationLabel marks a setting that tells a target from others of its source.
+	AnnotationLabel = "label"
+	// AnnotationNotForExec marks a setting that an exec block has no use for.
+	AnnotationNotForExec = "not-for-exec"
 	// AnnotationCommand marks the list that takes the arguments after --.
 	AnnotationCommand = "command"
 )
@@ -25,9 +29,12 @@ func ChoiceVar(fs *pflag.FlagSet, p *string, name, value, usage string, choices 
 }
 
 // Require makes the parser refuse a target that lacks these settings.
-func Require(fs *pflag.FlagSet, names ...string) {
+func Require(fs *pflag.FlagSet, names ...string) { Mark(fs, AnnotationRequired, names...) }
+
+// Mark gives each of the flags an annotation that has no value.
+func Mark(fs *pflag.FlagSet, annotation string, names ...string) {
 	for _, name := range names {
-		Annotate(fs, name, AnnotationRequired)
+		Annotate(fs, name, annotation)
 	}
 }
 

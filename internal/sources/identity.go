@@ -12,11 +12,11 @@ import (
 type Identity struct {
 	// Logins is a chain, in which each builds on the one before. The first
 	// input of the first should name the kind of login, such as "vault".
-	Logins []Step
-	Issue  Step
+	Logins []Inputs
+	Issue  Inputs
 	// Discover is nil unless a [Discoverer] has the settings that it needs.
-	Discover *Step
-	// IssueFindsEndpoint says that [Credential.Endpoint] will be filled in.
+	Discover *Inputs
+	// IssueFindsEndpoint says that [kube.Credential.Endpoint] will be filled in.
 	IssueFindsEndpoint bool
 	// NeedsPerson says that the first login takes `kube-cred login`.
 	NeedsPerson bool
@@ -29,30 +29,30 @@ type Identity struct {
 	Warnings []string
 }
 
-// Step collects the inputs of one step.
-type Step struct {
+// Inputs are all that decides the result of one step.
+type Inputs struct {
 	// Offline says that the step uses no network, runs no program and looks
 	// only through its Caller, so it can run inside the daemon.
 	Offline bool
 
-	inputs  []byte
+	encoded []byte
 	secrets []string
 	opaque  bool
 }
 
 // Add adds settings, variables or file contents that decide the result.
-func (s *Step) Add(values ...string) {
-	s.inputs = binary.AppendUvarint(s.inputs, uint64(len(values)))
+func (in *Inputs) Add(values ...string) {
+	in.encoded = binary.AppendUvarint(in.encoded, uint64(len(values)))
 	for _, value := range values {
-		s.inputs = append(binary.AppendUvarint(s.inputs, uint64(len(value))), value...)
+		in.encoded = append(binary.AppendUvarint(in.encoded, uint64(len(value))), value...)
 	}
 }
 
 // AddEnv adds variables by name, and tells an empty one from an unset one.
-func (s *Step) AddEnv(c *caller.Caller, names ...string) {
+func (in *Inputs) AddEnv(c *caller.Caller, names ...string) {
 	for _, name := range names {
 		if value, ok := c.LookupEnv(name); ok {
-			s.Add(name, value)
+			in.Add(name, value)
 		}
 	}
 }
@@ -61,25 +61,25 @@ func (s *Step) AddEnv(c *caller.Caller, names ...string) {
 // sealed with it and may then go to disk, and it is cut from every error.
 //
 // A sidecar leaves secrets out of its keys, so that a rotated token file does
-// not end a login. So also [Step.Add] where the secret came from.
-func (s *Step) AddSecret(secret string) {
+// not end a login. So also [Inputs.Add] where the secret came from.
+func (in *Inputs) AddSecret(secret string) {
 	if secret != "" {
-		s.secrets = append(s.secrets, secret)
+		in.secrets = append(in.secrets, secret)
 	}
 }
 
 // AddHelper records that the step runs a program whose insides are unknown. It
 // is then keyed on [caller.Caller.HelperEnv], and its child gets only that.
-func (s *Step) AddHelper(c *caller.Caller) {
-	s.opaque = true
-	s.Add(c.HelperEnv()...)
+func (in *Inputs) AddHelper(c *caller.Caller) {
+	in.opaque = true
+	in.Add(c.HelperEnv()...)
 }
 
-// Inputs returns an unambiguous encoding of all that was added, less secrets.
-func (s *Step) Inputs() []byte { return s.inputs }
+// Encoded returns an unambiguous encoding of all that was added, less secrets.
+func (in *Inputs) Encoded() []byte { return in.encoded }
 
-// Secrets returns what [Step.AddSecret] was given.
-func (s *Step) Secrets() []string { return s.secrets }
+// Secrets returns what [Inputs.AddSecret] was given.
+func (in *Inputs) Secrets() []string { return in.secrets }
 
-// Opaque reports whether [Step.AddHelper] was called.
-func (s *Step) Opaque() bool { return s.opaque }
+// Opaque reports whether [Inputs.AddHelper] was called.
+func (in *Inputs) Opaque() bool { return in.opaque }

@@ -5,7 +5,7 @@
 //
 // Identify runs in the daemon. The other steps run in a short-lived child that
 // has the caller's environment and directory, so SDKs may read those directly,
-// unless [Step.Offline] is set.
+// unless [Inputs.Offline] is set.
 //
 // Errors are [fault.Error] values and quote no secret.
 package sources
@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 // Definition describes a source to the parser, the help and the config schema.
@@ -25,6 +26,13 @@ type Definition struct {
 	// Examples are whole command lines.
 	Examples []string
 	New      func() Source
+	// FindName is for a source whose name may follow flags, as another tool's
+	// command line has it. It returns where the name stands, or -1.
+	FindName func(args []string) int
+	// StoresEndpoint says that the credential may come with its endpoint.
+	StoresEndpoint bool
+	// ShortenHint says how to get a shorter life, where the user decides it.
+	ShortenHint string
 }
 
 // Source is one source with its settings. Once validated it is used from many
@@ -41,7 +49,7 @@ type Source interface {
 	// Issue turns the last login, which is zero if there is none, into a
 	// credential. After [fault.LoginRequired] a cached login is dropped and
 	// both steps are tried once more.
-	Issue(ctx context.Context, c *caller.Caller, login Login) (Credential, error)
+	Issue(ctx context.Context, c *caller.Caller, login Login) (kube.Credential, error)
 }
 
 // Authenticator is a source whose [Identity] has logins.
@@ -73,7 +81,7 @@ type Person interface {
 // Discoverer is a source that looks up its cluster's endpoint in a step of its
 // own. A cluster that is absent or still being created is [fault.NotFound].
 type Discoverer interface {
-	Discover(ctx context.Context, c *caller.Caller, login Login) (Endpoint, error)
+	Discover(ctx context.Context, c *caller.Caller, login Login) (kube.Endpoint, error)
 }
 
 // Revoker is a source that can take back what it obtained.

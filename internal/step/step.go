@@ -11,6 +11,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -32,16 +33,16 @@ type Request struct {
 	LoginRequest sources.LoginRequest `json:"loginRequest,omitzero"`
 	Login        sources.Login        `json:"login,omitzero"`
 	Leases       []string             `json:"leases,omitempty"`
-	Credential   sources.Credential   `json:"credential,omitzero"`
-	Endpoint     sources.Endpoint     `json:"endpoint,omitzero"`
+	Credential   kube.Credential      `json:"credential,omitzero"`
+	Endpoint     kube.Endpoint        `json:"endpoint,omitzero"`
 }
 
 // Result holds what the step's kind gives.
 type Result struct {
-	Login      sources.Login      `json:"login,omitzero"`
-	Credential sources.Credential `json:"credential,omitzero"`
-	Endpoint   sources.Endpoint   `json:"endpoint,omitzero"`
-	Rejected   bool               `json:"rejected,omitempty"`
+	Login      sources.Login   `json:"login,omitzero"`
+	Credential kube.Credential `json:"credential,omitzero"`
+	Endpoint   kube.Endpoint   `json:"endpoint,omitzero"`
+	Rejected   bool            `json:"rejected,omitempty"`
 }
 
 // Here runs the step in this process.

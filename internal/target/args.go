@@ -33,8 +33,8 @@ func (r *Ref) Flags(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.TokenOnly, "token-only", false, "print the bare token instead of an ExecCredential")
 }
 
-// ParseRef reads `get NAME [flags]`, `SOURCE [flags]`, or the AWS CLI's form,
-// in which flags may come before `eks`.
+// ParseRef reads `get NAME [flags]`, `SOURCE [flags]`, or another tool's form,
+// in which flags come before the source.
 func ParseRef(args []string) (Ref, error) {
 	var ref Ref
 	flags := NewFlagSet()
@@ -52,26 +52,46 @@ func ParseRef(args []string) (Ref, error) {
 	case len(args) == 0 || args[0] == "get" || strings.HasPrefix(args[0], "-"):
 		return ref, fault.New(fault.Usage, "no target is named", "write `get NAME` or `SOURCE [flags]`, with the flags last")
 	default:
-		return ref, unknownSource(args[0])
+		return ref, unknownSource(args[0]).Of(fault.UnknownWord)
 	}
 	return ref, nil
 }
 
 // SourceIndex returns where an inline target names its source, or -1.
 func SourceIndex(args []string) int {
-	for i, arg := range args {
-		if i == 0 && !strings.HasPrefix(arg, "-") {
-			if _, ok := LookupSource(arg); ok {
-				return 0
-			}
-			break
+	if len(args) == 0 {
+		return -1
+	}
+	for _, source := range Sources() {
+		if args[0] == source.Name {
+			return 0
 		}
-		namesProfile := i > 0 && len(args[i-1]) > 2 && strings.HasPrefix("--profile", args[i-1]) //nolint:gocritic // the AWS CLI takes any prefix of a flag
-		if arg == "eks" && !namesProfile {
-			return i
+		if source.FindName != nil && strings.HasPrefix(args[0], "-") {
+			if i := source.FindName(args); i >= 0 {
+				return i
+			}
 		}
 	}
 	return -1
+}
+
+// TakesCommand reports whether args are an inline target that has a command of
+// its own after --.
+func TakesCommand(args []string) bool {
+	if SourceIndex(args) != 0 {
+		return false
+	}
+	source, _ := LookupSource(args[0])
+	return commandFlag(SourceFlags(source)) != nil
+}
+
+func commandFlag(flags *pflag.FlagSet) (command *pflag.Flag) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if sources.Annotated(flag, sources.AnnotationCommand) {
+			command = flag
+		}
+	})
+	return command
 }
 
 // Args is the inverse of [ParseRef].
@@ -141,7 +161,7 @@ func parseSettings(c *caller.Caller, definition sources.Definition, args []strin
 	if err != nil {
 		return nil, FlagError(err, flags, definition.Name)
 	}
-	command := flags.Lookup("command")
+	command := commandFlag(flags)
 	if flags.NArg() > 0 && (command == nil || flags.ArgsLenAtDash() != 0) {
 		return nil, fault.New(fault.Usage, fmt.Sprintf("unexpected argument %q", suggest.Word(flags.Arg(0))), "see `kube-cred help "+definition.Name+"`")
 	}

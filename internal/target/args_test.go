@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 func TestInlineTargets(t *testing.T) {
@@ -60,7 +61,7 @@ func TestFlagMistakesQuoteNoValue(t *testing.T) {
 
 func TestSameServer(t *testing.T) {
 	for other, same := range map[string]bool{"https://KUBE.example.com:443/": true, "kube.example.com": true, "https://kube.example.com:6443": false, "https://kube.example.com/k8s/2": false} {
-		if SameServer("https://kube.example.com", other) != same {
+		if kube.SameServer("https://kube.example.com", other) != same {
 			t.Errorf("%s: same = %v", other, !same)
 		}
 	}

@@ -91,7 +91,7 @@ func invalidValue(flag *pflag.Flag, name string) error {
 
 // newSetting makes a path absolute, from base or else the caller's directory.
 func newSetting(c *caller.Caller, base string, flag *pflag.Flag, value string, first bool) Setting {
-	setting := Setting{Name: flag.Name, Value: value, typed: value, implied: flag.NoOptDefVal}
+	setting := Setting{Name: flag.Name, Value: value, typed: value, flag: flag}
 	isProgram := first && sources.Annotated(flag, sources.AnnotationCommand) && strings.Contains(value, "/")
 	if isProgram || sources.Annotated(flag, sources.AnnotationPath) {
 		setting.Value = c.PathFrom(base, value)
@@ -114,7 +114,7 @@ func located(at string, err error) error {
 	return fmt.Errorf("%s: %w", at, err)
 }
 
-func unknownSource(name string) error {
+func unknownSource(name string) *fault.Error {
 	names := SourceNames()
 	return fault.New(fault.Usage, fmt.Sprintf("unknown source %q", suggest.Word(name)), suggest.Hint(name, names, "", "the sources are "+strings.Join(names, ", ")))
 }

@@ -33,11 +33,3 @@ func LookupSource(name string) (sources.Definition, bool) {
 	}
 	return sources.Definition{}, false
 }
-
-// EndpointIsSettled reports whether the settings give all that will be known of
-// the endpoint, whoever asks.
-func (t *Target) EndpointIsSettled() bool {
-	_, discovers := t.Source.(sources.Discoverer)
-	readsEndpoint := t.Spec.Source == "vault-kv" || t.Spec.Source == "file"
-	return t.Endpoint.Complete() || t.Endpoint.Server != "" && !discovers && !readsEndpoint
-}

@@ -3,12 +3,14 @@ package target
 import (
 	"cmp"
 	"net/url"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -19,6 +21,7 @@ type EndpointSettings struct {
 	CAData        string
 	TLSServerName string
 	ProxyURL      string
+	Namespace     string
 }
 
 func (e *EndpointSettings) flags(flags *pflag.FlagSet) {
@@ -27,17 +30,22 @@ func (e *EndpointSettings) flags(flags *pflag.FlagSet) {
 	flags.StringVar(&e.CAData, "certificate-authority-data", "", "the API server's CA, as `PEM` or base64 of it")
 	flags.StringVar(&e.TLSServerName, "tls-server-name", "", "the `name` to expect in the API server's certificate")
 	flags.StringVar(&e.ProxyURL, "proxy-url", "", "the `URL` of a proxy to the API server")
+	flags.StringVar(&e.Namespace, "context-namespace", "", "the default `namespace` of the contexts that kube-cred writes")
+	sources.Mark(flags, sources.AnnotationNotForExec, "context-namespace", "server", "certificate-authority", "certificate-authority-data", "tls-server-name", "proxy-url")
 }
 
 func (e *EndpointSettings) validate() error {
 	if e.CAFile != "" && e.CAData != "" {
 		return fault.New(fault.Usage, "certificate-authority and certificate-authority-data are both set", "keep one")
 	}
-	if _, ok := sources.CA(e.CAData); e.CAData != "" && !ok {
+	if _, ok := kube.CA(e.CAData); e.CAData != "" && !ok {
 		return fault.New(fault.Usage, "certificate-authority-data holds no certificate", "give PEM or base64 of it, or name a file with certificate-authority")
 	}
+	if e.Namespace != "" && len(validation.IsDNS1123Label(e.Namespace)) > 0 {
+		return fault.New(fault.Usage, "context-namespace is not a namespace's name", "use at most 63 lower-case letters, digits and hyphens")
+	}
 	if e.Server != "" {
-		if _, err := ServerURL(e.Server); err != nil {
+		if _, err := kube.ServerURL(e.Server); err != nil {
 			return err
 		}
 	}
@@ -59,52 +67,38 @@ func (e *EndpointSettings) Complete() bool { return e.Server != "" && e.HasCA() 
 func (e *EndpointSettings) HasCA() bool { return e.CAFile != "" || e.CAData != "" }
 
 // Over returns the discovered endpoint with these settings laid over it.
-func (e *EndpointSettings) Over(c *caller.Caller, discovered sources.Endpoint) (sources.Endpoint, error) {
-	ca, _ := sources.CA(e.CAData)
+func (e *EndpointSettings) Over(c *caller.Caller, discovered kube.Endpoint) (kube.Endpoint, error) {
+	ca, _ := kube.CA(e.CAData)
 	if e.CAFile != "" {
 		data, err := c.ReadFile(e.CAFile)
 		if err != nil {
-			return sources.Endpoint{}, fault.Wrap(fault.NotFound, err, "cannot read the certificate-authority", "correct that path")
+			return kube.Endpoint{}, fault.Wrap(fault.NotFound, err, "cannot read the certificate-authority", "correct that path")
 		}
 		var ok bool
-		if ca, ok = sources.CA(string(data)); !ok {
-			return sources.Endpoint{}, fault.New(fault.Usage, e.CAFile+" holds no certificate", "save the API server's CA there, as PEM")
+		if ca, ok = kube.CA(string(data)); !ok {
+			return kube.Endpoint{}, fault.New(fault.Usage, e.CAFile+" holds no certificate", "save the API server's CA there, as PEM")
 		}
 	}
-	endpoint := sources.Endpoint{
+	endpoint := kube.Endpoint{
 		Server: cmp.Or(e.Server, discovered.Server), CA: cmp.Or(ca, discovered.CA),
 		TLSServerName: cmp.Or(e.TLSServerName, discovered.TLSServerName), ProxyURL: cmp.Or(e.ProxyURL, discovered.ProxyURL),
+		Namespace: cmp.Or(e.Namespace, discovered.Namespace),
 	}
 	if endpoint.Server == "" {
 		return endpoint, nil
 	}
-	server, err := ServerURL(endpoint.Server)
+	server, err := kube.ServerURL(endpoint.Server)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	endpoint.Server = server.String()
 	return endpoint, nil
 }
 
-// ServerURL parses an API server's address, which may lack its scheme.
-func ServerURL(server string) (*url.URL, error) {
-	if !strings.Contains(server, "://") {
-		server = "https://" + server
-	}
-	parsed, err := url.Parse(strings.TrimRight(server, "/"))
-	if err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return nil, fault.New(fault.Usage, "the server is not a plain https URL", "write it like https://kube.example.com:6443; clients send no credential over http")
-	}
-	return parsed, nil
-}
-
-// SameServer reports whether two addresses differ in spelling at most.
-func SameServer(a, b string) bool {
-	if a == b {
-		return true
-	}
-	x, errX := ServerURL(a)
-	y, errY := ServerURL(b)
-	return errX == nil && errY == nil && strings.EqualFold(x.Hostname(), y.Hostname()) &&
-		cmp.Or(x.Port(), "443") == cmp.Or(y.Port(), "443") && x.Path == y.Path
+// EndpointIsSettled reports whether the settings give all that will be known of
+// the endpoint, whoever asks.
+func (t *Target) EndpointIsSettled() bool {
+	_, discovers := t.Source.(sources.Discoverer)
+	definition, _ := LookupSource(t.Spec.Source)
+	return t.Endpoint.Complete() || t.Endpoint.Server != "" && !discovers && !definition.StoresEndpoint
 }

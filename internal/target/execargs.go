@@ -2,15 +2,9 @@ package target
 
 import (
 	"cmp"
-	"slices"
-)
 
-// notInExecBlock are the settings that a kubeconfig has no use for, or that
-// would spoil the answer.
-var notInExecBlock = []string{
-	"server", "certificate-authority", "certificate-authority-data", "tls-server-name", "proxy-url",
-	"kubernetes-version", "schema", "crds", "output", "query",
-}
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
 
 // ExecArgs returns the arguments for an exec block that asks for the target.
 // Paths stay as they were typed unless absolute is set.
@@ -26,12 +20,12 @@ func (t *Target) ExecArgs(absolute bool) []string {
 			value = cmp.Or(setting.typed, value)
 		}
 		switch {
-		case setting.at != "" || slices.Contains(notInExecBlock, setting.Name):
-		case setting.Name == "command":
+		case setting.at != "" || sources.Annotated(setting.flag, sources.AnnotationNotForExec):
+		case sources.Annotated(setting.flag, sources.AnnotationCommand):
 			command = append(command, value)
-		case setting.implied != "" && value == setting.implied:
+		case setting.flag.NoOptDefVal != "" && value == setting.flag.NoOptDefVal:
 			args = append(args, "--"+setting.Name)
-		case setting.implied != "" || value == "" || value[0] == '-':
+		case setting.flag.NoOptDefVal != "" || value == "" || value[0] == '-':
 			args = append(args, "--"+setting.Name+"="+value)
 		default:
 			args = append(args, "--"+setting.Name, value)

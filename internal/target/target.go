@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"io"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -25,7 +25,7 @@ type Target struct {
 	Refresh   time.Duration
 	Watch     []string
 	IgnoreEnv []string
-	Gateway   GatewaySettings
+	Gateway   api.GatewaySettings
 	// AllowUIDs are those whom a sidecar serves, besides its own.
 	AllowUIDs []int
 }
@@ -44,25 +44,10 @@ type Setting struct {
 
 	// typed is the value before a path was made absolute.
 	typed string
-	// implied is the value of a flag that may stand alone.
-	implied string
+	// flag is nil once the setting has been through JSON.
+	flag *pflag.Flag
 	// at is the config file and line, if it came from one.
 	at string
-}
-
-// GatewaySettings say what the gateway answers before the cluster exists.
-type GatewaySettings struct {
-	KubernetesVersion string   `json:"kubernetesVersion,omitempty"`
-	Schema            string   `json:"schema,omitempty"`
-	CRDs              []string `json:"crds,omitempty"`
-}
-
-// Flags binds the settings.
-func (g *GatewaySettings) Flags(flags *pflag.FlagSet) {
-	flags.StringVar(&g.KubernetesVersion, "kubernetes-version", "", "pin the gateway's schema to the built-in snapshot of this `version`, such as 1.34")
-	sources.PathVar(flags, &g.Schema, "schema", "pin the gateway's schema to a `file` saved by kube-cred schema")
-	flags.StringArrayVar(&g.CRDs, "crds", nil, "a file or directory of CRDs to plan against before they exist; this `path` may be repeated")
-	sources.Annotate(flags, "crds", sources.AnnotationPath)
 }
 
 // commonFlags binds the settings that every source has.
@@ -72,7 +57,7 @@ func (t *Target) commonFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&t.Watch, "watch", nil, "fetch anew when this `file` changes; may be repeated")
 	sources.Annotate(flags, "watch", sources.AnnotationPath)
 	flags.StringArrayVar(&t.IgnoreEnv, "ignore-env", nil, "keep this variable from helper programs and the cache key; the `name` may end in * and be repeated")
-	t.Gateway.Flags(flags)
+	GatewayFlags(flags, &t.Gateway)
 }
 
 // newTarget returns a target with default settings, and the flags that set them.
@@ -112,14 +97,23 @@ func (t *Target) Label() string {
 	if t.Name != "" {
 		return t.Name
 	}
-	for _, name := range []string{"cluster-name", "cluster-id", "cluster", "role", "path", "command"} {
-		if i := slices.IndexFunc(t.Spec.Settings, func(s Setting) bool { return s.Name == name }); i >= 0 {
-			value := cmp.Or(t.Spec.Settings[i].typed, t.Spec.Settings[i].Value)
-			if t.Spec.Source == "file" || t.Spec.Source == "exec" {
+	for _, setting := range t.Spec.Settings {
+		if flag := setting.flag; flag != nil && sources.Annotated(flag, sources.AnnotationLabel) {
+			value := cmp.Or(setting.typed, setting.Value)
+			if sources.Annotated(flag, sources.AnnotationPath) || sources.Annotated(flag, sources.AnnotationCommand) {
 				value = filepath.Base(value)
 			}
 			return t.Spec.Source + " " + value
 		}
 	}
 	return t.Spec.Source
+}
+
+// GatewayFlags binds the gateway's settings.
+func GatewayFlags(flags *pflag.FlagSet, g *api.GatewaySettings) {
+	flags.StringVar(&g.KubernetesVersion, "kubernetes-version", "", "pin the gateway's schema to the built-in snapshot of this `version`, such as 1.34")
+	sources.PathVar(flags, &g.Schema, "schema", "pin the gateway's schema to a `file` saved by kube-cred schema")
+	flags.StringArrayVar(&g.CRDs, "crds", nil, "a file or directory of CRDs to plan against before they exist; this `path` may be repeated")
+	sources.Annotate(flags, "crds", sources.AnnotationPath)
+	sources.Mark(flags, sources.AnnotationNotForExec, "kubernetes-version", "schema", "crds")
 }

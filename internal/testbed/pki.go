@@ -73,5 +73,5 @@ func encodeKey(tb testing.TB, key *ecdsa.PrivateKey) string {
 func trusting(ca string, certificates ...tls.Certificate) *http.Client {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: certificates}
 	config.RootCAs.AppendCertsFromPEM([]byte(ca))
-	return &http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	return &http.Client{Timeout: maxWait, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
 }

@@ -69,7 +69,7 @@ func (t *Terminal) Screen() string {
 // Expect waits for the text to appear after what was last expected.
 func (t *Terminal) Expect(text string) {
 	t.tb.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if i := strings.Index(t.Screen()[t.seen:], text); i >= 0 {
 			t.seen += i + len(text)
 			return

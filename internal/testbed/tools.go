@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is long because machines are sometimes busy.
-const patience = 2 * time.Minute
+// maxWait bounds every wait. It is long because machines are sometimes busy.
+const maxWait = 2 * time.Minute
 
 // Root returns the repository's directory.
 func Root() string {
@@ -97,7 +97,7 @@ func Main(m *testing.M) {
 // Eventually waits until done reports true.
 func Eventually(tb testing.TB, what string, done func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}

@@ -215,7 +215,7 @@ func (u *User) Run(name string, args ...string) Result {
 	u.tb.Helper()
 	var stdout, stderr strings.Builder
 	cmd := u.Command(name, args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, patience
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, maxWait
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		u.tb.Errorf("running %s: %v", name, err)

@@ -18,7 +18,7 @@ type Chain struct {
 	Warnings    []string
 	NeedsPerson bool
 	MemoryOnly  bool
-	// Offline says that the keys are at hand, as for [sources.Step.Offline].
+	// Offline says that the keys are at hand, as for [sources.Inputs.Offline].
 	Offline bool
 
 	cfg   *Config
@@ -29,7 +29,7 @@ type Chain struct {
 // provider is where a chain's first keys come from.
 type provider interface {
 	fmt.Stringer
-	identify(login *sources.Step)
+	identify(login *sources.Inputs)
 	keys(ctx context.Context) (Keys, error)
 }
 
@@ -48,7 +48,7 @@ func (cfg *Config) newChain(origin string, first provider, roles []Role) *Chain 
 
 // Identify adds what decides the keys to a login's inputs. That is never the
 // region, nor a profile that the chain does not use.
-func (ch *Chain) Identify(login *sources.Step) {
+func (ch *Chain) Identify(login *sources.Inputs) {
 	ch.first.identify(login)
 	for _, role := range ch.roles {
 		ch.cfg.IdentifyRole(login, role)

@@ -73,7 +73,7 @@ func (l consoleLogin) String() string { return "the login of profile " + l.profi
 func (l consoleLogin) hint() string { return "run `aws login --profile " + shellWord(l.profile) + "`" }
 
 // identify uses the key, which is new with each login and outlasts refreshes.
-func (l consoleLogin) identify(login *sources.Step) {
+func (l consoleLogin) identify(login *sources.Inputs) {
 	login.Add("login", l.path, l.cfg.EndpointURL("signin"))
 	login.AddSecret(l.token.DPoPKey)
 }

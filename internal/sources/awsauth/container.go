@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -55,7 +56,7 @@ func isAgentHost(host string) bool {
 
 func (a container) String() string { return "the container's role" }
 
-func (a container) identify(login *sources.Step) {
+func (a container) identify(login *sources.Inputs) {
 	login.Add("container", a.url, a.tokenFile)
 	login.AddSecret(a.token)
 }
@@ -71,7 +72,7 @@ func (a container) keys(ctx context.Context) (Keys, error) {
 	}
 	resp, err := localClient(containerTimeout).Do(req)
 	if err != nil {
-		return Keys{}, sources.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
+		return Keys{}, remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {

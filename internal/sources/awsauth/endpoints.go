@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -35,16 +36,16 @@ func (cfg *Config) Region(ctx context.Context) string {
 }
 
 // IdentifyEndpoint adds what decides a service's endpoint to a step's inputs.
-func (cfg *Config) IdentifyEndpoint(step *sources.Step, service string) {
-	step.Add(cfg.region, cfg.EndpointURL(service))
+func (cfg *Config) IdentifyEndpoint(inputs *sources.Inputs, service string) {
+	inputs.Add(cfg.region, cfg.EndpointURL(service))
 	if cfg.region == "" {
-		step.Add(cfg.metadataURL())
+		inputs.Add(cfg.metadataURL())
 	}
 	if cfg.fips() {
-		step.Add("fips")
+		inputs.Add("fips")
 	}
 	if cfg.dualStack() {
-		step.Add("dual-stack")
+		inputs.Add("dual-stack")
 	}
 }
 
@@ -136,7 +137,7 @@ func signingRegion(region string) string {
 	return region
 }
 
-// HTTPClient is a [sources.HTTPClient] that trusts the caller's CA bundle.
+// HTTPClient is a [remote.HTTPClient] that trusts the caller's CA bundle.
 func (cfg *Config) HTTPClient() (*http.Client, error) {
-	return sources.HTTPClient(cfg.caller, cmp.Or(cfg.options.CABundle, cfg.setting("AWS_CA_BUNDLE", "ca_bundle")), "the AWS CA bundle", CAHint)
+	return remote.HTTPClient(cfg.caller, cmp.Or(cfg.options.CABundle, cfg.setting("AWS_CA_BUNDLE", "ca_bundle")), "the AWS CA bundle", CAHint)
 }

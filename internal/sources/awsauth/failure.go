@@ -10,7 +10,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 // CAHint says how to trust a private CA for AWS's services.
@@ -49,16 +49,16 @@ func loginCode(status int) fault.Code {
 	if status == http.StatusNotFound {
 		return fault.Refused
 	}
-	return sources.CodeForStatus(status)
+	return remote.CodeForStatus(status)
 }
 
 // failure turns an SDK's error, whose text may quote a reply, into ours.
 func failure(service, action string, err error, hint string) *fault.Error {
 	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
-		return sources.Unreachable(service, unsent.Err, CAHint)
+		return remote.Unreachable(service, unsent.Err, CAHint)
 	}
 	if canceled, ok := errors.AsType[*smithy.CanceledError](err); ok {
-		return sources.Unreachable(service, canceled.Err, CAHint)
+		return remote.Unreachable(service, canceled.Err, CAHint)
 	}
 	answer, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if !ok {

@@ -78,9 +78,9 @@ func (s *shell) mustLogin(req sources.LoginRequest) sources.Login {
 // key stands for the cache key of the login.
 func (s *shell) key() string {
 	s.Helper()
-	var step sources.Step
+	var step sources.Inputs
 	s.mustChain().Identify(&step)
-	return fmt.Sprintf("%q %q", step.Inputs(), step.Secrets())
+	return fmt.Sprintf("%q %q", step.Encoded(), step.Secrets())
 }
 
 // secret is what no error may quote.

@@ -16,6 +16,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -31,11 +32,11 @@ func (cfg *Config) instance() (provider, error) {
 
 func (i instance) String() string { return "the EC2 instance's role" }
 
-func (i instance) identify(login *sources.Step) { login.Add("instance", i.cfg.metadataURL()) }
+func (i instance) identify(login *sources.Inputs) { login.Add("instance", i.cfg.metadataURL()) }
 
 func (i instance) keys(ctx context.Context) (Keys, error) {
 	keys, err := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = i.cfg.metadataClient() }).Retrieve(ctx)
-	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && sources.CodeForStatus(answer.HTTPStatusCode()) == fault.Unavailable {
+	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && remote.CodeForStatus(answer.HTTPStatusCode()) == fault.Unavailable {
 		return Keys{}, fault.New(fault.Unavailable, "the instance metadata service answered "+strconv.Itoa(answer.HTTPStatusCode()), "try again")
 	}
 	if err != nil {
@@ -83,5 +84,5 @@ func (cfg *Config) instanceRegion(ctx context.Context) string {
 
 // localClient uses no proxy, which would answer for the proxy's own machine.
 func localClient(timeout time.Duration) *http.Client {
-	return &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}, CheckRedirect: sources.RefuseRedirect}
+	return &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}, CheckRedirect: remote.RefuseRedirect}
 }

@@ -43,7 +43,7 @@ func splitWords(text string) ([]string, error) {
 
 func (p process) String() string { return "the credential_process of profile " + p.profile }
 
-func (p process) identify(login *sources.Step) {
+func (p process) identify(login *sources.Inputs) {
 	program, _ := p.caller.LookPath(p.argv[0])
 	login.Add("process", program)
 	login.Add(p.argv...)

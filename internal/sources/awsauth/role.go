@@ -33,7 +33,7 @@ func (r Role) sessionName() *string {
 }
 
 // IdentifyRole adds what decides the role's session to a login's inputs.
-func (cfg *Config) IdentifyRole(login *sources.Step, role Role) {
+func (cfg *Config) IdentifyRole(login *sources.Inputs, role Role) {
 	login.Add("role", role.ARN, role.SessionName, role.ExternalID, role.mfaSerial, strconv.Itoa(int(role.seconds)), cfg.EndpointURL("sts"))
 }
 

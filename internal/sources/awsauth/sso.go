@@ -67,7 +67,7 @@ func (s ssoRole) String() string { return "the SSO login of profile " + s.profil
 
 func (s ssoRole) hint() string { return "run `aws sso login --profile " + shellWord(s.profile) + "`" }
 
-func (s ssoRole) identify(login *sources.Step) {
+func (s ssoRole) identify(login *sources.Inputs) {
 	login.Add("sso", s.path, s.account, s.role, s.cfg.EndpointURL("sso"))
 	login.AddSecret(s.token.AccessToken)
 }

@@ -33,7 +33,7 @@ func newStatic(place string, keys Keys) (provider, error) {
 
 func (s static) String() string { return s.place }
 
-func (s static) identify(login *sources.Step) {
+func (s static) identify(login *sources.Inputs) {
 	login.Add("keys", s.value.ID, s.value.Expires.UTC().String())
 	login.AddSecret(s.value.Secret)
 	login.AddSecret(s.value.SessionToken)

@@ -51,7 +51,7 @@ func (cfg *Config) webIdentity(p profile, useVariables bool) (provider, error) {
 
 func (w webIdentity) String() string { return "a web identity" }
 
-func (w webIdentity) identify(login *sources.Step) {
+func (w webIdentity) identify(login *sources.Inputs) {
 	login.Add("web identity", w.cfg.caller.Path(w.path))
 	login.AddSecret(w.jwt)
 	w.cfg.IdentifyRole(login, w.role)
@@ -71,7 +71,7 @@ type githubRole struct {
 // GitHubChain assumes the role with a JWT from GitHub Actions' token service,
 // whatever other credentials the caller has.
 func (cfg *Config) GitHubChain(audience string, role Role) (*Chain, error) {
-	if err := github.Identify(cfg.caller, new(sources.Step), audience); err != nil {
+	if err := github.Identify(cfg.caller, new(sources.Inputs), audience); err != nil {
 		return nil, err
 	}
 	first := githubRole{cfg, role, audience}
@@ -80,7 +80,7 @@ func (cfg *Config) GitHubChain(audience string, role Role) (*Chain, error) {
 
 func (g githubRole) String() string { return "GitHub Actions' token service" }
 
-func (g githubRole) identify(login *sources.Step) {
+func (g githubRole) identify(login *sources.Inputs) {
 	_ = github.Identify(g.cfg.caller, login, g.audience) // GitHubChain saw it succeed
 	g.cfg.IdentifyRole(login, g.role)
 }

@@ -72,3 +72,14 @@ func spellOut(written string, fs *pflag.FlagSet) (string, error) {
 		return "", fault.New(fault.Usage, fmt.Sprintf("the flag --%s is ambiguous", written), "write one of --"+strings.Join(matches, ", --"))
 	}
 }
+
+// findName finds the word eks after the AWS CLI's global flags.
+func findName(args []string) int {
+	for i := 1; i < len(args); i++ {
+		namesProfile := len(args[i-1]) > 2 && strings.HasPrefix("--profile", args[i-1]) //nolint:gocritic // the AWS CLI takes any prefix of a flag
+		if args[i] == "eks" && !namesProfile {
+			return i
+		}
+	}
+	return -1
+}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
 )
@@ -26,27 +28,27 @@ type cluster struct {
 	CertificateAuthority struct{ Data string }
 }
 
-func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Endpoint, error) {
+func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Endpoint, error) {
 	keys, err := awsauth.KeysOf(login)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	config, err := awsauth.Load(c, s.aws)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	found, err := s.describe(ctx, config, keys)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	if found.Status != "ACTIVE" && found.Status != "UPDATING" || found.Endpoint == "" {
-		return sources.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the EKS cluster %q has no usable endpoint: it is %s", s.clusterName, found.Status), "wait until it is ACTIVE")
+		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the EKS cluster %q has no usable endpoint: it is %s", s.clusterName, found.Status), "wait until it is ACTIVE")
 	}
-	ca, ok := sources.CA(found.CertificateAuthority.Data)
+	ca, ok := kube.CA(found.CertificateAuthority.Data)
 	if !ok {
-		return sources.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("EKS gave no CA for the cluster %q", s.clusterName), "pass --server and --certificate-authority")
+		return kube.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("EKS gave no CA for the cluster %q", s.clusterName), "pass --server and --certificate-authority")
 	}
-	return sources.Endpoint{Server: found.Endpoint, CA: ca}, nil
+	return kube.Endpoint{Server: found.Endpoint, CA: ca}, nil
 }
 
 func (s *source) describe(ctx context.Context, config *awsauth.Config, keys awsauth.Keys) (cluster, error) {
@@ -67,7 +69,7 @@ func (s *source) describe(ctx context.Context, config *awsauth.Config, keys awsa
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return cluster{}, sources.Unreachable("EKS", err, awsauth.CAHint)
+		return cluster{}, remote.Unreachable("EKS", err, awsauth.CAHint)
 	}
 	defer resp.Body.Close()
 	var reply struct {

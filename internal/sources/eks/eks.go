@@ -28,7 +28,8 @@ func Definition() sources.Definition {
 			"kube-cred --region eu-west-1 eks get-token --cluster-name prod --output json",
 			"kube-cred eks --cluster-name prod --role-arn arn:aws:iam::111122223333:role/deployer --jwt-github sts.amazonaws.com",
 		},
-		New: func() sources.Source { return new(source) },
+		New:      func() sources.Source { return new(source) },
+		FindName: findName,
 	}
 }
 
@@ -52,6 +53,8 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	sources.PathVar(fs, &s.aws.CABundle, "ca-bundle", "`file` of the CAs to trust for AWS's services (default AWS_CA_BUNDLE)")
 	sources.ChoiceVar(fs, &s.output, "output", "json", "`format` of the result: json, or text, which needs --query", "json", "text")
 	fs.StringVar(&s.query, "query", "", "print one `field` of the ExecCredential, such as status.token")
+	sources.Mark(fs, sources.AnnotationLabel, "cluster-name", "cluster-id")
+	sources.Mark(fs, sources.AnnotationNotForExec, "output", "query")
 	defineIgnoredFlags(fs)
 }
 
@@ -100,21 +103,21 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 		return sources.Identity{}, err
 	}
 	identity := sources.Identity{
-		Logins: []sources.Step{{Offline: chain.Offline}},
-		Issue:  sources.Step{Offline: config.RegionIsKnown()},
+		Logins: []sources.Inputs{{Offline: chain.Offline}},
+		Issue:  sources.Inputs{Offline: config.RegionIsKnown()},
 		Origin: chain.Origin, Warnings: chain.Warnings, NeedsPerson: chain.NeedsPerson, MemoryOnly: chain.MemoryOnly,
 	}
 	identity.Logins[0].Add("aws")
 	chain.Identify(&identity.Logins[0])
 	if s.role.ARN != "" && s.githubAudience == "" {
-		var role sources.Step
+		var role sources.Inputs
 		config.IdentifyRole(&role, s.flagRole())
 		identity.Logins = append(identity.Logins, role)
 	}
 	identity.Issue.Add("eks", s.cluster())
 	config.IdentifyEndpoint(&identity.Issue, "sts")
 	if s.clusterName != "" {
-		identity.Discover = new(sources.Step)
+		identity.Discover = new(sources.Inputs)
 		identity.Discover.Add("eks", s.clusterName)
 		config.IdentifyEndpoint(identity.Discover, "eks")
 	}

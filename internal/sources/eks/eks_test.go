@@ -17,6 +17,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
@@ -173,7 +174,7 @@ func TestClustersAndRegionsShareLoginsAndNotTokens(t *testing.T) {
 func TestDiscover(t *testing.T) {
 	aws, ca := fakeaws.Start(t), testbed.NewCA(t).PEM+testbed.NewCA(t).PEM
 	c := newCaller(t, append(aws.AddUser("alice").Env(), "AWS_ENDPOINT_URL_EKS="+aws.URL)...)
-	discover := func(flags string) (sources.Endpoint, error) {
+	discover := func(flags string) (kube.Endpoint, error) {
 		s := must(parse(strings.Fields(flags)))
 		return s.Discover(t.Context(), c, must(s.Login(t.Context(), c, sources.LoginRequest{})))
 	}
@@ -190,7 +191,7 @@ func TestDiscover(t *testing.T) {
 	}
 	for _, status := range []string{"ACTIVE", "UPDATING"} {
 		aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: status, Server: server, CA: ca})
-		if got, err := discover(target); err != nil || got != (sources.Endpoint{Server: server, CA: ca}) {
+		if got, err := discover(target); err != nil || got != (kube.Endpoint{Server: server, CA: ca}) {
 			t.Errorf("%s: got %v, %v", status, got, err)
 		}
 	}

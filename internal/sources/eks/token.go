@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
 )
@@ -22,28 +23,28 @@ const (
 )
 
 // Issue presigns a GetCallerIdentity request, which the cluster sends to STS.
-func (s *source) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (s *source) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
 	keys, err := awsauth.KeysOf(login)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	config, err := awsauth.Load(c, s.aws)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	sts, err := config.STS(ctx)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, sts.URL+tokenQuery, nil)
 	if err != nil {
-		return sources.Credential{}, fault.New(fault.Usage, "the STS endpoint is not a URL", "check the AWS_ENDPOINT_URL variables")
+		return kube.Credential{}, fault.New(fault.Usage, "the STS endpoint is not a URL", "check the AWS_ENDPOINT_URL variables")
 	}
 	req.Header.Set("x-k8s-aws-id", s.cluster())
 	now := time.Now().Truncate(time.Second)
 	signed, _, err := v4.NewSigner().PresignHTTP(ctx, keys.Credentials(), req, emptyPayload, "sts", sts.Region, now)
 	if err != nil {
-		return sources.Credential{}, fault.Wrap(fault.Other, err, "cannot sign the token", "")
+		return kube.Credential{}, fault.Wrap(fault.Other, err, "cannot sign the token", "")
 	}
-	return sources.Credential{Token: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed)), Expires: now.Add(tokenLife)}, nil
+	return kube.Credential{Token: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed)), Expires: now.Add(tokenLife)}, nil
 }

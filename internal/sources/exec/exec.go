@@ -10,6 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/execcred"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -31,6 +32,7 @@ type source struct{ command []string }
 func (s *source) Flags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.command, "command", nil, "the plugin and its arguments, written after -- on a command line")
 	sources.Annotate(flags, "command", sources.AnnotationCommand)
+	sources.Mark(flags, sources.AnnotationLabel, "command")
 }
 
 func (s *source) Validate() error {
@@ -61,11 +63,11 @@ func (s *source) Command(c *caller.Caller) ([]string, error) {
 }
 
 // Issue serves a sidecar, which has no caller's foreground to run in.
-func (s *source) Issue(ctx context.Context, c *caller.Caller, _ sources.Login) (sources.Credential, error) {
+func (s *source) Issue(ctx context.Context, c *caller.Caller, _ sources.Login) (kube.Credential, error) {
 	request := execcred.Variable + "=" + execcred.Request{APIVersion: execcred.V1beta1}.String()
 	output, err := c.RunHelper(ctx, s.command, []string{request}, "run it by hand as the daemon's user to see why")
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	return execcred.ParseAnswer(filepath.Base(s.command[0]), output)
 }

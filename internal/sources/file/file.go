@@ -13,6 +13,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
@@ -26,7 +27,8 @@ func Definition() sources.Definition {
 			"kube-cred file --path /etc/rancher/k3s/k3s.yaml",
 			"kube-cred run file --path k3s.yaml --kubernetes-version 1.34 --gateway -- terraform apply",
 		},
-		New: func() sources.Source { return &source{} },
+		New:            func() sources.Source { return &source{} },
+		StoresEndpoint: true,
 	}
 }
 
@@ -35,13 +37,14 @@ type source struct{ path, context string }
 func (s *source) Flags(flags *pflag.FlagSet) {
 	sources.PathVar(flags, &s.path, "path", "the kubeconfig `file`, which need not exist yet")
 	flags.StringVar(&s.context, "context", "", "the context to use (default: its current one)")
+	sources.Mark(flags, sources.AnnotationLabel, "path")
 	sources.Require(flags, "path")
 }
 
 func (s *source) Validate() error { return nil }
 
 func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
-	identity := sources.Identity{Issue: sources.Step{Offline: true}, IssueFindsEndpoint: true, Origin: s.path}
+	identity := sources.Identity{Issue: sources.Inputs{Offline: true}, IssueFindsEndpoint: true, Origin: s.path}
 	identity.Issue.Add("file", s.path, s.context)
 	// Issue reports the error; here only the contents that led to it matter.
 	_, _ = s.extract(func(path string) ([]byte, error) {
@@ -52,19 +55,19 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	return identity, nil
 }
 
-func (s *source) Issue(_ context.Context, c *caller.Caller, _ sources.Login) (sources.Credential, error) {
+func (s *source) Issue(_ context.Context, c *caller.Caller, _ sources.Login) (kube.Credential, error) {
 	return s.extract(c.ReadFile)
 }
 
-func (s *source) extract(read func(path string) ([]byte, error)) (sources.Credential, error) {
+func (s *source) extract(read func(path string) ([]byte, error)) (kube.Credential, error) {
 	data, err := read(s.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return sources.Credential{}, fault.New(fault.NotFound, "the kubeconfig "+s.path+" does not exist", "create the cluster that writes it, or correct --path")
+		return kube.Credential{}, fault.New(fault.NotFound, "the kubeconfig "+s.path+" does not exist", "create the cluster that writes it, or correct --path")
 	case errors.Is(err, fs.ErrPermission):
-		return sources.Credential{}, fault.Wrap(fault.Refused, err, "cannot read the kubeconfig", "make it readable by this user (k3s: --write-kubeconfig-mode)")
+		return kube.Credential{}, fault.Wrap(fault.Refused, err, "cannot read the kubeconfig", "make it readable by this user (k3s: --write-kubeconfig-mode)")
 	case err != nil:
-		return sources.Credential{}, fault.Wrap(fault.Usage, err, "cannot read the kubeconfig", "correct --path")
+		return kube.Credential{}, fault.Wrap(fault.Usage, err, "cannot read the kubeconfig", "correct --path")
 	}
 	credential, err := kubeconfig.Extract(data, s.context, func(path string) ([]byte, error) {
 		if !filepath.IsAbs(path) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -24,7 +25,7 @@ const (
 )
 
 // Identify adds the job's identity to a login's inputs.
-func Identify(c *caller.Caller, login *sources.Step, audience string) error {
+func Identify(c *caller.Caller, login *sources.Inputs, audience string) error {
 	address, token := c.Getenv(urlVariable), c.Getenv(tokenVariable)
 	if address == "" || token == "" {
 		return fault.New(fault.LoginRequired, "--jwt-github needs "+urlVariable+" and "+tokenVariable, permission)
@@ -50,11 +51,11 @@ func Mint(ctx context.Context, c *caller.Caller, audience string) (string, error
 	req.Header.Set("Authorization", "Bearer "+c.Getenv(tokenVariable))
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return "", sources.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
+		return "", remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return "", fault.New(sources.CodeForStatus(resp.StatusCode), fmt.Sprintf("%s answered %d", service, resp.StatusCode), permission)
+		return "", fault.New(remote.CodeForStatus(resp.StatusCode), fmt.Sprintf("%s answered %d", service, resp.StatusCode), permission)
 	}
 	var reply struct {
 		Value string `json:"value"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
 )
@@ -39,14 +40,14 @@ func (s *source) clusterURL(chain *googleauth.Chain) string {
 	return fmt.Sprintf("%s/v1/projects/%s/locations/%s/clusters/%s", chain.APIURL("container"), url.PathEscape(s.project), url.PathEscape(s.location), url.PathEscape(s.cluster))
 }
 
-func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Endpoint, error) {
+func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Endpoint, error) {
 	token, err := sources.Decode[string](login)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	chain, err := s.chain(c)
 	if err != nil {
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	}
 	found, err := googleauth.Call[cluster](ctx, chain, googleauth.Token{Value: token}, googleauth.Request{
 		URL: s.clusterURL(chain), Action: fmt.Sprintf("get the GKE cluster %q as %s", s.cluster, login.Subject),
@@ -54,17 +55,17 @@ func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.L
 	})
 	switch {
 	case fault.Is(err, fault.NotFound):
-		return sources.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("project %s has no GKE cluster %q in %s", s.project, s.cluster, s.location),
+		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("project %s has no GKE cluster %q in %s", s.project, s.cluster, s.location),
 			"check --project, --cluster and --location, which is a zone for a zonal cluster and a region for a regional one")
 	case err != nil:
-		return sources.Endpoint{}, err
+		return kube.Endpoint{}, err
 	case !slices.Contains([]string{"RUNNING", "RECONCILING", "DEGRADED"}, found.Status):
-		return sources.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no usable endpoint: it is %s", s.cluster, found.Status), "wait until it is RUNNING")
+		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no usable endpoint: it is %s", s.cluster, found.Status), "wait until it is RUNNING")
 	}
 	return s.endpointOf(found)
 }
 
-func (s *source) endpointOf(found cluster) (sources.Endpoint, error) {
+func (s *source) endpointOf(found cluster) (kube.Endpoint, error) {
 	kind, older, ip := s.endpoint, found.PrivateClusterConfig, found.ControlPlaneEndpointsConfig.IPEndpointsConfig
 	hosts := map[string]string{
 		"":              found.Endpoint,
@@ -83,17 +84,17 @@ func (s *source) endpointOf(found cluster) (sources.Endpoint, error) {
 	host := hosts[kind]
 	switch address, _ := netip.ParseAddr(host); {
 	case host == "" && s.endpoint == "":
-		return sources.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no address yet", s.cluster), "try again")
+		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no address yet", s.cluster), "try again")
 	case host == "":
-		return sources.Endpoint{}, fault.New(fault.Usage, fmt.Sprintf("the GKE cluster %q has no %s endpoint", s.cluster, kind), "enable it on the cluster, or choose another --endpoint")
+		return kube.Endpoint{}, fault.New(fault.Usage, fmt.Sprintf("the GKE cluster %q has no %s endpoint", s.cluster, kind), "enable it on the cluster, or choose another --endpoint")
 	case kind == endpointDNS: // it has a public certificate, which the cluster's CA would reject
-		return sources.Endpoint{Server: "https://" + host}, nil
+		return kube.Endpoint{Server: "https://" + host}, nil
 	case address.Is6():
 		host = "[" + host + "]"
 	}
-	ca, ok := sources.CA(found.MasterAuth.ClusterCACertificate)
+	ca, ok := kube.CA(found.MasterAuth.ClusterCACertificate)
 	if !ok {
-		return sources.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("GKE gave no CA for the cluster %q", s.cluster), "pass --server and --certificate-authority")
+		return kube.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("GKE gave no CA for the cluster %q", s.cluster), "pass --server and --certificate-authority")
 	}
-	return sources.Endpoint{Server: "https://" + host, CA: ca}, nil
+	return kube.Endpoint{Server: "https://" + host, CA: ca}, nil
 }

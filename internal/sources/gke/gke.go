@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
 )
@@ -45,6 +46,7 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	sources.ChoiceVar(fs, &s.endpoint, "endpoint", "", "`kind` of endpoint: public, private or dns (default the one that gcloud would)", endpointPublic, endpointPrivate, endpointDNS)
 	fs.BoolVar(&s.useEdgeCloud, "use_edge_cloud", false, "not supported")
 	fs.Lookup("use_edge_cloud").Hidden = true
+	sources.Mark(fs, sources.AnnotationLabel, "cluster")
 	defineLogFlags(fs)
 }
 
@@ -96,15 +98,15 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 		return sources.Identity{}, err
 	}
 	identity := sources.Identity{
-		Logins: []sources.Step{{Offline: chain.Offline}},
-		Issue:  sources.Step{Offline: true},
+		Logins: []sources.Inputs{{Offline: chain.Offline}},
+		Issue:  sources.Inputs{Offline: true},
 		Origin: chain.Origin, Warnings: chain.Warnings, MemoryOnly: chain.MemoryOnly,
 	}
 	identity.Logins[0].Add("google")
 	chain.Identify(&identity.Logins[0])
 	identity.Issue.Add("gke")
 	if s.cluster != "" {
-		identity.Discover = new(sources.Step)
+		identity.Discover = new(sources.Inputs)
 		identity.Discover.Add("gke", s.clusterURL(chain), s.endpoint)
 	}
 	if s.useADC && s.google.Account != "" {
@@ -130,7 +132,7 @@ func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 }
 
 // Issue passes the access token on.
-func (s *source) Issue(_ context.Context, _ *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (s *source) Issue(_ context.Context, _ *caller.Caller, login sources.Login) (kube.Credential, error) {
 	token, err := sources.Decode[string](login)
-	return sources.Credential{Token: token, Expires: login.Expires}, err
+	return kube.Credential{Token: token, Expires: login.Expires}, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakegoogle"
@@ -61,11 +62,11 @@ func TestDiscover(t *testing.T) {
 	c := caller.New(append(google.Env(), "HOME="+t.TempDir(), "GOOGLE_OAUTH_ACCESS_TOKEN="+google.AccessToken("a@b")), "/")
 	type cluster = fakegoogle.Cluster
 	all := cluster{Status: "RUNNING", Public: "203.0.113.1", Private: "10.0.0.2", DNS: "demo.gke.goog", CA: ca}
-	public, private, dns := sources.Endpoint{Server: "https://203.0.113.1", CA: ca}, sources.Endpoint{Server: "https://10.0.0.2", CA: ca}, sources.Endpoint{Server: "https://demo.gke.goog"}
+	public, private, dns := kube.Endpoint{Server: "https://203.0.113.1", CA: ca}, kube.Endpoint{Server: "https://10.0.0.2", CA: ca}, kube.Endpoint{Server: "https://demo.gke.goog"}
 	for name, row := range map[string]struct {
 		cluster cluster
 		flags   string
-		want    sources.Endpoint
+		want    kube.Endpoint
 		code    fault.Code
 	}{
 		"default":                  {cluster: all, want: public},

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 // Request is a call to one of Google's REST APIs.
@@ -45,7 +45,7 @@ func Call[Reply any](ctx context.Context, ch *Chain, token Token, call Request) 
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := client.Do(req)
 	if err != nil {
-		return reply, sources.Unreachable(req.URL.Host, err, caHint)
+		return reply, remote.Unreachable(req.URL.Host, err, caHint)
 	}
 	defer resp.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(resp.Body, maxReply))
@@ -60,7 +60,7 @@ func Call[Reply any](ctx context.Context, ch *Chain, token Token, call Request) 
 	if decoder.Decode(&refusal) == nil && refusal.Error.Message != "" {
 		message += ": " + strings.ReplaceAll(refusal.Error.Message, token.Value, "[token]")
 	}
-	switch code := sources.CodeForStatus(resp.StatusCode); code {
+	switch code := remote.CodeForStatus(resp.StatusCode); code {
 	case fault.LoginRequired:
 		return reply, fault.New(code, message, "the token from "+ch.Origin+" has ended or was revoked: log in to Google again")
 	case fault.Unavailable:
@@ -71,5 +71,5 @@ func Call[Reply any](ctx context.Context, ch *Chain, token Token, call Request) 
 }
 
 func (s *settings) httpClient() (*http.Client, error) {
-	return sources.HTTPClient(s.caller, s.property("core", "custom_ca_certs_file"), "gcloud's core/custom_ca_certs_file", caHint)
+	return remote.HTTPClient(s.caller, s.property("core", "custom_ca_certs_file"), "gcloud's core/custom_ca_certs_file", caHint)
 }

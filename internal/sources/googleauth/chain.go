@@ -59,7 +59,7 @@ type Chain struct {
 	Origin     string
 	Warnings   []string
 	MemoryOnly bool
-	// Offline says that the token is at hand, as for [sources.Step.Offline].
+	// Offline says that the token is at hand, as for [sources.Inputs.Offline].
 	Offline bool
 
 	settings    *settings
@@ -70,7 +70,7 @@ type Chain struct {
 // credential is where a chain's first token comes from.
 type credential interface {
 	fmt.Stringer
-	identify(login *sources.Step)
+	identify(login *sources.Inputs)
 	token(ctx context.Context) (Token, error)
 	// email is empty if the credential does not say whose it is.
 	email() string
@@ -136,7 +136,7 @@ func isAccount(name string) bool {
 }
 
 // Identify adds what decides the token to a login's inputs.
-func (ch *Chain) Identify(login *sources.Step) {
+func (ch *Chain) Identify(login *sources.Inputs) {
 	ch.base.identify(login)
 	if len(ch.impersonate) > 0 {
 		login.Add(ch.iamURL())

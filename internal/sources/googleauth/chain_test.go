@@ -251,9 +251,9 @@ func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 func TestTheKeyFollowsContents(t *testing.T) {
 	s := newShell(t)
 	key := func() string {
-		var step sources.Step
+		var step sources.Inputs
 		s.mustChain().Identify(&step)
-		return fmt.Sprintf("%q %q", step.Inputs(), step.Secrets())
+		return fmt.Sprintf("%q %q", step.Encoded(), step.Secrets())
 	}
 	seen := map[string]bool{}
 	changed := func(what string) {

@@ -18,7 +18,7 @@ type external struct {
 }
 
 // identify adds what the library will read besides the credentials file.
-func (e external) identify(s *settings, login *sources.Step) {
+func (e external) identify(s *settings, login *sources.Inputs) {
 	switch {
 	case e.File != "":
 		login.Add(s.caller.Path(e.File))

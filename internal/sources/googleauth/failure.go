@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 const (
@@ -33,7 +33,7 @@ type refusalWatcher struct {
 func (w *refusalWatcher) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.next.RoundTrip(req)
 	if err != nil {
-		w.failure = sources.Unreachable(req.URL.Host, err, caHint)
+		w.failure = remote.Unreachable(req.URL.Host, err, caHint)
 		return nil, err
 	}
 	w.answered, w.failure = req.Method == http.MethodPost, nil
@@ -73,7 +73,7 @@ func loginCode(status int) fault.Code {
 	if status == http.StatusNotFound {
 		return fault.Refused
 	}
-	return sources.CodeForStatus(status)
+	return remote.CodeForStatus(status)
 }
 
 func unreadable(service string) error {

@@ -92,7 +92,7 @@ func (f file) sealable() bool {
 
 func (f file) tokenURL() string { return f.settings.property("auth", "token_host") }
 
-func (f file) identify(login *sources.Step) {
+func (f file) identify(login *sources.Inputs) {
 	login.Add("file", f.path, string(f.document.Type), f.email(), f.tokenURL())
 	if root := f.root(); root.Type == credentials.ExternalAccount {
 		login.Add(f.text)

@@ -124,7 +124,7 @@ func (a gcloudAccount) loggedOut() error {
 	return fault.New(fault.LoginRequired, "gcloud has no login for "+a.name, gcloudLogin)
 }
 
-func (a gcloudAccount) identify(login *sources.Step) {
+func (a gcloudAccount) identify(login *sources.Inputs) {
 	login.Add("gcloud", a.name)
 	if a.saved != nil {
 		a.saved.identify(login)

@@ -34,7 +34,7 @@ func (g givenToken) email() string { return "" }
 
 func (g givenToken) sealable() bool { return false }
 
-func (g givenToken) identify(login *sources.Step) {
+func (g givenToken) identify(login *sources.Inputs) {
 	login.Add("token", g.place, g.path)
 	login.AddSecret(g.value)
 }

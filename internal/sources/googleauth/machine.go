@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -34,7 +35,7 @@ func (m machine) email() string { return "" }
 
 func (m machine) sealable() bool { return false }
 
-func (m machine) identify(login *sources.Step) { login.Add("metadata", m.host, m.account) }
+func (m machine) identify(login *sources.Inputs) { login.Add("metadata", m.host, m.account) }
 
 func (m machine) token(ctx context.Context) (Token, error) {
 	asked := time.Now()
@@ -69,9 +70,9 @@ func (m machine) get(ctx context.Context, entry string, query url.Values) (strin
 	// A proxy would answer for its own machine, so none is used.
 	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true}
 	absent := fault.New(fault.LoginRequired, "no Google login was found, and no metadata server has an account to use", m.hint)
-	resp, err := (&http.Client{Transport: transport, CheckRedirect: sources.RefuseRedirect}).Do(req)
+	resp, err := (&http.Client{Transport: transport, CheckRedirect: remote.RefuseRedirect}).Do(req)
 	if err != nil && ctx.Err() != nil {
-		return "", sources.Unreachable(m.String(), err, "")
+		return "", remote.Unreachable(m.String(), err, "")
 	}
 	if err != nil {
 		return "", absent

@@ -34,7 +34,7 @@ func (a *access) identifyAWS(c *caller.Caller, id *sources.Identity) error {
 	if err != nil {
 		return err
 	}
-	keys := sources.Step{Offline: chain.Offline}
+	keys := sources.Inputs{Offline: chain.Offline}
 	keys.Add("aws")
 	chain.Identify(&keys)
 	id.Logins = append(id.Logins, keys)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 const (
@@ -95,7 +95,7 @@ func (v *client) exchange(ctx context.Context, method, path string, query url.Va
 	for retries, mayRedirect := 0, !v.noRedirects; ; {
 		r, err := v.send(ctx, method, &target, body)
 		if err != nil {
-			return nil, sources.Unreachable("Vault at "+v.address.String(), err, caHint)
+			return nil, remote.Unreachable("Vault at "+v.address.String(), err, caHint)
 		}
 		switch {
 		case r.status == http.StatusPreconditionFailed && retries < standbyRetries:

@@ -21,7 +21,7 @@ func googleChain(c *caller.Caller) (*googleauth.Chain, error) {
 	return googleauth.Choose(c, googleauth.Options{Order: googleauth.OrderTerraform})
 }
 
-func identifyGoogle(c *caller.Caller, id *sources.Identity, login *sources.Step) error {
+func identifyGoogle(c *caller.Caller, id *sources.Identity, login *sources.Inputs) error {
 	chain, err := googleChain(c)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/vault"
 	"github.com/kube-cred/kube-cred/internal/testbed"
@@ -94,26 +95,26 @@ func (tg target) mustLogin(previous *sources.Login) sources.Login {
 	return login
 }
 
-func (tg target) issue(login sources.Login) (sources.Credential, error) {
+func (tg target) issue(login sources.Login) (kube.Credential, error) {
 	return tg.source.Issue(tg.t.Context(), tg.caller(), login)
 }
 
-func (tg target) mustIssue(login sources.Login) sources.Credential {
+func (tg target) mustIssue(login sources.Login) kube.Credential {
 	tg.t.Helper()
 	credential, err := tg.issue(login)
 	noError(tg.t, err)
 	return credential
 }
 
-func (tg target) get() (sources.Credential, error) {
+func (tg target) get() (kube.Credential, error) {
 	login, err := tg.login(sources.LoginRequest{})
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	return tg.issue(login)
 }
 
-func (tg target) mustGet() sources.Credential {
+func (tg target) mustGet() kube.Credential {
 	tg.t.Helper()
 	return tg.mustIssue(tg.mustLogin(nil))
 }

@@ -20,7 +20,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	id.Issue.Add(source)
 	id.Issue.Add(settings...)
 
-	var login sources.Step
+	var login sources.Inputs
 	s.identify(&login)
 	login.Add(a.mount(), a.method, a.authRole)
 	if a.method != authCert {
@@ -51,7 +51,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	return id, err
 }
 
-func identifyCertificate(s *server, login *sources.Step) error {
+func identifyCertificate(s *server, login *sources.Inputs) error {
 	if s.trust.clientCert == "" {
 		return fault.New(fault.LoginRequired, "--auth cert needs a client certificate",
 			"set "+s.env.prefix+"CLIENT_CERT and "+s.env.prefix+"CLIENT_KEY to its two files")

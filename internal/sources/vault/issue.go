@@ -7,26 +7,27 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 // engine is what sets one source apart from the others.
 type engine interface {
 	// fetch may return a [*refusal] that it has no better words for.
-	fetch(ctx context.Context, v *client) (sources.Credential, error)
+	fetch(ctx context.Context, v *client) (kube.Credential, error)
 	// capability is what a policy must grant on the path that fetch uses.
 	capability() string
 }
 
 // issue runs the engine with the login's token.
-func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Login, e engine) (sources.Credential, error) {
+func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Login, e engine) (kube.Credential, error) {
 	s, err := sessionOf(login)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	v, err := a.connect(c)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	defer v.close()
 	v.token = s.Token

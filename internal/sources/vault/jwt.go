@@ -12,7 +12,7 @@ import (
 
 const podToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
-func (a *access) identifyJWT(c *caller.Caller, login *sources.Step) error {
+func (a *access) identifyJWT(c *caller.Caller, login *sources.Inputs) error {
 	if a.jwtGitHub != "" {
 		return github.Identify(c, login, a.jwtGitHub)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -35,6 +36,7 @@ func (k *kubernetes) Flags(fs *pflag.FlagSet) {
 	fs.DurationVar(&k.ttl, "ttl", 0, "the token's life, at least 10m (default the role's)")
 	fs.StringSliceVar(&k.audiences, "audiences", nil, "the token's audiences, a `list` with commas (default the role's)")
 	fs.BoolVar(&k.clusterRoleBinding, "cluster-role-binding", false, "bind a generated account in the whole cluster")
+	sources.Mark(fs, sources.AnnotationLabel, "role")
 	sources.Require(fs, "role")
 	k.flags(fs)
 }
@@ -52,13 +54,13 @@ func (k *kubernetes) Identify(c *caller.Caller) (sources.Identity, error) {
 	return k.identify(c, kubernetesName, k.path(), k.tokenNamespace, ttlField(k.ttl), strings.Join(k.audiences, ","), strconv.FormatBool(k.clusterRoleBinding))
 }
 
-func (k *kubernetes) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (k *kubernetes) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
 	return k.issue(ctx, c, login, k)
 }
 
 func (*kubernetes) capability() string { return "update" }
 
-func (k *kubernetes) fetch(ctx context.Context, v *client) (sources.Credential, error) {
+func (k *kubernetes) fetch(ctx context.Context, v *client) (kube.Credential, error) {
 	start := time.Now()
 	secret, err := write(ctx, v, k.path(), struct {
 		Namespace          string   `json:"kubernetes_namespace,omitempty"`
@@ -67,13 +69,13 @@ func (k *kubernetes) fetch(ctx context.Context, v *client) (sources.Credential, 
 		ClusterRoleBinding bool     `json:"cluster_role_binding,omitempty"`
 	}{k.tokenNamespace, ttlField(k.ttl), k.audiences, k.clusterRoleBinding})
 	if err != nil {
-		return sources.Credential{}, kubernetesFailure(err)
+		return kube.Credential{}, kubernetesFailure(err)
 	}
 	token := secret.text("service_account_token")
 	if token == "" {
-		return sources.Credential{}, incomplete(k.path(), "service account token")
+		return kube.Credential{}, incomplete(k.path(), "service account token")
 	}
-	return sources.Credential{
+	return kube.Credential{
 		Token: token, Expires: after(start, secret.LeaseDuration), Lease: secret.LeaseID,
 		Subject: "system:serviceaccount:" + secret.text("service_account_namespace") + ":" + secret.text("service_account_name"),
 	}, nil

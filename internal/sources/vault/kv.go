@@ -11,6 +11,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -35,6 +36,7 @@ func (k *kv) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&k.layout.cert, "cert-field", "", "`field` with a client certificate, in place of the token")
 	fs.StringVar(&k.layout.key, "key-field", "", "`field` with that certificate's key")
 	fs.StringVar(&k.layout.kubeconfig, "kubeconfig-field", "", "`field` with a whole kubeconfig, in place of all the others")
+	sources.Mark(fs, sources.AnnotationLabel, "path")
 	sources.Require(fs, "path")
 	k.flags(fs)
 }
@@ -50,18 +52,18 @@ func (k *kv) Identify(c *caller.Caller) (sources.Identity, error) {
 	return id, err
 }
 
-func (k *kv) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (k *kv) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
 	return k.issue(ctx, c, login, k)
 }
 
 func (*kv) capability() string { return "read" }
 
 // fetch ignores lease_duration, which for KV is 0 or 32 days and no expiry.
-func (k *kv) fetch(ctx context.Context, v *client) (sources.Credential, error) {
+func (k *kv) fetch(ctx context.Context, v *client) (kube.Credential, error) {
 	path := trimSlashes(k.path)
 	mount, name, versioned, err := splitVersioned(ctx, v, path)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	endpoint := path
 	if versioned {
@@ -80,7 +82,7 @@ func (k *kv) fetch(ctx context.Context, v *client) (sources.Credential, error) {
 		}
 	}
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	stored := storedSecret{path: path, fields: secret.Data}
 	if versioned {

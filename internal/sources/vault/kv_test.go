@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
@@ -17,7 +17,7 @@ func TestKV(t *testing.T) {
 	v.Mount(t, "old", "kv")
 	v.Mount(t, "teams/a", "kv-v2")
 	ca := testbed.NewCA(t)
-	endpoint := sources.Endpoint{Server: "https://cluster.example.com:6443", CA: ca.PEM}
+	endpoint := kube.Endpoint{Server: "https://cluster.example.com:6443", CA: ca.PEM}
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	root := func(t *testing.T) shell {
 		t.Helper()
@@ -42,7 +42,7 @@ func TestKV(t *testing.T) {
 			v.Write(t, apiPath, body)
 			token := v.Write(t, "auth/token/create", fields{"policies": []string{v.Policy(t, "read", apiPath)}, "no_default_policy": true}).Auth.ClientToken
 			got := root(t).with("VAULT_TOKEN="+token).target("vault-kv --path", path).mustGet()
-			if got != (sources.Credential{Token: storedToken, Stored: true, Endpoint: endpoint}) {
+			if got != (kube.Credential{Token: storedToken, Stored: true, Endpoint: endpoint}) {
 				t.Errorf("%s: endpoint %v, expiry %v, stored %t", path, got.Endpoint, got.Expires, got.Stored)
 			}
 		}

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 const maxHostname = 253
@@ -63,7 +63,7 @@ func (s storedSecret) malformed(field, setting, want string) error {
 	return fault.New(fault.Usage, fmt.Sprintf("the field %q of %s is not %s", field, s.path, want), "correct the secret, or "+setting)
 }
 
-// pem returns a field as cleaned by [sources.PEM] or [sources.CA].
+// pem returns a field as cleaned by [kube.PEM] or [kube.CA].
 func (s storedSecret) pem(field, setting string, clean func(string) (string, bool)) (string, error) {
 	text, err := s.text(field, setting)
 	if err != nil {
@@ -76,7 +76,7 @@ func (s storedSecret) pem(field, setting string, clean func(string) (string, boo
 	return pem, nil
 }
 
-func (l layout) credential(s storedSecret) (sources.Credential, error) {
+func (l layout) credential(s storedSecret) (kube.Credential, error) {
 	if l.kubeconfig != "" {
 		return l.fromKubeconfig(s)
 	}
@@ -86,13 +86,13 @@ func (l layout) credential(s storedSecret) (sources.Credential, error) {
 	}
 	credential, err := read(s)
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	var serverErr, caErr error
 	credential.Endpoint.Server, serverErr = l.address(s, credential.Token)
 	// A cluster with a public CA needs none, but a field that was asked for must exist.
 	if value := s.fields[l.ca]; l.ca != defaultCAField && l.ca != "" || value != nil && value != "" {
-		credential.Endpoint.CA, caErr = s.pem(l.ca, "--ca-field", sources.CA)
+		credential.Endpoint.CA, caErr = s.pem(l.ca, "--ca-field", kube.CA)
 	}
 	if problem := cmp.Or(serverErr, caErr); problem != nil {
 		credential.EndpointProblem = fault.From(problem)
@@ -100,24 +100,24 @@ func (l layout) credential(s storedSecret) (sources.Credential, error) {
 	return credential, nil
 }
 
-func (l layout) bearerToken(s storedSecret) (sources.Credential, error) {
+func (l layout) bearerToken(s storedSecret) (kube.Credential, error) {
 	token, err := s.text(l.token, "--token-field")
 	if err == nil && !isWord(token) {
 		err = s.malformed(l.token, "--token-field", "one token: it has spaces, quotes or several lines")
 	}
-	return sources.Credential{Token: token}, err
+	return kube.Credential{Token: token}, err
 }
 
-func (l layout) keyPair(s storedSecret) (sources.Credential, error) {
-	certificate, certErr := s.pem(l.cert, "--cert-field", sources.CA)
-	key, keyErr := s.pem(l.key, "--key-field", sources.PEM)
+func (l layout) keyPair(s storedSecret) (kube.Credential, error) {
+	certificate, certErr := s.pem(l.cert, "--cert-field", kube.CA)
+	key, keyErr := s.pem(l.key, "--key-field", kube.PEM)
 	if err := cmp.Or(certErr, keyErr); err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	if _, err := tls.X509KeyPair([]byte(certificate), []byte(key)); err != nil {
-		return sources.Credential{}, s.malformed(l.key, "--key-field", fmt.Sprintf("the unencrypted key of the certificate in %q", l.cert))
+		return kube.Credential{}, s.malformed(l.key, "--key-field", fmt.Sprintf("the unencrypted key of the certificate in %q", l.cert))
 	}
-	return sources.Credential{Certificate: certificate, Key: key}, nil
+	return kube.Credential{Certificate: certificate, Key: key}, nil
 }
 
 // address also takes a bare host, as GKE reports it. A token would pass for
@@ -139,7 +139,7 @@ func (l layout) address(s storedSecret, token string) (string, error) {
 }
 
 // fromKubeconfig takes YAML or JSON, base64 of either, or a nested object.
-func (l layout) fromKubeconfig(s storedSecret) (sources.Credential, error) {
+func (l layout) fromKubeconfig(s storedSecret) (kube.Credential, error) {
 	var document []byte
 	var err error
 	if object, nested := s.fields[l.kubeconfig].(map[string]any); nested {
@@ -153,11 +153,11 @@ func (l layout) fromKubeconfig(s storedSecret) (sources.Credential, error) {
 		}
 	}
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	credential, err := kubeconfig.Extract(document, "", nil)
 	if err != nil {
-		return sources.Credential{}, fmt.Errorf("the field %q of %s: %w", l.kubeconfig, s.path, err)
+		return kube.Credential{}, fmt.Errorf("the field %q of %s: %w", l.kubeconfig, s.path, err)
 	}
 	return credential, nil
 }

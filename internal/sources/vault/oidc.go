@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -20,6 +21,7 @@ type identityToken struct {
 
 func (o *identityToken) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.role, "role", "", "`role` under identity/oidc/role")
+	sources.Mark(fs, sources.AnnotationLabel, "role")
 	sources.Require(fs, "role")
 	o.flags(fs)
 }
@@ -30,23 +32,23 @@ func (o *identityToken) Identify(c *caller.Caller) (sources.Identity, error) {
 	return o.identify(c, oidcName, o.role)
 }
 
-func (o *identityToken) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (o *identityToken) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
 	return o.issue(ctx, c, login, o)
 }
 
 func (*identityToken) capability() string { return "read" }
 
-func (o *identityToken) fetch(ctx context.Context, v *client) (sources.Credential, error) {
+func (o *identityToken) fetch(ctx context.Context, v *client) (kube.Credential, error) {
 	path, start := "identity/oidc/token/"+o.role, time.Now()
 	secret, err := v.read(ctx, path, nil)
 	if r, ok := refused(err); ok && r.says("no entity") {
-		return sources.Credential{}, r.as(fault.Refused, "log in through an auth method; a root token and its children have no entity")
+		return kube.Credential{}, r.as(fault.Refused, "log in through an auth method; a root token and its children have no entity")
 	}
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	if secret.text("token") == "" {
-		return sources.Credential{}, incomplete(path, "token")
+		return kube.Credential{}, incomplete(path, "token")
 	}
-	return sources.Credential{Token: secret.text("token"), Expires: after(start, secret.number("ttl"))}, nil
+	return kube.Credential{Token: secret.text("token"), Expires: after(start, secret.number("ttl"))}, nil
 }

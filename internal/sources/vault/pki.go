@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -25,6 +26,7 @@ func (p *pki) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&p.commonName, "common-name", "", "the certificate's common `name`, which is the Kubernetes user")
 	fs.StringVar(&p.engineMount, "mount", "pki", "`path` of the engine")
 	fs.DurationVar(&p.ttl, "ttl", 0, "the certificate's life (default the role's)")
+	sources.Mark(fs, sources.AnnotationLabel, "role")
 	sources.Require(fs, "role", "common-name")
 	p.flags(fs)
 }
@@ -42,19 +44,19 @@ func (p *pki) Identify(c *caller.Caller) (sources.Identity, error) {
 	return p.identify(c, pkiName, p.path(), p.commonName, ttlField(p.ttl))
 }
 
-func (p *pki) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (sources.Credential, error) {
+func (p *pki) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
 	return p.issue(ctx, c, login, p)
 }
 
 func (*pki) capability() string { return "update" }
 
-func (p *pki) fetch(ctx context.Context, v *client) (sources.Credential, error) {
+func (p *pki) fetch(ctx context.Context, v *client) (kube.Credential, error) {
 	secret, err := write(ctx, v, p.path(), struct {
 		CommonName string `json:"common_name"`
 		TTL        string `json:"ttl,omitempty"`
 	}{p.commonName, ttlField(p.ttl)})
 	if err != nil {
-		return sources.Credential{}, err
+		return kube.Credential{}, err
 	}
 	// A cluster that trusts only the root needs the intermediates too.
 	chain := []string{secret.text("certificate")}
@@ -62,12 +64,12 @@ func (p *pki) fetch(ctx context.Context, v *client) (sources.Credential, error) 
 	for _, issuer := range issuers {
 		chain = append(chain, fmt.Sprint(issuer))
 	}
-	certificate, hasCertificate := sources.CA(strings.Join(chain, "\n"))
-	key, hasKey := sources.PEM(secret.text("private_key"))
+	certificate, hasCertificate := kube.CA(strings.Join(chain, "\n"))
+	key, hasKey := kube.PEM(secret.text("private_key"))
 	if !hasCertificate || !hasKey {
-		return sources.Credential{}, incomplete(p.path(), "certificate and key")
+		return kube.Credential{}, incomplete(p.path(), "certificate and key")
 	}
-	return sources.Credential{
+	return kube.Credential{
 		Certificate: certificate, Key: key, Subject: p.commonName, Lease: secret.LeaseID,
 		Expires: after(time.Unix(0, 0), secret.number("expiration")),
 	}, nil

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/vault/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 const maxQuote = 400
@@ -61,7 +61,7 @@ func (r *refusal) says(phrases ...string) bool {
 
 // outage reports whether the same request might succeed later.
 func (r *refusal) outage() bool {
-	return r.status == http.StatusPreconditionFailed || sources.CodeForStatus(r.status) == fault.Unavailable
+	return r.status == http.StatusPreconditionFailed || remote.CodeForStatus(r.status) == fault.Unavailable
 }
 
 // deadToken reports whether the token has expired, or been revoked or used up.
@@ -88,7 +88,7 @@ func (r *refusal) plain(hint string) *fault.Error {
 	case r.status == http.StatusNotFound:
 		return r.as(fault.NotFound, "check the mount's path and the Vault namespace; `vault secrets list` shows the mounts")
 	}
-	return r.as(sources.CodeForStatus(r.status), hint)
+	return r.as(remote.CodeForStatus(r.status), hint)
 }
 
 func refused(err error) (*refusal, bool) { return errors.AsType[*refusal](err) }

@@ -146,7 +146,7 @@ func (s *server) route() error {
 }
 
 // identify adds all that decides who answers, and whom they see.
-func (s *server) identify(login *sources.Step) {
+func (s *server) identify(login *sources.Inputs) {
 	var headers strings.Builder
 	_ = s.headers.Write(&headers) // a Builder never fails
 	var proxy string

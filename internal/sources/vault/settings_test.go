@@ -75,10 +75,10 @@ func TestBadEnvironment(t *testing.T) {
 	}
 }
 
-func keyOf(steps ...sources.Step) string {
+func keyOf(steps ...sources.Inputs) string {
 	var key strings.Builder
 	for _, step := range steps {
-		fmt.Fprintf(&key, "%q %q\n", step.Inputs(), step.Secrets())
+		fmt.Fprintf(&key, "%q %q\n", step.Encoded(), step.Secrets())
 	}
 	return key.String()
 }

@@ -78,7 +78,7 @@ func tokenHelper(env environment) (string, error) {
 	return env.c.Path(config.TokenHelper), nil
 }
 
-func (a *access) identifyToken(s *server, login *sources.Step) (origin string, err error) {
+func (a *access) identifyToken(s *server, login *sources.Inputs) (origin string, err error) {
 	token, err := a.findToken(s)
 	login.Add(a.tokenFile, token.helper)
 	login.AddSecret(token.value)

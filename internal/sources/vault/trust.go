@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 const caHint = "give the CA of Vault's certificate, in PEM, with --vault-cacert or VAULT_CACERT"
@@ -63,7 +63,7 @@ func readCA(env environment, caFile string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ca, ok := sources.CA(text)
+	ca, ok := kube.CA(text)
 	if !ok {
 		return "", usage(setting+" has no certificate", caHint)
 	}
@@ -88,7 +88,7 @@ func readPEM(env environment, setting, path string) (string, error) {
 	if err != nil {
 		return "", unreadable(fault.Usage, setting, err, "set it to the path of a PEM file")
 	}
-	text, ok := sources.PEM(string(content))
+	text, ok := kube.PEM(string(content))
 	if !ok {
 		return "", usage("the file that "+setting+" names is not PEM", "it should have a line that starts with -----BEGIN")
 	}

@@ -11,6 +11,8 @@ const (
 	oidcName       = "vault-oidc"
 )
 
+const shortenHint = "set a short TTL on the role in Vault, or --ttl"
+
 // Definitions returns the four sources.
 func Definitions() []sources.Definition {
 	return []sources.Definition{{
@@ -20,7 +22,8 @@ func Definitions() []sources.Definition {
 			"kube-cred vault-kubernetes --role deployer --namespace default",
 			"kube-cred vault-kubernetes --role deployer --auth jwt --auth-role ci --jwt-github vault",
 		},
-		New: func() sources.Source { return &kubernetes{} },
+		New:         func() sources.Source { return &kubernetes{} },
+		ShortenHint: shortenHint,
 	}, {
 		Name:    kvName,
 		Summary: "A token, client certificate or kubeconfig stored in Vault's KV engine",
@@ -28,16 +31,19 @@ func Definitions() []sources.Definition {
 			"kube-cred vault-kv --path secret/clusters/prod",
 			"kube-cred vault-kv --path secret/clusters/prod --kubeconfig-field kubeconfig",
 		},
-		New: func() sources.Source { return &kv{} },
+		New:            func() sources.Source { return &kv{} },
+		StoresEndpoint: true,
 	}, {
-		Name:     pkiName,
-		Summary:  "A client certificate from Vault's PKI engine",
-		Examples: []string{"kube-cred vault-pki --role operators --common-name deployer --ttl 1h"},
-		New:      func() sources.Source { return &pki{} },
+		Name:        pkiName,
+		Summary:     "A client certificate from Vault's PKI engine",
+		Examples:    []string{"kube-cred vault-pki --role operators --common-name deployer --ttl 1h"},
+		New:         func() sources.Source { return &pki{} },
+		ShortenHint: shortenHint,
 	}, {
-		Name:     oidcName,
-		Summary:  "An identity token from Vault, for a cluster that trusts it as an OIDC issuer",
-		Examples: []string{"kube-cred vault-oidc --role kubernetes"},
-		New:      func() sources.Source { return &identityToken{} },
+		Name:        oidcName,
+		Summary:     "An identity token from Vault, for a cluster that trusts it as an OIDC issuer",
+		Examples:    []string{"kube-cred vault-oidc --role kubernetes"},
+		New:         func() sources.Source { return &identityToken{} },
+		ShortenHint: shortenHint,
 	}}
 }

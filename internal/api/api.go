@@ -1,13 +1,10 @@
-package agent
+// Package api has the daemon's requests and answers, besides the plugin's one.
+package api
 
 import (
-	"time"
-
-	"github.com/kube-cred/kube-cred/internal/broker"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/target"
 )
 
 // The ops besides [ipc.OpGet]. Payloads and outputs are JSON, and belong to the
@@ -15,7 +12,7 @@ import (
 const (
 	// OpDescribe gives a [Description], with no fetch.
 	OpDescribe ipc.Op = "describe"
-	// OpEndpoint gives a [sources.Endpoint].
+	// OpEndpoint gives a [kube.Endpoint].
 	OpEndpoint ipc.Op = "endpoint"
 	// OpAccess takes an [AccessRequest] and gives an [Access].
 	OpAccess ipc.Op = "access"
@@ -38,9 +35,11 @@ type Description struct {
 	Source string `json:"source"`
 	// ExecArgs ask for the target with paths as typed, and AbsoluteArgs from
 	// any directory. Neither has --config.
-	ExecArgs     []string               `json:"execArgs"`
-	AbsoluteArgs []string               `json:"absoluteArgs"`
-	Gateway      target.GatewaySettings `json:"gateway,omitzero"`
+	ExecArgs     []string        `json:"execArgs"`
+	AbsoluteArgs []string        `json:"absoluteArgs"`
+	Gateway      GatewaySettings `json:"gateway,omitzero"`
+	// Namespace is the value of --context-namespace.
+	Namespace string `json:"namespace,omitempty"`
 	// Warnings are traps in how the identity was chosen.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -50,15 +49,15 @@ type AccessRequest struct {
 	// Endpoint asks for the endpoint too, and Rediscover for a new look at it.
 	Endpoint   bool `json:"endpoint,omitempty"`
 	Rediscover bool `json:"rediscover,omitempty"`
-	// Rejected is the [broker.Fingerprint] of a credential that got a 401.
+	// Rejected is the [kube.Credential.Fingerprint] of a credential that got a 401.
 	Rejected string `json:"rejected,omitempty"`
 }
 
 // Access is what it takes to call a cluster.
 type Access struct {
 	// Credential.Expires is when to ask again.
-	Credential sources.Credential `json:"credential"`
-	Endpoint   sources.Endpoint   `json:"endpoint,omitzero"`
+	Credential kube.Credential `json:"credential"`
+	Endpoint   kube.Endpoint   `json:"endpoint,omitzero"`
 }
 
 // LoginRequest has the daemon log in unaided, or take over a person's login.
@@ -85,35 +84,9 @@ type ForgetResult struct {
 	Credentials int `json:"credentials"`
 }
 
-// Info describes a running daemon.
-type Info struct {
-	PID        int       `json:"pid"`
-	Version    string    `json:"version"`
-	Protocol   int       `json:"protocol"`
-	Sidecar    bool      `json:"sidecar"`
-	Socket     string    `json:"socket"`
-	Started    time.Time `json:"started"`
-	Goroutines int       `json:"goroutines"`
-}
-
-// Status is what `status --json` prints.
-type Status struct {
-	// Daemon is null if none is running.
-	Daemon      *Info         `json:"daemon"`
-	Credentials []broker.Held `json:"credentials"`
-	Logins      []broker.Held `json:"logins"`
-	// Errors are the latest, newest first.
-	Errors []Failure `json:"errors"`
-}
-
-// Failure is an error that a caller was given, once or more.
-type Failure struct {
-	Time    time.Time  `json:"time"`
-	Target  string     `json:"target"`
-	Code    fault.Code `json:"code"`
-	Message string     `json:"message"`
-	Hint    string     `json:"hint"`
-	Count   int        `json:"count"`
-
-	uid int
+// GatewaySettings say what the gateway answers before the cluster exists.
+type GatewaySettings struct {
+	KubernetesVersion string   `json:"kubernetesVersion,omitempty"`
+	Schema            string   `json:"schema,omitempty"`
+	CRDs              []string `json:"crds,omitempty"`
 }

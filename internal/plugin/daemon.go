@@ -22,9 +22,8 @@ const (
 // ErrNotRunning says that no daemon listens, and none was to be started.
 var ErrNotRunning = errors.New("not running")
 
-// Client calls the daemon that the environment selects. It is safe for
-// concurrent use.
-type Client struct {
+// Daemon is the one that the environment selects. It is safe for concurrent use.
+type Daemon struct {
 	Socket  string
 	Timeout time.Duration
 	// Managed says that KUBE_CRED_SOCKET is set: the daemon is someone else's
@@ -38,19 +37,19 @@ type Client struct {
 	AwaitExit bool
 }
 
-// NewClient reads KUBE_CRED_SOCKET and KUBE_CRED_TIMEOUT.
-func NewClient() (Client, error) {
-	c := Client{Socket: os.Getenv("KUBE_CRED_SOCKET"), Timeout: defaultTimeout}
-	if c.Managed = c.Socket != ""; !c.Managed {
-		c.Socket = ipc.PersonalSocket()
+// FindDaemon reads KUBE_CRED_SOCKET and KUBE_CRED_TIMEOUT.
+func FindDaemon() (Daemon, error) {
+	d := Daemon{Socket: os.Getenv("KUBE_CRED_SOCKET"), Timeout: defaultTimeout}
+	if d.Managed = d.Socket != ""; !d.Managed {
+		d.Socket = ipc.PersonalSocket()
 	}
 	if text := os.Getenv("KUBE_CRED_TIMEOUT"); text != "" {
 		var err error
-		if c.Timeout, err = time.ParseDuration(text); err != nil || c.Timeout <= 0 {
-			return c, notADuration("KUBE_CRED_TIMEOUT")
+		if d.Timeout, err = time.ParseDuration(text); err != nil || d.Timeout <= 0 {
+			return d, notADuration("KUBE_CRED_TIMEOUT")
 		}
 	}
-	return c, nil
+	return d, nil
 }
 
 func notADuration(variable string) error {
@@ -68,18 +67,18 @@ func NewRequest(op ipc.Op, args []string) ipc.Request {
 
 // Call returns the daemon's output. If the daemon dies or is upgraded
 // meanwhile, it asks the next one.
-func (c Client) Call(req ipc.Request) (string, error) {
-	deadline := time.Now().Add(c.Timeout)
+func (d Daemon) Call(req ipc.Request) (string, error) {
+	deadline := time.Now().Add(d.Timeout)
 	for attempt := 1; ; attempt++ {
-		conn, err := c.connect(deadline)
+		conn, err := d.connect(deadline)
 		if err != nil {
 			return "", err
 		}
-		reply, err := c.exchange(conn, req)
+		reply, err := d.exchange(conn, req)
 		deadline = conn.Deadline
 		conn.Close()
 		if deadline.IsZero() { // a person's time does not count
-			deadline = time.Now().Add(c.Timeout)
+			deadline = time.Now().Add(d.Timeout)
 		}
 		_, explained := errors.AsType[*fault.Error](err)
 		switch {
@@ -90,57 +89,57 @@ func (c Client) Call(req ipc.Request) (string, error) {
 		case explained:
 			return "", err
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return "", c.silent()
+			return "", d.silent()
 		case attempt == maxAttempts:
-			return "", fault.New(fault.NoDaemon, "the daemon at "+c.Socket+" keeps closing the connection", c.logHint())
+			return "", fault.New(fault.NoDaemon, "the daemon at "+d.Socket+" keeps closing the connection", d.logHint())
 		}
 		time.Sleep(time.Duration(attempt*attempt) * 2 * time.Millisecond)
 	}
 }
 
-func (c Client) connect(deadline time.Time) (*ipc.Conn, error) {
+func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 	began, told := time.Now(), false
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		conn, err := ipc.Dial(c.Socket, deadline)
+		conn, err := ipc.Dial(d.Socket, deadline)
 		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 		switch {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, c.silent()
-		case c.Passive:
-			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, "the daemon at "+c.Socket, "`kube-cred daemon start` starts it, as does any call for a credential")
-		case !c.Managed:
-			if err = startDaemon(c.Socket); err == nil {
+			return nil, d.silent()
+		case d.Passive:
+			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, "the daemon at "+d.Socket, "`kube-cred daemon start` starts it, as does any call for a credential")
+		case !d.Managed:
+			if err = startDaemon(d.Socket); err == nil {
 				continue
 			}
 			if !errors.Is(err, ipc.ErrInUse) {
 				return nil, err
 			}
 		case !absent || time.Since(began) >= sidecarWait || time.Until(deadline) <= pause:
-			if tooLong := ipc.CheckPath(c.Socket); tooLong != nil {
+			if tooLong := ipc.CheckPath(d.Socket); tooLong != nil {
 				err = tooLong
 			}
-			return nil, fault.Wrap(fault.NoDaemon, err, "no daemon answers at "+c.Socket, "check that the sidecar runs and shares this socket, or unset KUBE_CRED_SOCKET")
+			return nil, fault.Wrap(fault.NoDaemon, err, "no daemon answers at "+d.Socket, "check that the sidecar runs and shares this socket, or unset KUBE_CRED_SOCKET")
 		}
 		if !told && time.Since(began) > time.Second {
 			told = true
-			Notify("waiting for the daemon at " + c.Socket)
+			Notify("waiting for the daemon at " + d.Socket)
 		}
 		time.Sleep(pause)
 	}
 }
 
 // exchange returns the daemon's last word on one connection.
-func (c Client) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error) {
+func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error) {
 	peer, err := conn.Peer()
 	if err != nil {
 		return nil, err
 	}
 	ours := peer.UID == os.Geteuid()
 	if !ours {
-		if !c.Managed {
-			return nil, fault.New(fault.NoDaemon, "another user listens at "+c.Socket, "set XDG_RUNTIME_DIR to a directory of your own, or set KUBE_CRED_NO_DAEMON=1")
+		if !d.Managed {
+			return nil, fault.New(fault.NoDaemon, "another user listens at "+d.Socket, "set XDG_RUNTIME_DIR to a directory of your own, or set KUBE_CRED_NO_DAEMON=1")
 		}
 		req.Env, req.Dir = nil, ""
 	}
@@ -168,7 +167,7 @@ func (c Client) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			Notify(reply.Output)
 		case ipc.Run:
 			if !ours {
-				return nil, fault.New(fault.Refused, "another user's daemon asked this process to run a program", "check who listens at "+c.Socket)
+				return nil, fault.New(fault.Refused, "another user's daemon asked this process to run a program", "check who listens at "+d.Socket)
 			}
 			outcome := RunProgram(reply, conn.Deadline)
 			if outcome.Err != nil && outcome.Err.Code == fault.Unavailable { // out of time
@@ -178,7 +177,7 @@ func (c Client) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 				return nil, err
 			}
 		default:
-			if c.AwaitExit && reply.Err == nil {
+			if d.AwaitExit && reply.Err == nil {
 				_, _ = frames.ReadFrame()
 			}
 			return reply, nil
@@ -186,13 +185,13 @@ func (c Client) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 	}
 }
 
-func (c Client) silent() error {
-	return fault.New(fault.NoDaemon, "the daemon at "+c.Socket+" did not answer within "+c.Timeout.String(), "raise KUBE_CRED_TIMEOUT, or "+c.logHint())
+func (d Daemon) silent() error {
+	return fault.New(fault.NoDaemon, "the daemon at "+d.Socket+" did not answer within "+d.Timeout.String(), "raise KUBE_CRED_TIMEOUT, or "+d.logHint())
 }
 
-func (c Client) logHint() string {
-	if c.Managed {
+func (d Daemon) logHint() string {
+	if d.Managed {
 		return "read the daemon's log"
 	}
-	return "read " + LogPath(c.Socket) + "; KUBE_CRED_NO_DAEMON=1 works without a daemon"
+	return "read " + LogPath(d.Socket) + "; KUBE_CRED_NO_DAEMON=1 works without a daemon"
 }

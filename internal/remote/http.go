@@ -1,4 +1,6 @@
-package sources
+// Package remote is how kube-cred calls another service over HTTP, and what it
+// makes of a failure.
+package remote
 
 import (
 	"crypto/tls"
@@ -7,11 +9,12 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 // HTTPClient trusts the CAs in caFile, if that is set, in place of the system's.
 // caName and caHint go into its errors. It takes its proxy from the process, so
-// it is not for a step that is [Step.Offline].
+// it is not for a step that runs in the daemon.
 func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if caFile != "" {
@@ -19,7 +22,7 @@ func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, 
 		if err != nil {
 			return nil, fault.Wrap(fault.Usage, err, "cannot read "+caName, caHint)
 		}
-		bundle, _ := CA(string(text))
+		bundle, _ := kube.CA(string(text))
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
 			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate", caHint)

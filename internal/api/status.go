@@ -1,0 +1,53 @@
+package api
+
+import (
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// Info describes a running daemon.
+type Info struct {
+	PID        int       `json:"pid"`
+	Version    string    `json:"version"`
+	Protocol   int       `json:"protocol"`
+	Sidecar    bool      `json:"sidecar"`
+	Socket     string    `json:"socket"`
+	Started    time.Time `json:"started"`
+	Goroutines int       `json:"goroutines"`
+}
+
+// Status is what `status --json` prints.
+type Status struct {
+	// Daemon is null if none is running.
+	Daemon      *Info  `json:"daemon"`
+	Credentials []Held `json:"credentials"`
+	Logins      []Held `json:"logins"`
+	// Errors are the latest, newest first.
+	Errors []Failure `json:"errors"`
+}
+
+// Failure is an error that a caller was given, once or more.
+type Failure struct {
+	Time    time.Time  `json:"time"`
+	Target  string     `json:"target"`
+	Code    fault.Code `json:"code"`
+	Message string     `json:"message"`
+	Hint    string     `json:"hint"`
+	Count   int        `json:"count"`
+}
+
+// Held describes a cached credential or login, without its secret. Its JSON is
+// what `status --json` prints.
+type Held struct {
+	ID       string    `json:"id"`
+	Target   string    `json:"target"`
+	Identity string    `json:"identity"`
+	Origin   string    `json:"origin"`
+	Expires  time.Time `json:"expires"`
+	Hits     int       `json:"hits"`
+	// Unrepeatable marks a login that `forget` keeps unless told otherwise.
+	Unrepeatable bool `json:"unrepeatable,omitempty"`
+	// RefreshError is why the latest refresh failed, if it did.
+	RefreshError *fault.Error `json:"refreshError,omitempty"`
+}
