@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/kube-cred/kube-cred/internal/atomicfile"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/userfile"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
 
@@ -41,10 +41,7 @@ func copyProgram(from, to string) error {
 		err = os.MkdirAll(filepath.Dir(to), 0o755)
 	}
 	if err == nil {
-		err = atomicfile.Write(to, program, 0o755)
-	}
-	if err == nil {
-		err = os.Chmod(to, 0o755) // whatever it replaced may not have been a program
+		err = userfile.Install(to, program)
 	}
 	return err
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/atomicfile"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/remote"
+	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
 func schemaCommand() command {
@@ -60,7 +60,7 @@ func (s *session) saveSchema(args []string, file string) error {
 		s.stdout.printf("%s", text)
 		return nil
 	}
-	if err := atomicfile.Write(absolutePath(file), text, 0o644); err != nil {
+	if err := userfile.Write(s.ctx, absolutePath(file), text, userfile.Options{Mode: 0o644}, nil); err != nil {
 		return fault.Wrap(fault.Other, err, "cannot save the schema", "name a file in a directory that you may write to")
 	}
 	s.stderr.note("the schema of Kubernetes %s, with %s, is in %s", snapshot.Version, counted(len(snapshot.CRDs), "CRD"), file)

@@ -2,6 +2,7 @@ package kubeconfig
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,9 +12,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kube-cred/kube-cred/internal/atomicfile"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/textfile"
+	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
 const (
@@ -73,7 +74,7 @@ func (d *document) save() error {
 }
 
 func write(path string, text []byte) error {
-	if err := atomicfile.Write(path, text, 0o600); err != nil {
+	if err := userfile.Write(context.Background(), path, text, userfile.Options{}, nil); err != nil {
 		return fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "check that its directory exists and is writable")
 	}
 	return nil

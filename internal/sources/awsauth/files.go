@@ -1,14 +1,15 @@
 package awsauth
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"path/filepath"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/atomicfile"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
 // updateCache saves a refreshed token where the AWS CLI will look for it, since
@@ -23,7 +24,7 @@ func updateCache[T any](c *caller.Caller, path string, update T) error {
 	}
 	text, err := json.Marshal(members)
 	if err == nil {
-		err = atomicfile.Write(path, append(text, '\n'), 0o600)
+		err = userfile.Write(context.Background(), path, append(text, '\n'), userfile.Options{}, nil)
 	}
 	if err != nil {
 		return fault.Wrap(fault.Other, err, "cannot save the refreshed AWS login", "make "+filepath.Dir(path)+" writable, and log in to AWS again")

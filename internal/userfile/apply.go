@@ -1,0 +1,89 @@
+package userfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+)
+
+// Change is new content for a file that was read without a lock.
+type Change struct {
+	Path string
+	// Old is what was read, or nil for a file that is to be made.
+	Old, New []byte
+	Options  Options
+}
+
+// Apply makes all of the changes or none. It fails with [ErrChanged] if a file
+// is no longer as it was read. Several names for one file need the same content.
+func Apply(ctx context.Context, changes []Change) error {
+	changes, err := distinct(changes)
+	if err != nil {
+		return err
+	}
+	files := make([]*File, len(changes))
+	for i, change := range changes {
+		files[i] = &File{name: change.Path, options: change.Options, content: change.Old, known: true}
+	}
+	if err := lockAll(ctx, files); err != nil {
+		return err
+	}
+	defer unlockAll(files)
+	saves := make([]*staged, len(files))
+	for i, f := range files {
+		if saves[i], err = f.stage(changes[i].New); err != nil {
+			return err
+		}
+		defer saves[i].discard()
+	}
+	for i, s := range saves {
+		if err := s.commit(); err != nil {
+			for _, unused := range saves[i:] { // which makes room
+				unused.discard()
+			}
+			return errors.Join(err, restore(files[:i], changes))
+		}
+	}
+	return nil
+}
+
+func restore(files []*File, changes []Change) (err error) {
+	for i, f := range files {
+		var failure error
+		if changes[i].Old != nil {
+			failure = f.Save(changes[i].Old)
+		} else if f.content != nil {
+			failure = os.Remove(f.path)
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s stays changed: %w", f.name, failure))
+		}
+	}
+	return err
+}
+
+func distinct(changes []Change) (kept []Change, err error) {
+	for _, change := range changes {
+		switch i := slices.IndexFunc(kept, func(other Change) bool { return SameFile(change.Path, other.Path) }); {
+		case i < 0:
+			kept = append(kept, change)
+		case !same(kept[i].New, change.New):
+			return nil, fmt.Errorf("%s and %s are one file, and need different changes", kept[i].Path, change.Path)
+		}
+	}
+	return kept, nil
+}
+
+// SameFile reports whether two paths lead to one file, which need not exist yet.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil || errB == nil {
+		return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	}
+	namesA, errA := Names(a)
+	namesB, errB := Names(b)
+	return errA == nil && errB == nil && namesA[len(namesA)-1] == namesB[len(namesB)-1]
+}

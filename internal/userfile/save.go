@@ -1,0 +1,149 @@
+package userfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// maxSize bounds a file that is read in order to be changed.
+const maxSize = 64 << 20
+
+// Read returns the file's bytes as they are now. The error for a file that is
+// not there is [fs.ErrNotExist].
+func (f *File) Read() ([]byte, error) {
+	content, err := readIfPresent(f.path)
+	if err != nil {
+		return nil, about("read", f.name, err)
+	}
+	if f.content, f.known = content, true; content == nil {
+		return nil, about("read", f.name, syscall.ENOENT)
+	}
+	return bytes.Clone(content), nil
+}
+
+// Save replaces the file's bytes, and keeps the lock. After [ErrChanged], read
+// the file again. To save nil where there is no file makes none.
+func (f *File) Save(data []byte) error {
+	s, err := f.stage(data)
+	if err != nil {
+		return err
+	}
+	defer s.discard()
+	return s.commit()
+}
+
+// readIfPresent returns nil only for a file that does not exist.
+func readIfPresent(path string) ([]byte, error) {
+	file, info, err := openRegular(path, os.O_RDONLY)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info.Size() > maxSize {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxSize>>20)
+	}
+	return io.ReadAll(file)
+}
+
+func same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
+// staged is a save that has yet to touch the file.
+type staged struct {
+	*File
+	data []byte
+	// successor is nil if the file has to be written in place.
+	successor *os.File
+}
+
+func (f *File) stage(data []byte) (*staged, error) {
+	if !f.known {
+		if _, err := f.Read(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if data == nil && f.content != nil {
+		data = []byte{}
+	}
+	s := &staged{File: f, data: bytes.Clone(data)}
+	old, err := os.Stat(f.path)
+	exists := err == nil
+	if same(data, f.content) || exists && old.Sys().(*syscall.Stat_t).Nlink > 1 { // a new file would part from its other names
+		return s, nil
+	}
+	name := beside(f.path, "new")
+	_ = os.Remove(name)
+	if s.successor, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+		if exists && !isFull(err) {
+			return s, nil
+		}
+		return nil, about("write", f.name, err)
+	}
+	if !exists {
+		_ = s.successor.Chmod(cmp.Or(f.options.Mode, 0o600)) // some file systems have no modes
+	} else if resemble(s.successor, f.path, old) != nil {
+		s.discard()
+		return s, nil //nolint:nilerr // in place, the file keeps all that
+	}
+	if err := fill(s.successor, data); err != nil {
+		s.discard()
+		return nil, about("write", f.name, err)
+	}
+	return s, nil
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+func fill(file *os.File, data []byte) error {
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+func (s *staged) discard() {
+	if s.successor != nil {
+		_ = os.Remove(s.successor.Name())
+		_ = s.successor.Close()
+		s.successor = nil
+	}
+}
+
+func (s *staged) commit() error {
+	current, err := readIfPresent(s.path)
+	switch {
+	case err != nil:
+	case !same(current, s.content):
+		err = ErrChanged
+	case same(current, s.data):
+	case s.successor == nil:
+		err = overwrite(s.path, current, s.data)
+	default:
+		if err = s.rename(); err != nil && current != nil && !isFull(err) { // as onto a bind mount
+			s.discard()
+			err = overwrite(s.path, current, s.data)
+		}
+	}
+	if err == nil {
+		s.content = s.data
+	}
+	return about("write", s.name, err)
+}
+
+// rename hands the lock on to the successor before anyone can find it.
+func (s *staged) rename() error {
+	flock(s.successor)
+	if err := os.Rename(s.successor.Name(), s.path); err != nil {
+		return err
+	}
+	s.locks, s.successor = append(s.locks, s.successor), nil
+	syncDirectoryOf(s.path)
+	return nil
+}
