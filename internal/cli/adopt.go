@@ -1,69 +1,134 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/adopt"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
 func adoptCommand() command {
 	return command{
-		name: "adopt", operands: "[flags]", summary: "Point a kubeconfig's EKS and GKE users at kube-cred",
-		about: `It rewrites the users that run aws, aws-iam-authenticator or
-gke-gcloud-auth-plugin, keeping their environment and identity, and leaves the
-others alone. The original is kept as FILE.before-kube-cred.`,
-		examples: []string{"kube-cred adopt --dry-run", "kube-cred adopt --kubeconfig ci/kubeconfig.yaml"},
+		name: "adopt", operands: "[flags]", summary: "Point a kubeconfig's users at kube-cred, or back",
+		about: `It rewrites the users whose tool a source replaces, keeping their environment
+and identity, and says why it leaves each of the others alone. The original is
+kept as FILE.before-kube-cred, from which --undo restores just those users.`,
+		examples: []string{
+			"kube-cred adopt --dry-run", "kube-cred adopt --kubeconfig ci/kubeconfig.yaml",
+			"kube-cred adopt --wrap --kube-context prod", "kube-cred adopt --undo",
+		},
 		define: func(flags *pflag.FlagSet) action {
-			var file string
-			sources.PathVar(flags, &file, "kubeconfig", "the `file` to change (default: each in $KUBECONFIG, else ~/.kube/config)")
-			dryRun := flags.Bool("dry-run", false, "show the changes without making them")
-			return func(s *session, args []string) error {
-				if len(args) > 0 {
-					return usageError("adopt takes its file as --kubeconfig FILE", "adopt")
-				}
-				files := kubectlFiles()
-				if file != "" {
-					files = []string{absolutePath(file)}
-				}
-				return s.adopt(files, *dryRun)
-			}
+			a := adoption{Options: adopt.Options{Sources: target.Sources(), Check: acceptsArgs}}
+			sources.PathVar(flags, &a.file, "kubeconfig", "the `file` to change (default: each in $KUBECONFIG, else ~/.kube/config)")
+			flags.StringArrayVar(&a.contexts, contextFlag, nil, "change only the user of the context with this `name`; may be repeated")
+			flags.BoolVar(&a.Wrap, "wrap", false, "also put every other plugin behind kube-cred's cache")
+			flags.BoolVar(&a.undo, "undo", false, "give the adopted users their earlier tools")
+			flags.BoolVar(&a.DryRun, "dry-run", false, "show the changes without making them")
+			return a.run
 		},
 	}
 }
 
-func (s *session) adopt(files []string, dryRun bool) error {
-	var seen []os.FileInfo
-	var present []string
-	for _, file := range files { // kubectl passes over missing files too
-		info, err := os.Stat(file)
-		if !os.IsNotExist(err) && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-			seen, present = append(seen, info), append(present, file)
+type adoption struct {
+	adopt.Options
+	file     string
+	contexts []string
+	undo     bool
+}
+
+func (a *adoption) run(s *session, args []string) error {
+	switch {
+	case len(args) > 0:
+		return usageError("adopt takes its file as --kubeconfig FILE", "adopt")
+	case a.undo && a.Wrap:
+		return usageError("--undo takes no --wrap: it undoes both kinds", "adopt")
+	}
+	files, err := a.files()
+	if err != nil {
+		return err
+	}
+	chosen, err := chosenUsers(files, a.contexts)
+	if err != nil {
+		return err
+	}
+	program, lasts, err := lastingProgram()
+	if err != nil {
+		return err
+	}
+	a.Program, a.SecretDir = program, filepath.Join(target.ConfigDir(caller.Self()), "secrets")
+	apply := adopt.Options.File
+	if a.undo {
+		apply = adopt.Options.Undo
+	}
+	var written []string
+	for _, file := range files { // one that fails does not keep the others back
+		a.Only = chosen[file]
+		report, failure := apply(a.Options, s.ctx, file)
+		if err = errors.Join(err, failure); failure == nil {
+			written = append(written, a.print(s.stdout, file, report)...)
+		}
+	}
+	if _, err := exec.LookPath(kubeconfig.Command); err != nil && !a.undo {
+		s.stderr.note("warning: %s", notOnPath)
+	}
+	if !lasts && slices.Contains(written, program) {
+		s.warnOfUpgrades(program)
+	}
+	return err
+}
+
+// files passes over missing ones, as kubectl does.
+func (a *adoption) files() (present []string, err error) {
+	files := kubeconfig.Files()
+	if a.file != "" {
+		files = []string{userPath(a.file)}
+	}
+	for _, file := range files {
+		_, err := os.Stat(file)
+		if !os.IsNotExist(err) && file != os.DevNull && !slices.ContainsFunc(present, func(other string) bool { return userfile.SameFile(file, other) }) {
+			present = append(present, file)
 		}
 	}
 	if len(present) == 0 {
-		return fault.New(fault.NotFound, "there is no kubeconfig at "+strings.Join(files, " or "), "name one with --kubeconfig, or write one with `kube-cred kubeconfig`")
+		return nil, fault.New(fault.NotFound, "there is no kubeconfig at "+strings.Join(files, " or "), "name one with --kubeconfig, or write one with `kube-cred kubeconfig`")
 	}
-	for _, file := range present {
-		adoption, err := kubeconfig.Adopt(file, dryRun, acceptsArgs)
+	return present, nil
+}
+
+// chosenUsers returns the contexts' users by the file that defines them, or
+// nothing if no context is named.
+func chosenUsers(files, contexts []string) (map[string][]string, error) {
+	if len(contexts) == 0 {
+		return nil, nil
+	}
+	view, err := kubeconfig.Load(files)
+	if err != nil {
+		return nil, err
+	}
+	chosen := map[string][]string{}
+	for _, file := range files {
+		chosen[file] = []string{}
+	}
+	for _, name := range contexts {
+		user, file, err := view.UserOf(name)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		s.printAdoption(file, adoption, dryRun)
+		chosen[file] = append(chosen[file], user)
 	}
-	if _, err := exec.LookPath(kubeconfig.Command); err != nil {
-		s.stderr.note("warning: %s", notOnPath)
-	}
-	return nil
+	return chosen, nil
 }
 
 func acceptsArgs(args []string) error {
@@ -74,35 +139,35 @@ func acceptsArgs(args []string) error {
 	return err
 }
 
-// printAdoption shows only the changed fields: their neighbours may be secrets.
-func (s *session) printAdoption(file string, adoption kubeconfig.Adoption, dryRun bool) {
-	out, changed := s.stdout, 0
-	for _, change := range adoption.Changes {
-		if change.Skipped != nil {
-			out.printf("%s: left user %s alone: %v\n", file, change.User, change.Skipped)
+// print returns the values that it shows as written.
+func (a *adoption) print(out *output, file string, report adopt.Report) (written []string) {
+	changed := 0
+	for _, outcome := range report.Users {
+		if outcome.LeftBecause != nil {
+			out.printf("%s\n", printable(file+": left user "+outcome.User+" alone: "+outcome.LeftBecause.Error()))
 			continue
 		}
 		changed++
-		out.printf("%s\n", out.paint(bold, "@@ "+file+": user "+change.User+" @@"))
-		for _, field := range [][3]string{
-			{"apiVersion", change.Before.APIVersion, change.After.APIVersion},
-			{"command", change.Before.Command, change.After.Command},
-			{"args", shell.Join(change.Before.Args...), shell.Join(change.After.Args...)},
-		} {
-			if name, before, after := field[0], field[1], field[2]; before != after {
-				if before != "" {
-					out.printf("%s\n", out.paint(red, "-  "+name+": "+before))
-				}
-				out.printf("%s\n", out.paint(green, "+  "+name+": "+after))
+		out.printf("%s\n", out.paint(bold, printable("@@ "+file+": user "+outcome.User+" @@")))
+		for _, change := range outcome.Changes {
+			if change.Before != "" {
+				out.printf("%s\n", out.paint(red, printable("-  "+change.Field+": "+change.Before)))
 			}
+			if change.After != "" {
+				out.printf("%s\n", out.paint(green, printable("+  "+change.Field+": "+change.After)))
+			}
+			written = append(written, change.After)
 		}
 	}
-	switch {
+	switch users := counted(changed, "user"); {
 	case changed == 0:
 		out.printf("%s: nothing to change\n", file)
-	case dryRun:
-		out.printf("%s: would change %s; nothing was written\n", file, counted(changed, "user"))
+	case a.DryRun:
+		out.printf("%s: would change %s; nothing was written\n", file, users)
+	case a.undo:
+		out.printf("%s: restored %s\n", file, users)
 	default:
-		out.printf("%s: changed %s; the original is %s\n", file, counted(changed, "user"), adoption.Backup)
+		out.printf("%s: changed %s; the original is %s\n", file, users, report.Backup)
 	}
+	return written
 }

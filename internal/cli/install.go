@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/userfile"
 	"github.com/kube-cred/kube-cred/internal/version"
@@ -26,7 +25,7 @@ func installCommand() command {
 					return err
 				}
 				if err := copyProgram(from, filepath.Join(args[0], name)); err != nil {
-					return fault.Wrap(fault.Other, err, "cannot install "+name, "name a directory that this user can write")
+					return userfile.Explain(err, "cannot install "+name)
 				}
 			}
 			s.stderr.note("installed kube-cred and kube-credd in %s", args[0])

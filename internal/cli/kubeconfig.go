@@ -1,13 +1,8 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
-	"slices"
-
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
@@ -27,7 +22,12 @@ named targets give one context each and no current context.`,
 			file := outFlag(flags)
 			merge := flags.Bool("merge", false, "add to the file, by default kubectl's own, and keep all else in it")
 			name := flags.String("name", "", "the context's `name` (default: after the target)")
+			replace := flags.Bool("replace", false, "with --merge, take the name from another cluster's context that kube-cred wrote")
+			absolute := flags.Bool("absolute", false, "name kube-cred by its full path, for Lens and IDEs, which lack the shell's PATH")
 			return func(s *session, args []string) error {
+				if *replace && !*merge {
+					return usageError("--replace goes with --merge", "kubeconfig")
+				}
 				entries, err := s.portableEntries(args)
 				if err != nil {
 					return err
@@ -38,10 +38,28 @@ named targets give one context each and no current context.`,
 					}
 					entries[0].Name = *name
 				}
+				command, err := s.commandName(*absolute)
+				if err != nil {
+					return err
+				}
+				for i := range entries {
+					entries[i].Command, entries[i].Replace = command, *replace
+				}
 				return s.writeKubeconfig(entries, *file, *merge)
 			}
 		},
 	}
+}
+
+func (s *session) commandName(absolute bool) (string, error) {
+	if !absolute {
+		return kubeconfig.Command, nil
+	}
+	program, lasts, err := lastingProgram()
+	if err == nil && !lasts {
+		s.warnOfUpgrades(program)
+	}
+	return program, err
 }
 
 func outFlag(flags *pflag.FlagSet) *string {
@@ -56,30 +74,23 @@ func (s *session) writeKubeconfig(entries []kubeconfig.Entry, file string, merge
 		return usageError("--merge needs a file, not stdout", "kubeconfig")
 	case merge:
 		if file == "" {
-			file = kubectlFiles()[0]
+			file = kubeconfig.Files()[0]
 		}
-		if err := kubeconfig.Merge(absolutePath(file), entries); err != nil {
+		names, err := kubeconfig.Merge(s.ctx, userPath(file), entries)
+		if err != nil {
 			return err
 		}
-		for _, entry := range entries {
-			s.stderr.note("context %s is in %s", entry.Name, file)
+		for i, name := range names {
+			if name != entries[i].Name {
+				s.stderr.note("the name %s is for another cluster", entries[i].Name)
+			}
+			s.stderr.note("context %s is in %s", name, file)
 		}
 		return nil
 	case file != "" && file != "-":
-		return kubeconfig.Write(absolutePath(file), entries)
+		return kubeconfig.Write(s.ctx, userPath(file), entries)
 	}
 	text, err := kubeconfig.Generate(entries)
 	s.stdout.printf("%s", text)
 	return err
 }
-
-// kubectlFiles returns the kubeconfigs that kubectl reads, in its order.
-func kubectlFiles() []string {
-	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(path string) bool { return path == "" })
-	if len(files) == 0 {
-		return []string{absolutePath("~/.kube/config")}
-	}
-	return files
-}
-
-func absolutePath(path string) string { return caller.Self().Path(path) }

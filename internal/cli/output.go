@@ -70,15 +70,9 @@ func (o *output) hanging(prefix string, indent int, text string) {
 }
 
 // wrap breaks text into lines of at most limit characters: at a space, else
-// after a slash or colon, else anywhere. A source's text cannot drive the
-// terminal, as control characters become spaces.
+// after a slash or colon, else anywhere.
 func wrap(text string, limit int) []string {
-	rest := []rune(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text))
+	rest := []rune(printable(text))
 	var lines []string
 	for len(rest) > limit {
 		cut := lastBreak(rest[:limit+1], " ")
@@ -91,6 +85,16 @@ func wrap(text string, limit int) []string {
 		lines, rest = append(lines, strings.TrimRight(string(rest[:cut]), " ")), rest[cut:]
 	}
 	return append(lines, string(rest))
+}
+
+// printable keeps a file's or a source's text from driving the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
 }
 
 func lastBreak(text []rune, after string) int {

@@ -194,8 +194,12 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 	}
 	defer os.RemoveAll(dir)
 	path := absolutePath(filepath.Join(dir, "kubeconfig"))
-	if err := kubeconfig.Write(path, entries); err != nil {
-		return 0, err
+	text, err := kubeconfig.Generate(entries)
+	if err == nil {
+		err = os.WriteFile(path, text, 0o600)
+	}
+	if err != nil {
+		return 0, fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "set TMPDIR to a directory with room")
 	}
 	cmd := exec.Command(commandLine[0], commandLine[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.stdout.file, s.stderr.file

@@ -60,8 +60,14 @@ func (s *session) saveSchema(args []string, file string) error {
 		s.stdout.printf("%s", text)
 		return nil
 	}
-	if err := userfile.Write(s.ctx, absolutePath(file), text, userfile.Options{Mode: 0o644}, nil); err != nil {
-		return fault.Wrap(fault.Other, err, "cannot save the schema", "name a file in a directory that you may write to")
+	err = userfile.Write(s.ctx, userPath(file), text, userfile.Options{Mode: 0o644, MaxSize: schema.MaxDocument}, func(old []byte) error {
+		if !schema.IsSnapshot(old) {
+			return fault.New(fault.Usage, file+" holds something other than a schema, which would be lost", "name another file, or remove that one")
+		}
+		return nil
+	})
+	if err != nil {
+		return userfile.Explain(err, "cannot save the schema")
 	}
 	s.stderr.note("the schema of Kubernetes %s, with %s, is in %s", snapshot.Version, counted(len(snapshot.CRDs), "CRD"), file)
 	return nil

@@ -11,6 +11,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
+// contextFlag names a context of kubectl's.
+const contextFlag = "kube-context"
+
 // refs reads TARGET…: one inline target, or names followed by flags for each.
 func (s *session) refs(args []string) ([]target.Ref, error) {
 	if target.SourceIndex(args) >= 0 {
@@ -102,6 +105,7 @@ func (s *session) portableEntries(args []string) ([]kubeconfig.Entry, error) {
 			return nil, err
 		}
 		entry := kubeconfig.Entry{Name: t.contextName(), Endpoint: endpoint, Command: kubeconfig.Command, Args: t.withConfig(t.ExecArgs, s.config)}
+		entry.NamespaceIsChosen, entry.Exact = t.Namespace != "", t.Name != ""
 		absolute := t.withConfig(t.AbsoluteArgs, absolutePath(s.config))
 		for i, typed := range entry.Args {
 			if i < len(absolute) && typed != absolute[i] && !strings.HasPrefix(typed, "~") {

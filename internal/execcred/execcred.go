@@ -23,6 +23,9 @@ const (
 	kind = "ExecCredential"
 )
 
+// Supports reports whether kube-cred speaks this version.
+func Supports(apiVersion string) bool { return apiVersion == V1 || apiVersion == V1beta1 }
+
 // Request is what a client asks of a plugin.
 type Request struct {
 	APIVersion  string
@@ -43,7 +46,7 @@ func ParseRequest(info string, terminal bool) (Request, error) {
 	if json.Unmarshal([]byte(info), &asked) != nil {
 		return Request{}, fault.New(fault.Usage, Variable+" is not an ExecCredential in JSON", "unset it: kubectl and Terraform set it themselves")
 	}
-	if asked.APIVersion != V1 && asked.APIVersion != V1beta1 {
+	if !Supports(asked.APIVersion) {
 		return Request{}, fault.New(fault.Usage, fmt.Sprintf("the exec API version %q is not supported", suggest.Word(asked.APIVersion)), "set the exec block's apiVersion to "+V1+" or "+V1beta1)
 	}
 	return Request{APIVersion: asked.APIVersion, Interactive: asked.Spec.Interactive, Cluster: asked.Spec.Cluster, FromClient: true}, nil

@@ -2,176 +2,142 @@ package kubeconfig
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"maps"
+	"regexp"
 	"slices"
-	"time"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/textfile"
-	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
-const (
-	maxSize  = 32 << 20
-	lockWait = 5 * time.Second
-)
-
-// document is a user's kubeconfig as YAML nodes, so that an edit keeps its
-// comments, its order and the fields that we do not know.
-type document struct {
-	path string
+// Document is a user's kubeconfig. Each change is made twice: to its YAML nodes,
+// which keep the comments, the order and the fields that we do not know, and to
+// its meaning. It is saved only if kubectl reads the one as the other.
+type Document struct {
+	path    string
+	meaning *api.Config
 	// top holds root, with the file's leading comments.
 	top, root *yaml.Node
+	comments  []string
 	crlf      bool
+	changed   bool
 }
 
-// load reads a kubeconfig. A missing or empty file gives an empty one.
-func load(path string) (*document, error) {
-	text, err := textfile.Read(path, maxSize)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Wrap(fault.Usage, err, "cannot read the kubeconfig", "check the path and its permissions")
+// parse takes only what kubectl can read, which also rules out aliases that
+// loop or multiply.
+func parse(path string, saved []byte) (*Document, error) {
+	text, err := textfile.Decode(saved)
+	if err != nil || len(text) > maxSize {
+		return nil, fault.New(fault.Usage, path+" is not a kubeconfig", "name another file")
 	}
-	crlf := bytes.Contains(text, []byte("\r\n"))
+	d := &Document{path: path, crlf: bytes.Contains(text, []byte("\r\n"))}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	top, second, err := textfile.ParseYAML(text)
-	if err != nil {
+	var second *yaml.Node
+	if d.top, second, err = textfile.ParseYAML(text); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, malformed(err))
 	}
 	if second != nil {
-		return nil, fault.New(fault.Usage, fmt.Sprintf("%s:%d: a second YAML document starts here", path, second.Line), "kubectl reads only the first: join them with `kubectl config view --flatten`")
+		return nil, fault.New(fault.Usage, fmt.Sprintf("%s:%d: a second YAML document starts here", path, second.Line), "kubectl reads only the first: move the rest to a file of its own, and list both in KUBECONFIG")
 	}
-	d := &document{path: path, top: top, crlf: crlf}
+	d.comments = commentsIn(text, d.top)
 	if len(d.top.Content) == 0 || textfile.IsNull(d.top.Content[0]) {
-		d.top = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
-		if bytes.HasPrefix(bytes.TrimSpace(text), []byte("#")) {
-			d.top.HeadComment = string(bytes.TrimSpace(text))
-		}
+		d.top = &yaml.Node{Kind: yaml.DocumentNode, HeadComment: strings.Join(d.comments, "\n"), Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+		text = nil
 	}
-	if d.root = d.top.Content[0]; d.root.Kind != yaml.MappingNode {
+	d.root = d.top.Content[0]
+	if d.meaning, err = clientcmd.Load(text); err != nil && d.root.Kind == yaml.MappingNode {
+		return nil, fmt.Errorf("%s: %w", path, malformed(err))
+	}
+	if !isKubeconfig(d.root) {
 		return nil, fault.New(fault.Usage, path+" is not a kubeconfig", "name another file")
-	}
-	if d.root.Style&yaml.FlowStyle != 0 { // JSON, which kubectl too writes back as YAML
-		toBlockStyle(d.root)
 	}
 	return d, nil
 }
 
-func (d *document) save() error {
+// isKubeconfig is stricter than kubectl, which takes any mapping for an empty one.
+func isKubeconfig(root *yaml.Node) bool {
+	has := func(key string) bool { return get(root, key) != nil }
+	return root.Kind == yaml.MappingNode && (len(root.Content) == 0 || has("preferences") || slices.ContainsFunc(generatedKeys[""], has))
+}
+
+// looseComment has a line to itself or follows a bracket, where the parser may drop it.
+var looseComment = regexp.MustCompile(`(?m)^(?:[^"'#\n]*[\[{] )?[ \t]*(#.*)`)
+
+func commentsIn(text []byte, top *yaml.Node) (comments []string) {
+	for _, match := range looseComment.FindAllSubmatch(text, -1) {
+		comments = append(comments, string(bytes.TrimSpace(match[1])))
+	}
+	walk(top, func(node *yaml.Node) {
+		if node.LineComment != "" {
+			comments = append(comments, strings.TrimSpace(node.LineComment))
+		}
+	})
+	return comments
+}
+
+// render returns the file as it is to be saved.
+func (d *Document) render() ([]byte, error) {
+	wasJSON := d.root.Style&yaml.FlowStyle != 0 // which kubectl too writes back as YAML
+	walk(d.top, func(node *yaml.Node) {
+		if isMergeKey(node) {
+			node.Tag = "" // or the encoder would spell it out
+		} else if wasJSON && node.Style == yaml.DoubleQuotedStyle {
+			node.Style = scalar(node.Value).Style
+		}
+		if wasJSON {
+			node.Style &^= yaml.FlowStyle
+		}
+	})
 	text, err := encode(d.top)
 	if err != nil {
-		return err
+		return nil, d.misread("it")
+	}
+	for _, comment := range d.comments { // whose line has gone, or which the parser passed over
+		if !bytes.Contains(text, []byte(comment)) {
+			text = append(text, comment+"\n"...)
+		}
 	}
 	if d.crlf {
 		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
 	}
-	return write(d.path, text)
+	return text, d.verify(text)
 }
 
-func write(path string, text []byte) error {
-	if err := userfile.Write(context.Background(), path, text, userfile.Options{}, nil); err != nil {
-		return fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "check that its directory exists and is writable")
+func (d *Document) verify(text []byte) error {
+	got, err := clientcmd.Load(text)
+	if err != nil {
+		return d.misread("it")
+	}
+	for _, what := range []string{
+		differing("cluster", got.Clusters, d.meaning.Clusters), differing("user", got.AuthInfos, d.meaning.AuthInfos), differing("context", got.Contexts, d.meaning.Contexts),
+	} {
+		if what != "" {
+			return d.misread(what)
+		}
+	}
+	if !equality.Semantic.DeepEqual(got, d.meaning) {
+		return d.misread("its settings")
 	}
 	return nil
 }
 
-// lock takes the lock file that kubectl takes while it edits a kubeconfig.
-func lock(path string) (unlock func(), err error) {
-	name := path + ".lock"
-	for giveUp := time.Now().Add(lockWait); ; time.Sleep(10 * time.Millisecond) {
-		file, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL, 0)
-		switch {
-		case err == nil:
-			_ = file.Close()
-			return func() { _ = os.Remove(name) }, nil
-		case !errors.Is(err, fs.ErrExist):
-			return nil, fault.Wrap(fault.Other, err, "cannot lock the kubeconfig", "check that its directory exists and is writable")
-		case time.Now().After(giveUp):
-			return nil, fault.New(fault.Other, "another program is editing "+path, "try again; if none is, remove "+name)
+func differing[Entry any](kind string, got, want map[string]*Entry) string {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
+		if !equality.Semantic.DeepEqual(got[name], want[name]) {
+			return fmt.Sprintf("the %s %q", kind, name)
 		}
 	}
+	return ""
 }
 
-// get follows keys through mappings and aliases. It returns nil if one is absent.
-func get(node *yaml.Node, keys ...string) *yaml.Node {
-	if node != nil && node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	if node == nil || len(keys) == 0 {
-		return node
-	}
-	if i := keyIndex(node, keys[0]); i >= 0 {
-		return get(node.Content[i+1], keys[1:]...)
-	}
-	return nil
-}
-
-func keyIndex(mapping *yaml.Node, key string) int {
-	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			return i
-		}
-	}
-	return -1
-}
-
-// textAt returns the scalar at keys, or "".
-func textAt(node *yaml.Node, keys ...string) string {
-	if node = get(node, keys...); node == nil || textfile.IsNull(node) {
-		return ""
-	}
-	return node.Value
-}
-
-// itemsAt returns the sequence at keys, or nil.
-func itemsAt(node *yaml.Node, keys ...string) []*yaml.Node {
-	if node = get(node, keys...); node == nil || node.Kind != yaml.SequenceNode {
-		return nil
-	}
-	return node.Content
-}
-
-// set gives a mapping's key a value, which takes over the old one's comments.
-func set(mapping *yaml.Node, key string, value *yaml.Node) {
-	i := keyIndex(mapping, key)
-	if i < 0 {
-		mapping.Content = append(mapping.Content, scalar(key), value)
-		return
-	}
-	old := mapping.Content[i+1]
-	value.Anchor, value.HeadComment, value.FootComment = old.Anchor, old.HeadComment, old.FootComment
-	if value.Kind == yaml.ScalarNode {
-		value.LineComment = old.LineComment
-	} else if old.LineComment != "" {
-		mapping.Content[i].LineComment = old.LineComment
-	}
-	mapping.Content[i+1] = value
-}
-
-func unset(mapping *yaml.Node, key string) {
-	if i := keyIndex(mapping, key); i >= 0 {
-		mapping.Content = slices.Delete(mapping.Content, i, i+2)
-	}
-}
-
-// scalar quotes text that YAML 1.1, which kubectl reads, would take for another type.
-func scalar(text string) *yaml.Node {
-	var node yaml.Node
-	_ = node.Encode(text) // a string always encodes
-	return &node
-}
-
-func toBlockStyle(node *yaml.Node) {
-	if node.Kind == yaml.ScalarNode && node.Tag == "!!str" {
-		node.Style = scalar(node.Value).Style
-	}
-	node.Style &^= yaml.FlowStyle
-	for _, child := range node.Content {
-		toBlockStyle(child)
-	}
+func (d *Document) misread(what string) error {
+	return fault.New(fault.Other, fmt.Sprintf("%s is unchanged, because kubectl would misread %s after the edit", d.path, what),
+		"have kubectl save it in plain YAML, as `kubectl config use-context` with another context does, and try again")
 }

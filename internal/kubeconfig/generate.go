@@ -3,6 +3,7 @@ package kubeconfig
 import (
 	"bytes"
 	"encoding/base64"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -13,7 +14,10 @@ import (
 // Command is the plugin's name in an exec block.
 const Command = "kube-cred"
 
-const installHint = "kube-cred and kube-credd must be on PATH."
+const (
+	installHint = "kube-cred and kube-credd must be on PATH."
+	ifAvailable = "IfAvailable"
+)
 
 // Entry is a context with a cluster and a user of the same name.
 type Entry struct {
@@ -24,6 +28,24 @@ type Entry struct {
 	Args    []string
 	Env     []Variable
 	Token   string
+
+	// The rest says how it meets an entry that a file already has.
+
+	// NamespaceIsChosen makes the endpoint's namespace win over that context's.
+	NamespaceIsChosen bool
+	// Unset lists the variables that an earlier merge may have set, and this does not.
+	Unset []string
+	// Exact says that Args and Env can mean only one cluster. Another server
+	// under the same ones is then that cluster, made anew.
+	Exact bool
+	// OtherNames are tried in turn if Name is another cluster's.
+	OtherNames []string
+	// Replace takes Name from another cluster, and keeps no variable of the old entry.
+	Replace bool
+}
+
+func (e Entry) sets(variable string) bool {
+	return slices.ContainsFunc(e.Env, func(v Variable) bool { return v.Name == variable })
 }
 
 // Variable is one that an exec block sets.
@@ -65,7 +87,7 @@ type (
 		Env                []Variable `yaml:"env,omitempty"`
 		InteractiveMode    string     `yaml:"interactiveMode"`
 		ProvideClusterInfo bool       `yaml:"provideClusterInfo"`
-		InstallHint        string     `yaml:"installHint"`
+		InstallHint        string     `yaml:"installHint,omitempty"`
 	}
 	contextEntry struct {
 		Cluster   string `yaml:"cluster"`
@@ -77,21 +99,13 @@ type (
 // Generate returns a kubeconfig. Only a single entry becomes the current
 // context: a backend that silently opens the wrong cluster sees empty state.
 func Generate(entries []Entry) ([]byte, error) {
-	root, err := generate(entries)
-	if err != nil {
-		return nil, err
-	}
-	return encode(root)
-}
-
-func generate(entries []Entry) (*yaml.Node, error) {
 	c := config{APIVersion: "v1", Kind: "Config"}
 	for _, e := range entries {
 		user := &userEntry{Token: e.Token}
 		if e.Command != "" {
 			user.Exec = &execBlock{
 				APIVersion: execcred.V1, Command: e.Command, Args: e.Args, Env: e.Env,
-				InteractiveMode: "IfAvailable", ProvideClusterInfo: true, InstallHint: installHint,
+				InteractiveMode: ifAvailable, ProvideClusterInfo: true, InstallHint: installHint,
 			}
 		}
 		c.Users = append(c.Users, named{Name: e.Name, User: user})
@@ -104,8 +118,7 @@ func generate(entries []Entry) (*yaml.Node, error) {
 	if len(entries) == 1 {
 		c.CurrentContext = entries[0].Name
 	}
-	var root yaml.Node
-	return &root, root.Encode(c)
+	return encode(nodeOf(c))
 }
 
 // encode indents as kubectl does.

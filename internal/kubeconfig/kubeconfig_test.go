@@ -2,7 +2,6 @@ package kubeconfig
 
 import (
 	"encoding/base64"
-	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -95,11 +94,17 @@ func entry(name string, args ...string) Entry {
 	return Entry{Name: name, Endpoint: kube.Endpoint{Server: "https://kube.example.com", CA: certificate}, Command: Command, Args: args}
 }
 
+func merge(t *testing.T, path string, entries []Entry) error {
+	t.Helper()
+	_, err := Merge(t.Context(), path, entries)
+	return err
+}
+
 func TestTextStaysText(t *testing.T) {
 	odd := []string{"no", "on", "y", "null", "~", "1.30", "007", "0x1f", "1e3", "12:30", "2026-01-02", "a: b", "- x", "#", "", " ", "two\nlines", "é", "*a", "{{x}}"}
 	for _, name := range odd[:14] {
 		path := save(t, "")
-		must(t, Write(path, []Entry{entry(name, odd...)}))
+		must(t, Write(t.Context(), path, []Entry{entry(name, odd...)}))
 		config := asKubectl(t, path)
 		if user := config.AuthInfos[name]; config.CurrentContext != name || user == nil || !slices.Equal(user.Exec.Args, odd) {
 			t.Errorf("%q came back changed:\n%s", name, textOf(t, path))
@@ -109,7 +114,7 @@ func TestTextStaysText(t *testing.T) {
 
 func TestSeveralEntriesHaveNoCurrentContext(t *testing.T) {
 	path := save(t, "")
-	must(t, Write(path, []Entry{entry("a", "get", "a"), entry("b", "get", "b")}))
+	must(t, Write(t.Context(), path, []Entry{entry("a", "get", "a"), entry("b", "get", "b")}))
 	if config := asKubectl(t, path); config.CurrentContext != "" || len(config.Contexts) != 2 || !config.AuthInfos["b"].Exec.ProvideClusterInfo {
 		t.Error(textOf(t, path))
 	}
@@ -119,7 +124,7 @@ func TestMergeLosesNothing(t *testing.T) {
 	for variant, text := range asSaved() {
 		path := save(t, text)
 		before := asKubectl(t, path)
-		must(t, Merge(path, []Entry{entry("prod", "get", "prod")}))
+		must(t, merge(t, path, []Entry{entry("prod", "get", "prod")}))
 		after, merged := asKubectl(t, path), textOf(t, path)
 		if string(after.Clusters["prod"].CertificateAuthorityData) != certificate {
 			t.Errorf("%s: the entry was not added", variant)
@@ -139,21 +144,22 @@ func TestMergeLosesNothing(t *testing.T) {
 
 func TestMergeUpdatesOnlyItsOwnEntries(t *testing.T) {
 	path := save(t, usersFile)
-	if err := Merge(path, []Entry{entry("home")}); !fault.Is(err, fault.Usage) || textOf(t, path) != usersFile {
+	if err := merge(t, path, []Entry{entry("home")}); !fault.Is(err, fault.Usage) || textOf(t, path) != usersFile {
 		t.Errorf("merging over another's context: %v", err)
 	}
-	if err := Write(path, []Entry{entry("prod")}); !fault.Is(err, fault.Usage) || textOf(t, path) != usersFile {
+	if err := Write(t.Context(), path, []Entry{entry("prod")}); !fault.Is(err, fault.Usage) || textOf(t, path) != usersFile {
 		t.Errorf("writing over another's users: %v", err)
 	}
 
-	must(t, Merge(path, []Entry{entry("prod", "get", "old")}))
+	must(t, merge(t, path, []Entry{entry("prod", "get", "old")}))
 	must(t, os.WriteFile(path, []byte(strings.Replace(textOf(t, path), "    user: prod\n", "    user: prod\n    namespace: mine\n", 1)), 0o600))
-	moved := entry("prod", "get", "new")
+	moved := entry("prod", "get", "old")
+	moved.Exact = true
 	moved.Endpoint = kube.Endpoint{Server: "https://public.example.com"}
-	must(t, Merge(path, []Entry{moved}))
+	must(t, merge(t, path, []Entry{moved}))
 	config := asKubectl(t, path)
 	if cluster := config.Clusters["prod"]; len(config.Contexts) != 2 || config.Contexts["prod"].Namespace != "mine" ||
-		config.AuthInfos["prod"].Exec.Args[1] != "new" || cluster.Server != moved.Endpoint.Server || cluster.CertificateAuthorityData != nil {
+		cluster.Server != moved.Endpoint.Server || cluster.CertificateAuthorityData != nil {
 		t.Error("the second merge did not update the first in place")
 	}
 }
@@ -165,7 +171,7 @@ func TestConcurrentMergesThroughALink(t *testing.T) {
 	var merging sync.WaitGroup
 	for i := range 10 {
 		merging.Go(func() {
-			if err := Merge(link, []Entry{entry(strconv.Itoa(i))}); err != nil {
+			if err := merge(t, link, []Entry{entry(strconv.Itoa(i))}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -179,69 +185,8 @@ func TestConcurrentMergesThroughALink(t *testing.T) {
 func TestABrokenFileIsNamedAndLeftAlone(t *testing.T) {
 	const broken = "users:\n- name: a\n  user: {token: hunter2\n"
 	path := save(t, broken)
-	if err := Merge(path, []Entry{entry("prod")}); err == nil || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "hunter2") || textOf(t, path) != broken {
+	if err := merge(t, path, []Entry{entry("prod")}); err == nil || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "hunter2") || textOf(t, path) != broken {
 		t.Errorf("err = %v", err)
-	}
-}
-
-func accept([]string) error { return nil }
-
-func TestAdoptTwiceIsTheSameAsOnce(t *testing.T) {
-	for variant, text := range asSaved() {
-		path := save(t, text)
-		want := asKubectl(t, path)
-		want.AuthInfos["aws"].Exec.Command = Command
-		if dry, err := Adopt(path, true, accept); err != nil || len(dry.Changes) != 1 || textOf(t, path) != text {
-			t.Fatalf("%s: dry run: %v", variant, err)
-		}
-		first, err := Adopt(path, false, accept)
-		must(t, err)
-		adopted := textOf(t, path)
-		if first.Backup != path+".before-kube-cred" || textOf(t, first.Backup) != text || !reflect.DeepEqual(asKubectl(t, path), want) || !strings.Contains(adopted, "# v2") {
-			t.Errorf("%s: more than the command changed, or the original was not kept", variant)
-		}
-		if second, err := Adopt(path, false, accept); err != nil || len(second.Changes) != 0 || second.Backup != "" || textOf(t, path) != adopted {
-			t.Errorf("%s: the second time: %+v, %v", variant, second, err)
-		}
-	}
-}
-
-func TestAdoptKeepsEarlierCopiesAndUsersItCannotServe(t *testing.T) {
-	path := save(t, usersFile)
-	refused, err := Adopt(path, false, func([]string) error { return errors.New("no") })
-	if err != nil || refused.Changes[0].Skipped == nil || textOf(t, path) != usersFile {
-		t.Errorf("a refused command line: %v", err)
-	}
-	must(t, os.WriteFile(path+".before-kube-cred", []byte("older"), 0o600))
-	if adoption, err := Adopt(path, false, accept); err != nil || adoption.Backup != path+".before-kube-cred.2" || textOf(t, path+".before-kube-cred") != "older" {
-		t.Errorf("backup = %s, %v", adoption.Backup, err)
-	}
-}
-
-func TestTranslate(t *testing.T) {
-	role := []Variable{{Name: "DEFAULT_ROLE", Value: "R"}, {Name: "KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID", Value: "N"}}
-	for _, tc := range []struct {
-		line string
-		env  []Variable
-		want string
-	}{
-		{line: "aws-iam-authenticator token -i N -r R -e E -s S --region eu --cache", want: "eks --cluster-name N --region eu --role-arn R --external-id E --session-name S"},
-		{line: "aws-iam-authenticator token", env: role, want: "eks --cluster-name N --role-arn R"},
-		{line: "aws-iam-authenticator token -i N --forward-session-name", want: "skipped"},
-		{line: "gke-gcloud-auth-plugin", want: "gke --credentials gcloud"},
-		{line: "gke-gcloud-auth-plugin --impersonate_service_account=A", want: "gke --credentials gcloud --impersonate_service_account=A"},
-		{line: "gke-gcloud-auth-plugin --impersonate_service_account A --use_application_default_credentials", want: "gke --use_application_default_credentials"},
-		{line: "aws ssm get-parameter --name token"},
-		{line: "aws-vault exec dev -- aws eks get-token"},
-	} {
-		words := strings.Fields(tc.line)
-		args, err := translate(words[0], words[1:], tc.env)
-		if err != nil {
-			args = []string{"skipped"}
-		}
-		if got := strings.Join(args, " "); got != tc.want {
-			t.Errorf("%s: %q, want %q", tc.line, got, tc.want)
-		}
 	}
 }
 

@@ -1,135 +1,131 @@
 package kubeconfig
 
 import (
-	"fmt"
+	"cmp"
+	"context"
+	"encoding/base64"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/textfile"
+	"github.com/kube-cred/kube-cred/internal/execcred"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
-// Write saves the entries as the whole file. It will not replace a kubeconfig
-// that has users of other kinds, whose credentials might exist nowhere else.
-func Write(path string, entries []Entry) error {
-	if d, err := load(path); err == nil {
-		if i := slices.IndexFunc(itemsAt(d.root, "users"), func(user *yaml.Node) bool { return !isOurs(user) }); i >= 0 {
-			return fault.New(fault.Usage, fmt.Sprintf("%s has the user %q, which would be lost", path, textAt(itemsAt(d.root, "users")[i], "name")), "add --merge, or name another file")
-		}
-	}
-	text, err := Generate(entries)
-	if err != nil {
-		return err
-	}
-	return write(path, text)
-}
-
 // Merge adds the entries to a file, and updates those that an earlier merge
-// added. Everything else stays, the current context included.
-func Merge(path string, entries []Entry) error {
-	_ = os.MkdirAll(filepath.Dir(path), 0o700) // locking reports a failure
-	unlock, err := lock(path)
-	if err != nil {
-		return err
+// added. Everything else stays, the current context included. It returns the
+// name that each was given.
+func Merge(ctx context.Context, path string, entries []Entry) (names []string, err error) {
+	if dir, _ := filepath.Split(path); dir != "" {
+		_ = os.MkdirAll(dir, 0o700) // locking reports a failure
 	}
-	defer unlock()
-	d, err := load(path)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if err := d.checkName(entry.Name); err != nil {
-			return err
+	err = Edit(ctx, path, func(d *Document) error {
+		names = nil
+		hadContexts, files := len(d.meaning.Contexts) > 0, d.withNeighbours()
+		for _, key := range [][2]string{{"apiVersion", "v1"}, {"kind", "Config"}} {
+			d.setText(d.unshare(d.root), key[0], key[1])
 		}
-	}
-	added, err := generate(entries)
-	if err != nil {
-		return err
-	}
-	hadContexts := len(itemsAt(d.root, "contexts")) > 0
-	for _, key := range []string{"apiVersion", "kind"} {
-		if textAt(d.root, key) == "" {
-			set(d.root, key, get(added, key))
-		}
-	}
-	for _, kind := range []string{"cluster", "user", "context"} {
-		if err := d.mergeList(kind, itemsAt(added, kind+"s")); err != nil {
-			return err
-		}
-	}
-	if current := get(added, "current-context"); current != nil && !hadContexts && textAt(d.root, "current-context") == "" {
-		set(d.root, "current-context", current)
-	}
-	return d.save()
-}
-
-// checkName refuses a name that something other than our own entry has.
-func (d *document) checkName(name string) error {
-	if isOurs(find(itemsAt(d.root, "users"), name)) {
-		return nil
-	}
-	for _, kind := range []string{"user", "cluster", "context"} {
-		if find(itemsAt(d.root, kind+"s"), name) != nil {
-			return fault.New(fault.Usage, fmt.Sprintf("%s already has a %s named %q that kube-cred did not write", d.path, kind, name), "choose another name with --name, or remove that entry")
-		}
-	}
-	return nil
-}
-
-// replacedKeys are those of an entry that a merge decides. Others, such as a
-// context's namespace, are the user's.
-var replacedKeys = []string{"certificate-authority", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name", "proxy-url"}
-
-func (d *document) mergeList(kind string, added []*yaml.Node) error {
-	list := get(d.root, kind+"s")
-	switch {
-	case list == nil || textfile.IsNull(list) || list.Kind == yaml.SequenceNode && len(list.Content) == 0:
-		list = &yaml.Node{Kind: yaml.SequenceNode}
-		set(d.root, kind+"s", list)
-	case list.Kind != yaml.SequenceNode:
-		return fault.New(fault.Usage, fmt.Sprintf("%s:%d: %ss is not a list", d.path, list.Line, kind), "start each entry with `- `")
-	}
-	for _, item := range added {
-		old := find(list.Content, textAt(item, "name"))
-		switch body := get(old, kind); {
-		case old == nil:
-			list.Content = append(list.Content, item)
-		case body == nil || body.Kind != yaml.MappingNode:
-			set(get(old), kind, get(item, kind))
-		default:
-			for _, key := range replacedKeys {
-				if get(item, kind, key) == nil {
-					unset(body, key)
-				}
+		for _, entry := range entries {
+			if entry.Name, err = chooseName(entry, files); err != nil {
+				return err
 			}
-			overlay(body, get(item, kind))
+			d.put(entry)
+			names = append(names, entry.Name)
+		}
+		chosenElsewhere := slices.ContainsFunc(files, func(file *Document) bool { return file.meaning.CurrentContext != "" })
+		if len(entries) == 1 && !hadContexts && !chosenElsewhere {
+			d.meaning.CurrentContext = names[0]
+			d.setText(d.root, "current-context", names[0])
+		}
+		return nil
+	}, nil)
+	return names, err
+}
+
+// put writes an entry over what there is of it, and keeps the user's additions.
+func (d *Document) put(e Entry) {
+	d.changed = true
+	d.putCluster(e)
+	d.putUser(e)
+	own, body := entryIn(d.meaning.Contexts, e.Name), d.body("context", e.Name)
+	own.Cluster, own.AuthInfo, own.Namespace = e.Name, e.Name, e.namespaceOver(own)
+	d.setText(body, "cluster", own.Cluster)
+	d.setText(body, "user", own.AuthInfo)
+	d.setText(body, "namespace", own.Namespace)
+}
+
+func entryIn[T any](entries map[string]*T, name string) *T {
+	if entries[name] == nil {
+		entries[name] = new(T)
+	}
+	return entries[name]
+}
+
+func (e Entry) namespaceOver(old *api.Context) string {
+	if old == nil || e.NamespaceIsChosen {
+		return e.Endpoint.Namespace
+	}
+	return cmp.Or(old.Namespace, e.Endpoint.Namespace)
+}
+
+func (d *Document) putCluster(e Entry) {
+	cluster, body, endpoint := entryIn(d.meaning.Clusters, e.Name), d.body("cluster", e.Name), e.Endpoint
+	if !e.Replace && kube.SameServer(cluster.Server, endpoint.Server) { // the user's own way to it
+		endpoint.ProxyURL, endpoint.TLSServerName = cmp.Or(endpoint.ProxyURL, cluster.ProxyURL), cmp.Or(endpoint.TLSServerName, cluster.TLSServerName)
+	}
+	cluster.Server, cluster.TLSServerName, cluster.ProxyURL = endpoint.Server, endpoint.TLSServerName, endpoint.ProxyURL
+	cluster.CertificateAuthorityData, cluster.CertificateAuthority, cluster.InsecureSkipTLSVerify = []byte(endpoint.CA), "", false
+	d.setText(body, "server", cluster.Server)
+	d.setText(body, "certificate-authority-data", base64.StdEncoding.EncodeToString(cluster.CertificateAuthorityData))
+	d.setText(body, "tls-server-name", cluster.TLSServerName)
+	d.setText(body, "proxy-url", cluster.ProxyURL)
+	d.set(body, "certificate-authority", nil)
+	d.set(body, "insecure-skip-tls-verify", nil)
+}
+
+func (d *Document) putUser(e Entry) {
+	user, block := entryIn(d.meaning.AuthInfos, e.Name), d.child(d.body("user", e.Name), "exec", yaml.MappingNode)
+	old := cmp.Or(user.Exec, &api.ExecConfig{})
+	if e.Replace {
+		old = &api.ExecConfig{}
+	}
+	if _, err := exec.LookPath(old.Command); err == nil && filepath.IsAbs(old.Command) && !filepath.IsAbs(e.Command) {
+		e.Command = old.Command // some client needed that
+	}
+	var env []Variable
+	for _, variable := range old.Env {
+		if !e.sets(variable.Name) && !slices.Contains(e.Unset, variable.Name) {
+			env = append(env, Variable(variable))
 		}
 	}
-	return nil
-}
-
-// overlay sets every key of from in mapping, at any depth.
-func overlay(mapping, from *yaml.Node) {
-	for i := 0; i+1 < len(from.Content); i += 2 {
-		key, value := from.Content[i].Value, from.Content[i+1]
-		if old := get(mapping, key); old != nil && old.Kind == yaml.MappingNode && value.Kind == yaml.MappingNode {
-			overlay(old, value)
-		} else {
-			set(mapping, key, value)
-		}
+	env = append(env, e.Env...)
+	was := cmp.Or(user.Exec, old)
+	user.Exec = &api.ExecConfig{
+		APIVersion: execcred.V1, Command: e.Command, Args: e.Args, Env: execEnv(env),
+		InteractiveMode: api.IfAvailableExecInteractiveMode, ProvideClusterInfo: true, InstallHint: installHint,
 	}
-}
-
-func find(items []*yaml.Node, name string) *yaml.Node {
-	if i := slices.IndexFunc(items, func(item *yaml.Node) bool { return textAt(item, "name") == name }); i >= 0 {
-		return items[i]
+	d.setText(block, "apiVersion", execcred.V1)
+	d.setText(block, "command", e.Command)
+	if !slices.Equal(was.Args, e.Args) {
+		d.set(block, "args", nodeOf(e.Args))
 	}
-	return nil
+	if len(env) == 0 {
+		d.set(block, "env", nil)
+	} else if !slices.Equal(was.Env, user.Exec.Env) {
+		d.set(block, "env", nodeOf(env))
+	}
+	d.setText(block, "interactiveMode", ifAvailable)
+	d.set(block, "provideClusterInfo", nodeOf(true))
+	d.setText(block, "installHint", installHint)
 }
 
-func isOurs(user *yaml.Node) bool {
-	return filepath.Base(textAt(user, "user", "exec", "command")) == Command
+func execEnv(variables []Variable) (env []api.ExecEnvVar) {
+	for _, variable := range variables {
+		env = append(env, api.ExecEnvVar(variable))
+	}
+	return env
 }

@@ -29,6 +29,8 @@ type Definition struct {
 	// FindName is for a source whose name may follow flags, as another tool's
 	// command line has it. It returns where the name stands, or -1.
 	FindName func(args []string) int
+	// Convert is for a source that replaces other tools in a kubeconfig.
+	Convert Converter
 	// StoresEndpoint says that the credential may come with its endpoint.
 	StoresEndpoint bool
 	// ShortenHint says how to get a shorter life, where the user decides it.

@@ -25,6 +25,10 @@ func SourceNames() []string {
 	return names
 }
 
+// Wrapping returns the arguments that put a plugin behind the cache. The
+// plugin's own follow them.
+func Wrapping(program string) []string { return []string{exec.Definition().Name, "--", program} }
+
 // LookupSource finds a source by name.
 func LookupSource(name string) (sources.Definition, bool) {
 	all := Sources()

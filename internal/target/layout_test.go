@@ -20,7 +20,7 @@ func TestNoSourceIsNamedOutsideItsFolder(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == "sources" || entry.Name() == "testbed" || entry.Name() == "kubeconfig":
+		case entry.Name() == "sources" || entry.Name() == "testbed":
 			return filepath.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil

@@ -21,11 +21,16 @@ func ConfigPath(c *caller.Caller, flag string) string {
 	if flag != "" {
 		return c.Path(flag)
 	}
+	return filepath.Join(ConfigDir(c), "config.yaml")
+}
+
+// ConfigDir returns the directory of the caller's own config file.
+func ConfigDir(c *caller.Caller) string {
 	dir := c.Getenv("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(dir) { // a relative one would pick up a config from the working directory
 		dir = filepath.Join(c.Home(), ".config")
 	}
-	return filepath.Join(dir, "kube-cred", "config.yaml")
+	return filepath.Join(dir, "kube-cred")
 }
 
 // Resolver finds targets for callers. It remembers the last config that it

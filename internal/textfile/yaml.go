@@ -13,9 +13,10 @@ import (
 // ParseYAML returns a file's first document, which has no content if the file
 // has none. second is set if another follows that is not empty.
 func ParseYAML(text []byte) (first, second *yaml.Node, err error) {
-	first, next := &yaml.Node{}, &yaml.Node{}
+	first = &yaml.Node{}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err = decoder.Decode(first); err == nil {
+	for err = decoder.Decode(first); err == nil && second == nil; {
+		next := &yaml.Node{}
 		if err = decoder.Decode(next); err == nil && !IsNull(next.Content[0]) {
 			second = next
 		}

@@ -11,13 +11,12 @@ import (
 	"syscall"
 )
 
-// maxSize bounds a file that is read in order to be changed.
-const maxSize = 64 << 20
+const defaultMaxSize = 64 << 20
 
 // Read returns the file's bytes as they are now. The error for a file that is
 // not there is [fs.ErrNotExist].
 func (f *File) Read() ([]byte, error) {
-	content, err := readIfPresent(f.path)
+	content, err := f.readIfPresent()
 	if err != nil {
 		return nil, about("read", f.name, err)
 	}
@@ -39,16 +38,16 @@ func (f *File) Save(data []byte) error {
 }
 
 // readIfPresent returns nil only for a file that does not exist.
-func readIfPresent(path string) ([]byte, error) {
-	file, info, err := openRegular(path, os.O_RDONLY)
+func (f *File) readIfPresent() ([]byte, error) {
+	file, info, err := openRegular(f.path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if info.Size() > maxSize {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxSize>>20)
+	if limit := cmp.Or(f.options.MaxSize, defaultMaxSize); info.Size() > limit {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", limit>>20)
 	}
 	return io.ReadAll(file)
 }
@@ -117,7 +116,7 @@ func (s *staged) discard() {
 }
 
 func (s *staged) commit() error {
-	current, err := readIfPresent(s.path)
+	current, err := s.readIfPresent()
 	switch {
 	case err != nil:
 	case !same(current, s.content):

@@ -29,6 +29,8 @@ var ErrChanged = errors.New("another program changed it meanwhile")
 type Options struct {
 	// Mode is that of a new file. The default is 0600.
 	Mode fs.FileMode
+	// MaxSize bounds what is read. The default is 64 MiB.
+	MaxSize int64
 	// LockFiles are those by whose existence another program, such as kubectl,
 	// claims the file.
 	LockFiles []string

@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -51,6 +52,13 @@ func Load(path string) (*Snapshot, error) {
 		return nil, fault.New(fault.Usage, path+" is not a complete schema snapshot", hint)
 	}
 	return &snapshot, nil
+}
+
+// IsSnapshot reports whether a file's bytes are a snapshot of any format, or
+// the start of one.
+func IsSnapshot(saved []byte) bool {
+	text, _ := textfile.Decode(saved)
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && bytes.Contains(text, []byte(`"kubeCredSchema"`))
 }
 
 // Encode gives the same text for the same server, laid out for diffs.

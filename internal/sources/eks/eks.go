@@ -30,6 +30,7 @@ func Definition() sources.Definition {
 		},
 		New:      func() sources.Source { return new(source) },
 		FindName: findName,
+		Convert:  convert,
 	}
 }
 
