@@ -83,7 +83,7 @@ func TestBackendWithATokenFromKV(t *testing.T) {
 		}
 	})
 
-	vaultWantCount(t, "reads of the secret", front.Count(secret), 1)
+	vaultWantCount(t, "reads of the secret, one for each `kubeconfig` and none for Terraform", front.Count(secret), 5)
 	for _, secret := range []string{token, base64.StdEncoding.EncodeToString([]byte(token)), vaultToken} {
 		if files := user.FilesHolding(secret); len(files) > 0 {
 			t.Errorf("a token is in %v", files)

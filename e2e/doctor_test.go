@@ -52,6 +52,7 @@ func TestDoctorSpotsTraps(t *testing.T) {
 	t.Parallel()
 	ahead := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Date", time.Now().Add(20*time.Minute+30*time.Second).UTC().Format(http.TimeFormat))
+		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusUnauthorized)
 	}))
 	defer ahead.Close()

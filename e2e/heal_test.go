@@ -26,6 +26,7 @@ func newHealEndpoint(t *testing.T, status int) *healEndpoint {
 	e := &healEndpoint{}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		e.tests.Add(1)
+		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
 	}))
 	t.Cleanup(server.Close)

@@ -138,7 +138,7 @@ func TestVaultIdentityFollowsTheCaller(t *testing.T) {
 		vaultReads(t, first, "a")
 		vaultReads(t, first.With("TF_LOG=debug"), "b")
 		second.MustFail(5, vaultKV("a"))
-		vaultWantCount(t, "runs of the helper", strings.Count(user.ReadFile("runs"), "run"), 2)
+		vaultWantCount(t, "runs of the helper", strings.Count(user.ReadFile("runs"), "run"), 3)
 	})
 
 	t.Run("a CA that the daemon did not start with", func(t *testing.T) {

@@ -10,15 +10,15 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cli"
 	"github.com/kube-cred/kube-cred/internal/daemon"
-	"github.com/kube-cred/kube-cred/internal/step"
 	"github.com/kube-cred/kube-cred/internal/supervise"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 func main() {
 	var err error
 	switch args := os.Args[1:]; {
-	case len(args) == 1 && args[0] == step.ChildArg:
-		err = step.ChildMain(os.Stdin, os.Stdout)
+	case len(args) == 1 && args[0] == worker.Arg:
+		err = worker.Main(os.Stdin, os.Stdout)
 	case len(args) == 1 && args[0] == supervise.WitnessArg:
 		err = supervise.WitnessMain(os.Stdin, os.Stdout)
 	case filepath.Base(os.Args[0]) == "kube-cred" || len(args) > 0 && !strings.HasPrefix(args[0], "-"):

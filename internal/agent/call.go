@@ -58,7 +58,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	if err != nil {
 		return value, err
 	}
-	call := broker.Call{Plan: r.plan, Caller: c, Timeout: x.Timeout}
+	call := broker.Call{Plan: r.plan, Caller: c, Timeout: x.Timeout, Began: time.Now()}
 	if call.Exec, err = r.codec.request(x.ExecInfo, x.Terminal); err != nil {
 		return value, err
 	}
@@ -73,10 +73,12 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	} else if a.sidecar != nil {
 		call.Timeout = min(call.Timeout, maxJobTimeout)
 	}
-	attended := call.Exec.Interactive && a.broker.Attended(r.plan)
+	// A plugin always runs in the caller's process, and another helper when it may prompt there.
+	inForeground := a.broker.Attended(r.plan) || r.plan.Identity.Helper != nil && a.sidecar == nil && call.Exec.Interactive && x.MayPrompt
+	attended := call.Exec.Interactive && inForeground
 	var running atomic.Bool
 	requester, label := x.requester, r.label
-	if a.broker.Attended(r.plan) {
+	if inForeground {
 		call.Foreground = func(ctx context.Context, program, environ []string) (string, error) {
 			running.Store(true)
 			outcome, err := requester.Run(ctx, &ipc.Response{Kind: ipc.Run, Program: program, Env: environ, Attended: attended})
@@ -118,7 +120,7 @@ func (a *Agent) explained(err error, r *resolved) error {
 		return fault.New(fault.Unavailable, awaited(r.target, r.label)+" did not answer in time", "check the source and the network, or raise KUBE_CRED_TIMEOUT")
 	case errors.Is(err, context.Canceled):
 		return fault.New(fault.NoDaemon, "the daemon is stopping", "try again")
-	case fault.Is(err, fault.LoginRequired) && r.plan.Identity.NeedsPerson && a.sidecar == nil:
+	case (fault.IsAbout(err, fault.Person) || fault.IsAbout(err, fault.EndedLogin) && r.plan.Identity.NeedsPerson) && a.sidecar == nil:
 		words := r.target.ExecArgs(false)
 		if r.ref.Name != "" {
 			words = words[1:]

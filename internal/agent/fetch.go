@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/broker"
@@ -35,8 +36,21 @@ func (a *Agent) endpoint(ctx context.Context, x *exchange) (kube.Endpoint, error
 		return r.target.Endpoint.Over(c.Fresh(), kube.Endpoint{})
 	}
 	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (kube.Endpoint, error) {
-		return a.broker.Endpoint(ctx, call, false)
+		return a.broker.Endpoint(ctx, call, broker.Fresh)
 	})
+}
+
+// continuedAge is how long the requests of one gateway count as one call.
+const continuedAge = time.Second
+
+func lookupFor(req api.AccessRequest) broker.Lookup {
+	switch {
+	case req.Fresh:
+		return broker.Fresh
+	case req.Rediscover:
+		return broker.Recent
+	}
+	return broker.Cached
 }
 
 func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
@@ -45,8 +59,11 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 		return api.Access{}, err
 	}
 	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (access api.Access, err error) {
+		if req.Continued {
+			call.Began = call.Began.Add(-continuedAge)
+		}
 		if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
-			if access.Endpoint, err = a.broker.Endpoint(ctx, call, req.Rediscover); err != nil {
+			if access.Endpoint, err = a.broker.Endpoint(ctx, call, lookupFor(req)); err != nil {
 				return access, err
 			}
 			// A plugin is keyed on the cluster, so ask as kubectl will.
@@ -72,7 +89,7 @@ func (a *Agent) login(ctx context.Context, x *exchange) (api.LoginResult, error)
 	}
 	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (api.LoginResult, error) {
 		if req.Login != nil {
-			if err := a.broker.AcceptLogin(call, *req.Login); err != nil {
+			if err := a.broker.AcceptLogin(call, *req.Login, req.Answer); err != nil {
 				return api.LoginResult{}, err
 			}
 		}

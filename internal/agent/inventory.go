@@ -23,7 +23,7 @@ func (a *Agent) status(x *exchange) api.Status {
 	}
 	plans, visible := a.sidecar.plansFor(x.peer), []api.Held{}
 	for _, held := range status.Credentials {
-		if i := slices.IndexFunc(plans, func(p *broker.Plan) bool { return p.CredentialID() == held.ID }); i >= 0 {
+		if i := slices.IndexFunc(plans, func(p *broker.Plan) bool { return a.broker.CredentialID(p) == held.ID }); i >= 0 {
 			held.Target, held.Origin = plans[i].Target.Name, "sidecar" // another target may share the entry
 			visible = append(visible, held)
 		}
@@ -63,7 +63,7 @@ func (a *Agent) forget(x *exchange) (api.ForgetResult, error) {
 		}
 	case a.isJob(x):
 		for _, plan := range a.sidecar.plansFor(x.peer) {
-			if req.All || plan.CredentialID() == req.ID {
+			if req.All || a.broker.CredentialID(plan) == req.ID {
 				dropped += a.broker.ForgetPlan(plan, logins)
 			}
 		}

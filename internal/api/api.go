@@ -49,9 +49,17 @@ type AccessRequest struct {
 	// Endpoint asks for the endpoint too, and Rediscover for a new look at it.
 	Endpoint   bool `json:"endpoint,omitempty"`
 	Rediscover bool `json:"rediscover,omitempty"`
+	// Fresh makes that look one of this very request.
+	Fresh bool `json:"fresh,omitempty"`
+	// Continued marks one of a stream of requests, for which a helper program
+	// need not be asked each time.
+	Continued bool `json:"continued,omitempty"`
 	// Rejected is the [kube.Credential.Fingerprint] of a credential that got a 401.
 	Rejected string `json:"rejected,omitempty"`
 }
+
+// FreshAccess is for a command that writes or checks the endpoint.
+var FreshAccess = AccessRequest{Endpoint: true, Rediscover: true, Fresh: true}
 
 // Access is what it takes to call a cluster.
 type Access struct {
@@ -63,6 +71,8 @@ type Access struct {
 // LoginRequest has the daemon log in unaided, or take over a person's login.
 type LoginRequest struct {
 	Login *sources.Login `json:"login,omitempty"`
+	// Answer is that of the helper program with which Login began.
+	Answer *sources.Login `json:"answer,omitempty"`
 }
 
 // LoginResult says whose identity a target has.

@@ -11,28 +11,35 @@ import (
 	"github.com/kube-cred/kube-cred/internal/execcred"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/step"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 // Credential returns a valid credential, whose Expires is the time to report.
 // rejection says whether the caller may have seen the cached one rejected.
 func (b *Broker) Credential(ctx context.Context, call Call, rejection Rejection) (kube.Credential, error) {
-	return replanning(b, call, func(call Call) (kube.Credential, error) {
+	var tested bool
+	get := func(call Call) (cache.Item[result], error) {
 		req := b.credentialRequest(call)
 		item, err := b.cache.Get(ctx, req)
-		// A test takes time, in which the credential may expire.
-		if err == nil && b.heal(ctx, call, req.Key, item, rejection) {
-			if item, err = b.cache.Get(ctx, req); err == nil {
-				b.healer.asksAgain(req.Key.Name, item.Fetched, rejection)
-			}
+		switch {
+		case err != nil:
+		case tested:
+			b.healer.asksAgain(req.Key.Name, item.Fetched, rejection)
+		default:
+			tested = b.heal(ctx, call, req.Key, item, rejection)
 		}
-		if err != nil {
-			return kube.Credential{}, err
-		}
-		credential := *item.Value.Credential
-		credential.Expires = reportedExpiry(item, call.Target.Refresh, time.Now())
-		return credential, nil
-	})
+		return item, err
+	}
+	item, err := replanning(ctx, b, call, get)
+	if err == nil && tested { // a test takes time, in which the credential may expire
+		item, err = replanning(ctx, b, call, get)
+	}
+	if err != nil {
+		return kube.Credential{}, err
+	}
+	credential := *item.Value.Credential
+	credential.Expires = reportedExpiry(item, call.Target.Refresh, time.Now())
+	return credential, nil
 }
 
 // Attended reports whether a fetch runs in the caller's foreground.
@@ -42,7 +49,7 @@ func (b *Broker) Attended(p *Plan) bool {
 }
 
 func (b *Broker) credentialRequest(call Call) cache.Request[result] {
-	req := b.request(call, func(p *Plan) keyed { return p.issue }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
+	req := b.request(call, func(p *Plan) keyed { return p.issue }, func(ctx context.Context, _ attempt) (cache.Item[result], error) {
 		return withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (cache.Item[result], error) {
 			credential, err := b.issue(ctx, call, login)
 			if err != nil {
@@ -53,7 +60,9 @@ func (b *Broker) credentialRequest(call Call) cache.Request[result] {
 			return credentialItem(credential, login, call.Target.Refresh, time.Now())
 		})
 	})
-	_, req.Attended = call.Target.Source.(sources.Plugin)
+	if _, req.Attended = call.Target.Source.(sources.Plugin); req.Attended && call.Exec.Interactive {
+		req.Inputs = derive(req.Inputs, "interactive") // what failed with no terminal may work with one
+	}
 	if call.Exec.Cluster != nil && b.Attended(call.Plan) {
 		cluster, _ := json.Marshal(call.Exec.Cluster) // it was decoded from JSON
 		req.Key.Name = derive(req.Key.Name, string(cluster))
@@ -63,18 +72,19 @@ func (b *Broker) credentialRequest(call Call) cache.Request[result] {
 
 func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (kube.Credential, error) {
 	if !b.Attended(call.Plan) {
-		issued, err := b.run(ctx, call, call.issue, step.Request{Kind: step.Issue, Login: login})
+		issued, err := b.run(ctx, call, call.issue, worker.Step{Kind: worker.Issue, Login: login})
 		return issued.Credential, err
 	}
-	c := call.Caller.Fresh()
-	c.Ignore(call.Target.IgnoreEnv)
-	program, err := call.Target.Source.(sources.Plugin).Command(c)
-	if err != nil {
-		return kube.Credential{}, err
-	}
-	output, err := call.Foreground(ctx, program, append(c.HelperEnv(), execcred.Variable+"="+call.Exec.String()))
-	if err != nil {
-		return kube.Credential{}, err
-	}
-	return execcred.ParseAnswer(filepath.Base(program[0]), []byte(output))
+	return runHelper(ctx, b, call, call.issue, true, func(bool) (kube.Credential, error) {
+		c := call.caller()
+		program, err := call.Target.Source.(sources.Plugin).Command(c)
+		if err != nil {
+			return kube.Credential{}, inLogin(err)
+		}
+		output, err := call.Foreground(ctx, program, c.ProgramEnv(execcred.Variable+"="+call.Exec.String()))
+		if err != nil {
+			return kube.Credential{}, err
+		}
+		return execcred.ParseAnswer(filepath.Base(program[0]), []byte(output))
+	})
 }

@@ -8,30 +8,38 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/step"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
-// minRediscovery spaces out the lookups of callers who cannot reach a cluster.
-const minRediscovery = 2 * time.Second
+// Lookup says how recent an endpoint must be. Each falls back on the cached one
+// in an outage.
+type Lookup int
 
-// Endpoint returns the target's own endpoint settings over what its source
-// discovers. again asks the source anew, for a cluster that may have moved.
-func (b *Broker) Endpoint(ctx context.Context, call Call, again bool) (kube.Endpoint, error) {
-	return replanning(b, call, func(call Call) (kube.Endpoint, error) {
-		settings := &call.Target.Endpoint
-		var discovered kube.Endpoint
-		if !settings.Complete() {
-			var err error
-			if discovered, err = b.discover(ctx, call, again); err != nil {
-				return discovered, err
-			}
+const (
+	// Cached takes any that has not expired.
+	Cached Lookup = iota
+	// Recent is for callers who cannot reach the cluster, and ask again and again.
+	Recent
+	// Fresh is for a command that writes or checks the endpoint.
+	Fresh
+)
+
+// recentAge is both how old a [Recent] endpoint may be, and how long to wait for a new one.
+const recentAge = 2 * time.Second
+
+// Endpoint returns the target's own endpoint settings over what its source discovers.
+func (b *Broker) Endpoint(ctx context.Context, call Call, lookup Lookup) (endpoint kube.Endpoint, err error) {
+	settings := &call.Target.Endpoint
+	if !settings.Complete() && (call.Identity.IssueFindsEndpoint || call.Identity.Discover != nil) {
+		endpoint, err = replanning(ctx, b, call, func(call Call) (kube.Endpoint, error) { return b.discover(ctx, call, lookup) })
+		if err != nil {
+			return endpoint, err
 		}
-		endpoint, err := settings.Over(call.Caller.Fresh(), discovered)
-		if err == nil && endpoint.Server == "" {
-			err = noEndpoint(call.Plan)
-		}
-		return endpoint, err
-	})
+	}
+	if endpoint, err = settings.Over(call.Caller.Fresh(), endpoint); err == nil && endpoint.Server == "" {
+		err = noEndpoint(call.Plan)
+	}
+	return endpoint, err
 }
 
 // FindsEndpoint reports whether [Broker.Endpoint] has anything to go on.
@@ -47,7 +55,7 @@ func noEndpoint(p *Plan) error {
 	return fault.New(fault.Usage, p.Target.Label()+" does not say where its cluster is", hint)
 }
 
-func (b *Broker) discover(ctx context.Context, call Call, again bool) (kube.Endpoint, error) {
+func (b *Broker) discover(ctx context.Context, call Call, lookup Lookup) (kube.Endpoint, error) {
 	var req cache.Request[result]
 	switch {
 	case call.Identity.IssueFindsEndpoint:
@@ -57,8 +65,11 @@ func (b *Broker) discover(ctx context.Context, call Call, again bool) (kube.Endp
 	default:
 		return kube.Endpoint{}, nil
 	}
-	if again {
-		b.cache.Outdate(req.Key.Name, minRediscovery)
+	switch lookup {
+	case Recent:
+		req.Since, req.FallBackAfter = call.Began.Add(-recentAge), recentAge
+	case Fresh:
+		req.Since, req.FallBackAfter = call.Began, call.Timeout/3
 	}
 	item, err := b.cache.Get(ctx, req)
 	if err != nil {
@@ -76,9 +87,9 @@ func (b *Broker) discover(ctx context.Context, call Call, again bool) (kube.Endp
 }
 
 func (b *Broker) discoveryRequest(call Call) cache.Request[result] {
-	return b.request(call, func(p *Plan) keyed { return p.discover }, func(ctx context.Context, _ *result) (cache.Item[result], error) {
-		found, err := withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (step.Result, error) {
-			return b.run(ctx, call, call.discover, step.Request{Kind: step.Discover, Login: login})
+	return b.request(call, func(p *Plan) keyed { return p.discover }, func(ctx context.Context, _ attempt) (cache.Item[result], error) {
+		found, err := withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (worker.Result, error) {
+			return b.run(ctx, call, call.discover, worker.Step{Kind: worker.Discover, Login: login})
 		})
 		return endpointItem(found.Endpoint, call.Target.Refresh, time.Now()), err
 	})

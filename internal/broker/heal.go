@@ -7,7 +7,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/step"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 const (
@@ -53,7 +53,7 @@ type health struct {
 	replacements int
 }
 
-// heal tests a doubted credential at its cluster, drops it on a 401, and
+// heal tests a suspect credential at its cluster, drops it on a 401, and
 // reports whether there was a test, after which the cache is to be asked again.
 func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.Item[result], rejection Rejection) bool {
 	credential := item.Value.Credential
@@ -102,7 +102,7 @@ func (b *Broker) test(ctx context.Context, call Call, endpoint kube.Endpoint, cr
 	// Half of the caller's time stays for serving it, whatever the cluster does.
 	ctx, cancel := context.WithTimeout(ctx, min(testTimeout, call.Timeout/2))
 	defer cancel()
-	switch tested, err := b.run(ctx, call, keyed{}, step.Request{Kind: step.Test, Endpoint: endpoint, Credential: credential}); {
+	switch tested, err := b.run(ctx, call, keyed{}, worker.Step{Kind: worker.Test, Endpoint: endpoint, Credential: credential}); {
 	case err != nil:
 		b.options.Log.Warn("could not test a credential at its cluster", "target", call.about.Label, "err", err)
 		return unanswered

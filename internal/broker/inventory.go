@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -15,7 +16,9 @@ import (
 func idOf(name cache.Name) string { return hex.EncodeToString(name[:4]) }
 
 // CredentialID returns the [api.Held.ID] of the plan's credential.
-func (p *Plan) CredentialID() string { return idOf(p.issue.key.Name) }
+func (b *Broker) CredentialID(p *Plan) string {
+	return idOf(cmp.Or(b.helpers.lastPlan(p), p).issue.key.Name)
+}
 
 // Inventory lists what is in memory, by target.
 func (b *Broker) Inventory() (credentials, logins []api.Held) {
@@ -54,6 +57,7 @@ const (
 // ForgetPlan drops one identity's results for a target, and returns how many
 // credentials went.
 func (b *Broker) ForgetPlan(p *Plan, logins Logins) int {
+	p = cmp.Or(b.helpers.lastPlan(p), p)
 	if logins != NoLogins {
 		b.dropLogins(p.about.Needs, logins == AllLogins)
 	}

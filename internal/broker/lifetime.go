@@ -15,9 +15,9 @@ const (
 	maxMargin = time.Minute
 	// minRefresh leaves a credential some life once that is cut to whole seconds.
 	minRefresh = 1200 * time.Millisecond
-	// outageGrace is how long something that was read, not issued, stands in.
+	// outageGrace is how long something that was read, not issued, is served stale.
 	outageGrace = time.Hour
-	// staleLife is what a stand-in reports, so that clients soon ask again.
+	// staleLife is what a stale credential reports, so that clients soon ask again.
 	staleLife = 30 * time.Second
 	// unrepeatableLife applies to such a login if it states no end.
 	unrepeatableLife = 365 * 24 * time.Hour
@@ -72,6 +72,8 @@ func credentialItem(c kube.Credential, login sources.Login, refresh time.Duratio
 func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.Item[result] {
 	item := cache.Item[result]{Value: result{Login: &login}, Expires: lessMargin(login.Expires, now), Unrepeatable: login.Unrepeatable}
 	switch {
+	case !login.Expires.IsZero() && login.Unrepeatable:
+		item.Grace = login.Expires.Round(0) // renewing it is tried until the last moment
 	case !login.Expires.IsZero():
 	case login.Unrepeatable:
 		item.Expires = now.Add(unrepeatableLife).Round(0)
@@ -79,6 +81,14 @@ func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.
 		item.Expires = now.Add(refresh).Round(0)
 		item.Grace = item.Expires.Add(outageGrace)
 	}
+	return item
+}
+
+// answerItem has no grace, so that a caller is always there when an expired
+// answer's helper runs, to lend it a terminal.
+func answerItem(answer sources.Login, refresh time.Duration, now time.Time) cache.Item[result] {
+	item := loginItem(answer, refresh, now)
+	item.Grace = time.Time{}
 	return item
 }
 

@@ -1,33 +1,42 @@
 package broker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/step"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 // Login returns whose the target's last login is, logging in unaided if need be.
 func (b *Broker) Login(ctx context.Context, call Call) (subject string, err error) {
-	return replanning(b, call, func(call Call) (string, error) {
-		login, _, err := b.login(ctx, call, len(call.logins)-1)
+	return replanning(ctx, b, call, func(call Call) (string, error) {
+		login, _, err := b.login(ctx, call, len(call.logins)-1, time.Time{})
 		return login.Subject, err
 	})
 }
 
 // AcceptLogin stores a first login that a person made, in place of any other.
-func (b *Broker) AcceptLogin(call Call, login sources.Login) error {
-	if len(call.logins) == 0 {
-		return fault.New(fault.Usage, call.Target.Label()+" has no login", "use it without `kube-cred login`")
+// answer is that of the target's helper, if it has one.
+func (b *Broker) AcceptLogin(call Call, login sources.Login, answer *sources.Login) error {
+	if len(call.logins) == 0 || (answer == nil) != (call.Identity.Helper == nil) {
+		return fault.New(fault.Usage, call.Target.Label()+" has no such login", "use it without `kube-cred login`, or install kube-cred and kube-credd from one release")
+	}
+	if answer != nil {
+		b.cache.Put(b.helperRequest(call), answerItem(*answer, call.Target.Refresh, time.Now()))
+		call.Plan = b.helpers.use(call.Plan, *answer)
 	}
 	// What the old login obtained may be another person's.
+	first := call.logins[0].key.Name
 	for _, entry := range b.cache.List() {
-		if len(entry.About.Needs) > 0 && entry.About.Needs[0].Name == call.logins[0].key.Name {
+		if slices.ContainsFunc(entry.About.Needs, func(key cache.Key) bool { return key.Name == first }) && entry.Name != call.helper.key.Name {
 			b.cache.Drop(cache.Key{Name: entry.Name}, nil)
 		}
 	}
@@ -36,12 +45,15 @@ func (b *Broker) AcceptLogin(call Call, login sources.Login) error {
 	return nil
 }
 
-// login returns a stage's login and when it was made. Stage -1 has none.
-func (b *Broker) login(ctx context.Context, call Call, stage int) (sources.Login, time.Time, error) {
+// login returns a stage's login, no older than since, and when it was made.
+// Stage -1 has the helper's answer, or nothing.
+func (b *Broker) login(ctx context.Context, call Call, stage int, since time.Time) (sources.Login, time.Time, error) {
 	if stage < 0 {
-		return sources.Login{}, time.Now(), nil
+		return *cmp.Or(call.answer, &sources.Login{}), time.Now(), nil
 	}
-	item, err := b.cache.Get(ctx, b.loginRequest(call, stage))
+	req := b.loginRequest(call, stage)
+	req.Since = since
+	item, err := b.cache.Get(ctx, req)
 	if err != nil {
 		return sources.Login{}, time.Time{}, err
 	}
@@ -50,16 +62,16 @@ func (b *Broker) login(ctx context.Context, call Call, stage int) (sources.Login
 
 func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
 	pick := func(p *Plan) keyed { return p.logins[stage] }
-	req := b.request(call, pick, func(ctx context.Context, previous *result) (cache.Item[result], error) {
-		made, err := withLogin(ctx, b, call, stage-1, func(parent sources.Login) (step.Result, error) {
-			ask := sources.LoginRequest{Stage: stage, Parent: parent}
-			if previous != nil {
-				ask.Previous = previous.Login
+	req := b.request(call, pick, func(ctx context.Context, from attempt) (cache.Item[result], error) {
+		made, err := withLogin(ctx, b, call, stage-1, func(parent sources.Login) (worker.Result, error) {
+			ask := sources.LoginRequest{Stage: stage, Parent: parent, RenewOnly: from.renewOnly}
+			if from.previous != nil {
+				ask.Previous = from.previous.Login
 			}
-			return b.run(ctx, call, call.logins[stage], step.Request{Kind: step.Login, LoginRequest: ask})
+			return b.run(ctx, call, call.logins[stage], worker.Step{Kind: worker.Login, LoginRequest: ask})
 		})
 		if err != nil {
-			return cache.Item[result]{}, err
+			return cache.Item[result]{}, inLogin(err)
 		}
 		if stage == len(call.logins)-1 { // earlier ones are another service's
 			b.remember(call, made.Login, kube.Credential{})
@@ -70,19 +82,33 @@ func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
 	return req
 }
 
-// withLogin runs work with a stage's login. If work finds a cached login dead,
-// as after a revocation, it logs in again and has one more try.
+// withLogin runs work with a stage's login. If work wants a new login, it makes
+// one and has one more try. The old one goes only if its issuer has called it
+// dead: another service may be wrong about it.
 func withLogin[T any](ctx context.Context, b *Broker, call Call, stage int, work func(sources.Login) (T, error)) (done T, err error) {
 	began := time.Now().Round(0)
-	for retried := false; ; retried = true {
-		login, made, err := b.login(ctx, call, stage)
-		if err != nil {
-			return done, err
-		}
-		done, err = work(login)
-		if stage < 0 || retried || !made.Before(began) || !fault.Is(err, fault.LoginRequired) || errors.Is(err, errNoNewer) {
-			return done, err
-		}
+	login, made, err := b.login(ctx, call, stage, time.Time{})
+	if err != nil {
+		return done, err
+	}
+	if done, err = work(login); !fault.Is(err, fault.LoginRequired) || errors.Is(err, errNoNewer) {
+		return done, err
+	}
+	dead := fault.IsAbout(err, fault.EndedLogin) && stage >= 0 && stage == len(call.logins)-1
+	if dead {
 		b.cache.Drop(call.logins[stage].key, func(held cache.Item[result]) bool { return held.Fetched.After(made) })
 	}
+	if stage < 0 || !made.Before(began) || login.Unrepeatable && !dead {
+		return done, err
+	}
+	next, _, nextErr := b.login(ctx, call, stage, made.Add(time.Nanosecond))
+	switch {
+	case nextErr == nil && (dead || !bytes.Equal(next.Data, login.Data)):
+		return work(next)
+	case nextErr != nil && dead && !fault.IsOutage(nextErr):
+		return done, cache.Ended(nextErr)
+	case nextErr != nil && (dead || errors.Is(nextErr, cache.ErrAbandoned)):
+		return done, nextErr
+	}
+	return done, err
 }

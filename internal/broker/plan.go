@@ -1,38 +1,51 @@
 package broker
 
 import (
-	"crypto/hmac"
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
 // Plan is a target as one identity sees it: its steps, with their cache keys.
 // It does not change, and callers with that identity share it.
+//
+// With a helper there are two: one that only leads to the helper's answer, and
+// one for that answer, under which the other steps run.
 type Plan struct {
 	Target   *target.Target
 	Identity sources.Identity
 
+	helper   keyed
 	logins   []keyed
 	issue    keyed
 	discover keyed
 	about    cache.About
 	// sourceTrace is what the source looked at, without the watched files.
 	sourceTrace caller.Trace
+	// root is the chain that all keys start from.
+	root   chain
+	answer *sources.Login
+	// answered spares a cached call the hashing in [Plan.with].
+	answered atomic.Pointer[Plan]
 }
 
+// keyed is where the cache keeps a step's result, and how the step runs.
 type keyed struct {
 	key cache.Key
 	// inputs also covers the secrets that a sidecar leaves out of the key.
-	inputs  cache.Name
-	offline bool
-	opaque  bool
+	inputs       cache.Name
+	offline      bool
+	spendsSecret bool
+	// directory is set for a helper program, and anywhere names it without that.
+	directory string
+	anywhere  cache.Name
 }
 
 // Plan identifies the caller for a target.
@@ -40,10 +53,10 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 	c.Ignore(t.IgnoreEnv)
 	identity, err := t.Source.Identify(c)
 	if err != nil {
-		return nil, err
+		return nil, inLogin(err)
 	}
 	p := &Plan{Target: t, Identity: identity, sourceTrace: c.Trace()}
-
+	p.about.Label, p.about.Origin, p.about.Group = t.Label(), identity.Origin, groupOf(t)
 	var watched sources.Inputs
 	for _, path := range t.Watch {
 		data, err := c.ReadFile(path)
@@ -52,74 +65,50 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 		}
 		watched.Add(path, string(data))
 	}
-	keys := chain{sidecar: b.options.Sidecar, memoryOnly: identity.MemoryOnly}.then("watch", &watched)
+	p.root = chain{sidecar: b.options.Sidecar, memoryOnly: identity.MemoryOnly || identity.Helper != nil}.then("watch", &watched)
+	keys := p.root
+	if identity.Helper != nil {
+		keys = keys.then("helper", &identity.Helper.Inputs)
+		p.helper = keys.keyed(&identity.Helper.Inputs)
+	}
+	p.deriveKeys(keys)
+	return p, nil
+}
+
+// with returns the plan for an answer of the helper.
+func (p *Plan) with(answer sources.Login) *Plan {
+	if known := p.answered.Load(); known != nil && known.isFor(answer) {
+		return known
+	}
+	answered := &Plan{Target: p.Target, Identity: p.Identity, helper: p.helper, about: p.about, sourceTrace: p.sourceTrace, answer: &answer}
+	var inputs sources.Inputs
+	if inputs.AddSecret(string(answer.Data)); p.root.sidecar { // which leaves secrets out
+		inputs.Add(string(p.helper.key.Name[:]))
+	}
+	answered.deriveKeys(p.root.then("answer", &inputs))
+	p.answered.Store(answered)
+	return answered
+}
+
+func (p *Plan) isFor(answer sources.Login) bool { return bytes.Equal(p.answer.Data, answer.Data) }
+
+func (p *Plan) deriveKeys(keys chain) {
+	identity := &p.Identity
+	if p.about.Needs = nil; identity.Helper != nil {
+		p.about.Needs = []cache.Key{p.helper.key}
+	}
 	for i := range identity.Logins {
 		keys = keys.then("login", &identity.Logins[i])
 		p.logins = append(p.logins, keys.keyed(&identity.Logins[i]))
 		p.about.Needs = append(p.about.Needs, p.logins[i].key)
 	}
-	p.issue = keys.then("issue "+t.Refresh.String(), &identity.Issue).keyed(&identity.Issue)
+	p.issue = keys.then("issue "+p.Target.Refresh.String(), &identity.Issue).keyed(&identity.Issue)
 	if identity.Discover != nil {
 		p.discover = keys.then("discover", identity.Discover).keyed(identity.Discover)
 	}
-	p.about.Label, p.about.Origin, p.about.Group = t.Label(), identity.Origin, groupOf(t)
-	return p, nil
 }
 
 // groupOf names a target apart from any identity.
 func groupOf(t *target.Target) cache.Name {
 	return sha256.Sum256([]byte(strings.Join(t.ExecArgs(true), "\x00")))
-}
-
-// chain hashes the inputs of successive steps. Records on disk are found and
-// opened by what it derives, so a change here needs a migration.
-type chain struct {
-	sidecar, memoryOnly bool
-	hasSecret           bool
-	public, whole       [32]byte
-}
-
-func (c chain) then(label string, inputs *sources.Inputs) chain {
-	var secrets sources.Inputs
-	secrets.Add(inputs.Secrets()...)
-	c.public = derive(c.public, label+"\x00"+string(inputs.Encoded()))
-	c.whole = derive(derive(c.whole, string(c.public[:])), string(secrets.Encoded()))
-	c.hasSecret = c.hasSecret || len(inputs.Secrets()) > 0
-	return c
-}
-
-func (c chain) keyed(inputs *sources.Inputs) keyed {
-	k := keyed{inputs: derive(c.whole, "name"), offline: inputs.Offline, opaque: inputs.Opaque()}
-	k.key.Name = k.inputs
-	switch {
-	case c.sidecar:
-		k.key.Name = derive(c.public, "name")
-	case c.hasSecret && !c.memoryOnly:
-		k.key.Seal = new(derive(c.whole, "seal"))
-	}
-	return k
-}
-
-func derive(key [32]byte, text string) [32]byte {
-	mac := hmac.New(sha256.New, key[:])
-	mac.Write([]byte(text))
-	return [32]byte(mac.Sum(nil))
-}
-
-// minRedacted keeps a very short secret from cutting up ordinary words.
-const minRedacted = 8
-
-// redacted returns err without the identity's secrets. Sources quote none, but
-// a server's reply might.
-func (p *Plan) redacted(err error) error {
-	flat := fault.From(err)
-	for _, inputs := range append([]sources.Inputs{p.Identity.Issue}, p.Identity.Logins...) {
-		for _, secret := range inputs.Secrets() {
-			if secret = strings.TrimSpace(secret); len(secret) >= minRedacted {
-				flat.Message = strings.ReplaceAll(flat.Message, secret, "[redacted]")
-				flat.Hint = strings.ReplaceAll(flat.Hint, secret, "[redacted]")
-			}
-		}
-	}
-	return &fault.Error{Code: flat.Code, Message: flat.Message, Hint: flat.Hint, Final: flat.Final}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/step"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 // ledger remembers every login and lease that may still be live. The cache
@@ -67,11 +67,12 @@ func (b *Broker) RevokeAll(ctx context.Context) {
 	var revoking sync.WaitGroup
 	for _, a := range b.ledger.accounts {
 		revoking.Go(func() {
-			req := step.Request{Kind: step.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
+			req := worker.Step{Kind: worker.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
 			if _, err := b.run(ctx, a.call, keyed{}, req); err != nil {
 				b.options.Log.Warn("could not revoke", "target", a.call.about.Label, "err", err)
 			}
 		})
 	}
 	revoking.Wait()
+	b.workers.Close()
 }

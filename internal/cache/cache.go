@@ -21,6 +21,19 @@ const MaxEntries = 4096
 // entry is left as it was, and waiting callers get this error.
 var ErrAbandoned = errors.New("the fetch was abandoned")
 
+// Ended marks a fetch's error as a verdict on the entry's present value, which
+// is then dropped. After any other error the value lasts until it expires.
+func Ended(err error) error { return ended{err} }
+
+type ended struct{ error }
+
+func (e ended) Unwrap() error { return e.error }
+
+func isEnded(err error) bool {
+	_, is := errors.AsType[ended](err)
+	return is
+}
+
 // Name identifies an entry. It is not secret.
 type Name [32]byte
 
@@ -37,8 +50,8 @@ type Item[V any] struct {
 	// Fetched is set by the cache, and tells the value from its successors.
 	Fetched time.Time `json:"fetched"`
 	Expires time.Time `json:"expires"`
-	// Grace, if later than Expires, is how long the value may stand in while
-	// its source is down.
+	// Grace, if later than Expires, is how long the value may be served stale
+	// while its source is down.
 	Grace time.Time `json:"grace,omitzero"`
 	// Unrepeatable marks a value that cannot be fetched again unaided. It is
 	// refreshed even while unused, and evicted last.
@@ -48,6 +61,15 @@ type Item[V any] struct {
 func (i *Item[V]) end() time.Time {
 	if i.Grace.After(i.Expires) {
 		return i.Grace
+	}
+	return i.Expires
+}
+
+// endAfterRefusal leaves out a grace, which is for outages, unless losing the
+// value would cost a person's time.
+func (i *Item[V]) endAfterRefusal() time.Time {
+	if i.Unrepeatable {
+		return i.end()
 	}
 	return i.Expires
 }
@@ -68,6 +90,14 @@ type Request[V any] struct {
 	// AwaitRefresh makes the caller wait for a refresh that is due, because what it
 	// makes from the value cannot outlive it.
 	AwaitRefresh bool
+	// SpendsSecret says that Fetch may give an unrepeatable value, so it is
+	// spared like one while under way.
+	SpendsSecret bool
+	// Since, if set, asks for a value whose fetch began no earlier. If
+	// FallBackAfter is set too, an older one is served after an outage or that
+	// long a silence.
+	Since         time.Time
+	FallBackAfter time.Duration
 }
 
 // About describes an entry to those who list or drop it.
@@ -109,22 +139,47 @@ func (c *Cache[V]) Get(ctx context.Context, req Request[V]) (Item[V], error) {
 	for {
 		c.mu.Lock()
 		e := c.entryFor(req)
-		item, f, err := c.decide(e)
-		c.mu.Unlock()
+		outdated := e.item != nil && e.begun.Before(req.Since)
+		joinsOlder := e.flight != nil && e.flight.begun.Before(req.Since)
+		item, f, err := c.decide(e, outdated)
 		if f == nil {
+			c.mu.Unlock()
 			return item, err
 		}
-		hasStale := !item.Expires.IsZero()
-		answered, err := f.wait(ctx, hasStale)
+		f.waiters++
+		c.mu.Unlock()
+
+		var limit time.Duration
+		switch {
+		case item.Expires.IsZero():
+		case outdated:
+			limit = req.FallBackAfter
+		default:
+			limit = staleWait
+		}
+		answered, err := f.wait(ctx, limit)
+		c.leave(f)
 		switch now := c.now(); {
+		case answered && joinsOlder:
 		case answered && err == nil && now.Before(f.item.Expires):
 			return f.item, nil
-		case hasStale && (!answered || isOutage(err)) && now.Before(item.end()):
+		case limit > 0 && (!answered || isOutage(err)) && now.Before(item.end()):
+			return item, nil
+		case limit > 0 && !outdated && isRefusal(err) && now.Before(item.endAfterRefusal()):
 			return item, nil
 		case err != nil:
 			return Item[V]{}, err
 		}
-		// What we held expired while we waited.
+		// What we got is too old for this caller, or expired while we waited.
+	}
+}
+
+// Prefetch starts a fetch, unless the entry has a value.
+func (c *Cache[V]) Prefetch(req Request[V]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entryFor(req); e.item == nil || !c.now().Before(e.item.Expires) {
+		_, _, _ = c.decide(e, false) // whoever asks later hears of a failure
 	}
 }
 
@@ -144,7 +199,7 @@ func (c *Cache[V]) Put(req Request[V], item Item[V]) {
 	defer c.mu.Unlock()
 	c.remove(req.Key.Name)
 	item.Fetched = c.now()
-	c.accept(c.entryFor(req), item)
+	c.accept(c.entryFor(req), item, item.Fetched)
 }
 
 // ReleaseDisk closes the file for a successor. The cache goes on in memory.

@@ -183,7 +183,7 @@ func TestGraceAppliesOnlyToAnOutage(t *testing.T) {
 	})
 }
 
-func TestASourceThatHangsDelaysAStandInBriefly(t *testing.T) {
+func TestASourceThatHangsDelaysAStaleValueBriefly(t *testing.T) {
 	inBubble(t, func(c harness) {
 		s, other := &source{life: time.Minute, grace: time.Hour}, &source{life: time.Minute}
 		c.wants(s.request(1), 1, 0)
@@ -195,15 +195,104 @@ func TestASourceThatHangsDelaysAStandInBriefly(t *testing.T) {
 	})
 }
 
-func TestADeniedRefreshEndsTheEntry(t *testing.T) {
+func TestARefusedRefreshEndsOnlyTheGrace(t *testing.T) {
 	inBubble(t, func(c harness) {
 		s := &source{life: 10 * time.Minute, grace: time.Hour}
 		c.wants(s.request(1), 1, 0)
 		c.wants(s.request(1), 1, 0)
 		s.failure.Store(errDenied)
-		time.Sleep(8 * time.Minute)
-		c.fetched(s, 2, 2)
+		time.Sleep(9 * time.Minute)
+		c.wants(s.request(1), 1, 0)
+		c.fetched(s, 2, 10)
+		time.Sleep(time.Minute)
 		c.fails(s.request(1), errDenied)
+	})
+}
+
+func TestAVerdictEndsTheEntry(t *testing.T) {
+	inBubble(t, func(c harness) {
+		req := (&source{life: 10 * time.Minute, grace: time.Hour}).request(1)
+		c.wants(req, 1, 0)
+		req.Fetch = func(context.Context, *int64) (Item[int64], error) { return Item[int64]{}, Ended(errDenied) }
+		c.wants(req, 1, 0)
+		time.Sleep(8 * time.Minute)
+		c.fails(req, errDenied)
+	})
+}
+
+func TestRepeatedRefusalsArePaced(t *testing.T) {
+	for _, refusal := range []*fault.Error{errDenied, fault.New(fault.NotFound, "absent", "")} {
+		inBubble(t, func(c harness) {
+			s := &source{life: time.Hour}
+			s.failure.Store(refusal)
+			for began := time.Now(); time.Since(began) < 10*time.Second; time.Sleep(10 * time.Millisecond) {
+				c.fails(s.request(1), refusal)
+			}
+			c.fetched(s, 20, 24)
+			s.failure.Store(nil)
+			loggedIn := s.request(1)
+			loggedIn.Inputs = Name{9}
+			c.wants(loggedIn, s.fetches.Load()+1, 0)
+		})
+	}
+}
+
+func TestAnUnrepeatableValueIsFoughtForUntilItsEnd(t *testing.T) {
+	for _, trouble := range []error{errOutage, errDenied, ErrAbandoned} {
+		inBubble(t, func(c harness) {
+			s := &source{life: 59 * time.Minute, grace: time.Minute, unrepeatable: true}
+			req, recovery := s.request(1), time.Now().Add(time.Hour-time.Second)
+			fetch := req.Fetch
+			req.Fetch = func(ctx context.Context, previous *int64) (Item[int64], error) {
+				if previous != nil && time.Now().Before(recovery) {
+					return Item[int64]{}, trouble
+				}
+				return fetch(ctx, previous)
+			}
+			c.wants(req, 1, 0)
+			time.Sleep(61 * time.Minute)
+			c.fetched(s, 2, 2)
+		})
+	}
+}
+
+func TestANewerValueCanBeAskedFor(t *testing.T) {
+	inBubble(t, func(c harness) {
+		s := &source{life: time.Hour, delay: 5 * time.Second}
+		fresh := func(fallBackAfter time.Duration) Request[int64] {
+			time.Sleep(time.Minute)
+			req := s.request(1)
+			req.Since, req.FallBackAfter = time.Now(), fallBackAfter
+			return req
+		}
+		c.wants(s.request(1), 1, 5*time.Second)
+		c.wants(fresh(10*time.Second), 2, 5*time.Second)
+		s.failure.Store(errOutage)
+		c.wants(fresh(10*time.Second), 2, 5*time.Second)
+		c.wants(fresh(time.Second), 2, time.Second)
+		c.fails(fresh(0), errOutage)
+		s.failure.Store(errDenied)
+		c.fails(fresh(10*time.Second), errDenied)
+		c.wants(s.request(1), 2, 0)
+	})
+}
+
+func TestDroppingCancelsAFetchThatNobodyWaitsFor(t *testing.T) {
+	inBubble(t, func(c harness) {
+		var cancelled atomic.Int64
+		for name, spendsSecret := range []bool{false, true} {
+			hurried, cancel := context.WithTimeout(c.t.Context(), time.Second)
+			_, _ = c.Get(hurried, Request[int64]{Key: Key{Name: Name{byte(name)}}, SpendsSecret: spendsSecret, Fetch: func(ctx context.Context, _ *int64) (Item[int64], error) {
+				<-ctx.Done()
+				cancelled.Add(1)
+				return Item[int64]{}, ctx.Err()
+			}})
+			cancel()
+		}
+		c.DropAll(false)
+		if synctest.Wait(); cancelled.Load() != 1 {
+			c.t.Errorf("%d fetches were cancelled, want the one that spends no secret", cancelled.Load())
+		}
 	})
 }
 
@@ -236,7 +325,7 @@ func TestTheWallClockDecidesAfterSleep(t *testing.T) {
 	})
 }
 
-func TestAPreciousValueIsKeptAlive(t *testing.T) {
+func TestAnUnrepeatableValueIsKeptAlive(t *testing.T) {
 	inBubble(t, func(c harness) {
 		s := &source{life: time.Hour, unrepeatable: true}
 		c.wants(s.request(1), 1, 0)
@@ -250,7 +339,7 @@ func TestAPreciousValueIsKeptAlive(t *testing.T) {
 	})
 }
 
-func TestAYoungRequestWaitsForADueRenewal(t *testing.T) {
+func TestARequestCanWaitForADueRenewal(t *testing.T) {
 	inBubble(t, func(c harness) {
 		s := &source{life: time.Hour, delay: time.Second}
 		req := s.request(1)

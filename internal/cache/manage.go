@@ -28,6 +28,7 @@ func (c *Cache[V]) List() []Entry[V] {
 
 // Drop forgets an entry and its failures, in memory and on disk, unless it has
 // a value and keep, if given, wants that. It reports whether a value went.
+// A fetch under way is cancelled once nobody waits for it.
 func (c *Cache[V]) Drop(key Key, keep func(Item[V]) bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -38,24 +39,13 @@ func (c *Cache[V]) Drop(key Key, keep func(Item[V]) bool) bool {
 	} else {
 		item = c.load(key)
 	}
-	if item != nil && keep != nil && keep(*item) {
+	switch {
+	case keep == nil:
+	case item != nil && keep(*item), item == nil && e != nil && e.isUnrepeatable() && keep(Item[V]{Unrepeatable: true}):
 		return false
 	}
 	c.remove(key.Name)
 	return item != nil
-}
-
-// Outdate makes the next call fetch a value that is at least minAge old. The
-// value may still stand in during its grace.
-func (c *Cache[V]) Outdate(name Name, minAge time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := c.now()
-	if e := c.entries[name]; e != nil && e.item != nil && now.Sub(e.item.Fetched) >= minAge && now.Before(e.item.Expires) {
-		outdated := *e.item
-		outdated.Expires = now
-		e.item = &outdated
-	}
 }
 
 // DropAll forgets everything but unrepeatable values, and those too if told to.
@@ -64,8 +54,7 @@ func (c *Cache[V]) DropAll(unrepeatable bool) {
 	defer c.mu.Unlock()
 	for name, e := range c.entries {
 		if unrepeatable || !e.isUnrepeatable() {
-			e.stopTimer()
-			delete(c.entries, name)
+			c.unlist(name)
 		}
 	}
 	c.store.deleteAll(unrepeatable)
@@ -83,14 +72,13 @@ func (c *Cache[V]) Sweep() {
 		}
 		c.refreshIfDue(e)
 		if e.item == nil && e.flight == nil && now.After(e.failure.retryAt) && now.After(e.failure.at.Add(failureMemory)) {
-			e.stopTimer()
-			delete(c.entries, name)
+			c.unlist(name)
 		}
 	}
 	c.store.sweep(now)
 }
 
-// Recover forgets every outage, so that the next fetches go out at once.
+// Recover forgets past failures, so that the next fetches go out at once.
 func (c *Cache[V]) Recover() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -109,21 +97,37 @@ func (c *Cache[V]) HoldsUnrepeatable() bool {
 	defer c.mu.Unlock()
 	now := c.now()
 	for _, e := range c.entries {
-		if e.isUnrepeatable() && now.Before(e.item.end()) {
+		if e.isUnrepeatable() && (e.item == nil || now.Before(e.item.end())) {
 			return true
 		}
 	}
 	return false
 }
 
-func (e *entry[V]) isUnrepeatable() bool { return e.item != nil && e.item.Unrepeatable }
+func (e *entry[V]) isUnrepeatable() bool {
+	if e.item == nil {
+		return e.flight != nil && e.req.SpendsSecret
+	}
+	return e.item.Unrepeatable
+}
 
 func (c *Cache[V]) remove(name Name) {
-	if e := c.entries[name]; e != nil {
-		e.stopTimer()
-		delete(c.entries, name)
-	}
+	c.unlist(name)
 	c.store.delete(name)
+}
+
+// unlist removes an entry from memory.
+func (c *Cache[V]) unlist(name Name) {
+	e := c.entries[name]
+	if e == nil {
+		return
+	}
+	e.stopTimer()
+	delete(c.entries, name)
+	if f := e.flight; f != nil {
+		f.orphaned = true
+		f.cancelIfUnwanted()
+	}
 }
 
 // evict removes the least recently used entry, and spares unrepeatable ones and

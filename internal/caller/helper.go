@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -24,6 +25,12 @@ var Noise = []string{
 	"KUBE_CRED_*", "KUBERNETES_EXEC_INFO", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBECTL_*",
 	"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "MAKEFLAGS", "MAKELEVEL", "MFLAGS",
 	"WINDOWID", "TMUX_PANE", "TERM_SESSION_ID", "ITERM_SESSION_ID", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY",
+	"KITTY_WINDOW_ID", "KITTY_PID", "KITTY_PUBLIC_KEY", "KITTY_LISTEN_ON", "WEZTERM_PANE", "WEZTERM_UNIX_SOCKET",
+	"ALACRITTY_WINDOW_ID", "ALACRITTY_SOCKET", "ALACRITTY_LOG", "GNOME_TERMINAL_SCREEN", "GNOME_TERMINAL_SERVICE",
+	"KONSOLE_DBUS_*", "SHELL_SESSION_ID", "TERMINATOR_UUID", "TILIX_ID", "WT_SESSION", "WT_PROFILE_ID", "WARP_SESSION_ID",
+	"ZELLIJ_PANE_ID", "WINDOW", "SECURITYSESSIONID", "VSCODE_GIT_IPC_HANDLE", "VSCODE_NONCE", "DESKTOP_STARTUP_ID", "XDG_ACTIVATION_TOKEN",
+	"STARSHIP_SESSION_KEY", "ATUIN_SESSION", "ATUIN_HISTORY_ID", "POSH_SESSION_ID", "POSH_PID", "P9K_TTY", "P9K_SSH", "_P9K_*",
+	"MCFLY_SESSION_ID", "MCFLY_HISTORY", "DIRENV_WATCHES", "__MISE_SESSION",
 	"INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID",
 	"GITHUB_ACTION", "GITHUB_ACTION_*", "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE",
 	"GITHUB_STEP_SUMMARY", "RUNNER_TRACKING_ID", "CI_JOB_STARTED_AT", "CI_JOB_STATUS",
@@ -38,15 +45,35 @@ func (c *Caller) HelperEnv() []string {
 	return splitPairs(c.note(probe{kind: probeHelperEnv, name: strings.Join(c.ignored, "\x00")}))
 }
 
+// HelperDir returns the directory that a helper program is keyed on. It is empty
+// if the caller ignores PWD.
+func (c *Caller) HelperDir() string {
+	if slices.ContainsFunc(c.ignored, func(pattern string) bool { return matches(pattern, "PWD") }) {
+		return ""
+	}
+	return c.note(probe{kind: probeDirectory})
+}
+
+// ProgramEnv is [Caller.HelperEnv] with PWD, if that is in the key, and extra.
+func (c *Caller) ProgramEnv(extra ...string) []string {
+	environ := c.HelperEnv()
+	if dir := c.HelperDir(); dir != "" {
+		environ = append(environ, "PWD="+dir)
+	}
+	return append(environ, extra...)
+}
+
+func matches(pattern, name string) bool {
+	prefix, wildcard := strings.CutSuffix(pattern, "*")
+	return name == pattern || wildcard && strings.HasPrefix(name, prefix)
+}
+
 func (c *Caller) helperEnv(ignored []string) string {
 	return c.joinPairs(func(name string) bool {
-		matches := func(pattern string) bool {
-			prefix, wildcard := strings.CutSuffix(pattern, "*")
-			return name == pattern || wildcard && strings.HasPrefix(name, prefix)
-		}
+		named := func(pattern string) bool { return matches(pattern, name) }
 		// An exec block can empty KUBECONFIG but not unset it, and both mean the same.
 		emptied := name == "KUBECONFIG" && c.pair(name) == "KUBECONFIG="
-		return !emptied && !slices.ContainsFunc(Noise, matches) && !slices.ContainsFunc(ignored, matches)
+		return !emptied && !slices.ContainsFunc(Noise, named) && !slices.ContainsFunc(ignored, named)
 	})
 }
 
@@ -77,8 +104,8 @@ func (c *Caller) findProgram(name string) string {
 	return ""
 }
 
-// RunHelper runs a program with no shell, no input and [Caller.HelperEnv] plus
-// extra, and returns its output. What it prints may be secret, so stderr is
+// RunHelper runs a program with no shell, no input and [Caller.ProgramEnv],
+// and returns its output. What it prints may be secret, so stderr is
 // dropped and errors quote neither stream nor the arguments. A program that
 // fails is taken to need a login; hint says how to get one.
 func (c *Caller) RunHelper(ctx context.Context, argv, extra []string, hint string) ([]byte, error) {
@@ -88,9 +115,12 @@ func (c *Caller) RunHelper(ctx context.Context, argv, extra []string, hint strin
 	}
 	var stdout cappedBuffer
 	cmd := exec.CommandContext(ctx, path, argv[1:]...)
-	cmd.Env, cmd.Stdout = append(c.HelperEnv(), extra...), &stdout
+	cmd.Env, cmd.Stdout = c.ProgramEnv(extra...), &stdout
+	// With no controlling terminal it cannot prompt, and one signal ends its children too.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // a helper's own agent may keep the pipe open
-	if c.Exists(c.dir) {
+	if c.Exists(c.dir + "/.") { // a refresh can outlast it, and sudo can leave one that is closed to us
 		cmd.Dir = c.dir
 	}
 	err := cmd.Run()

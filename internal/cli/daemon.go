@@ -64,7 +64,12 @@ func describeDaemon(info api.Info) string {
 }
 
 func (s *session) stopDaemon() error {
+	s.client.Daemon.Timeout = min(s.client.Daemon.Timeout, stopAnswerWait)
 	_, err := s.client.Control(api.OpStop)
+	if silence, frozen := errors.AsType[plugin.Silence](err); frozen && endFrozen(silence.Peer) {
+		s.stderr.note("the daemon, pid %d, did not answer and was ended with a signal", silence.Peer.PID)
+		return nil
+	}
 	if errors.Is(err, plugin.ErrNotRunning) {
 		s.stderr.note("no daemon is running")
 		return nil

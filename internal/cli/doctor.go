@@ -117,7 +117,7 @@ func (e *examination) checkLogin() (finding string, err error) {
 		return "", err
 	}
 	e.warnings = append(e.warnings, e.target.Warnings...)
-	e.login, err = e.client.Login(e.args, nil)
+	e.login, err = e.client.Login(e.args, api.LoginRequest{})
 	finding = e.login.Subject
 	if e.login.Origin != "" {
 		finding = strings.TrimPrefix(finding+", from "+e.login.Origin, ", ")

@@ -34,7 +34,7 @@ func (s *session) runThroughGateways(targets []described, given api.GatewaySetti
 	}
 	for i, g := range gateways {
 		for _, refusal := range g.Refusals() {
-			if refusal.Code == fault.NotFound {
+			if fault.IsAbsent(refusal) {
 				s.stderr.printf("%s", refusal.Report())
 			} else {
 				s.printHidden(targets[i].Label, refusal)
@@ -71,8 +71,8 @@ func (s *session) startGateway(t described, settings api.GatewaySettings) (g *ga
 		return nil, err
 	}
 	// Now, while a plugin may still prompt and before the command can hide a failure.
-	access, err := s.client.Access(t.args, api.AccessRequest{Endpoint: true})
-	if opts.Absent = fault.Is(err, fault.NotFound); opts.Absent {
+	access, err := s.client.Access(t.args, api.FreshAccess)
+	if opts.Absent = fault.IsAbsent(err); opts.Absent {
 		s.stderr.note("%s has no cluster yet: %v", t.Label, err)
 	} else if err != nil {
 		return nil, err
@@ -80,6 +80,7 @@ func (s *session) startGateway(t described, settings api.GatewaySettings) (g *ga
 	opts.Access = func(req api.AccessRequest, canDoWithout bool) (api.Access, error) {
 		client := s.client
 		client.Unattended, client.Daemon.Passive = true, canDoWithout && client.Daemon.Managed
+		req.Continued = true
 		return client.Access(t.args, req)
 	}
 	// Requests tell at the same time, so each gets a writer of its own.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -15,8 +14,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/step"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 // personTimeout is how long `login` waits for a code or a browser.
@@ -38,11 +37,12 @@ func login(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	made, err := s.personalLogin(ref)
+	ask, err := s.personalLogin(ref)
 	if err != nil {
 		return err
 	}
-	result, err := s.client.Login(ref.Args(), made)
+	made := ask.Login
+	result, err := s.client.Login(ref.Args(), ask)
 	if err != nil {
 		return err
 	}
@@ -66,34 +66,44 @@ func login(s *session, args []string) error {
 }
 
 // personalLogin makes the target's first login here, if it needs a person.
-func (s *session) personalLogin(ref target.Ref) (*sources.Login, error) {
+func (s *session) personalLogin(ref target.Ref) (ask api.LoginRequest, err error) {
 	if !plugin.NoDaemon() {
 		if daemon, err := s.client.Control(api.OpPing); err != nil || daemon.Sidecar {
-			return nil, err
+			return ask, err
 		}
 	}
 	c := caller.Self()
 	t, err := new(target.Resolver).Resolve(c, ref)
 	if err != nil {
-		return nil, err
+		return ask, err
 	}
 	c.Ignore(t.IgnoreEnv)
 	identity, err := t.Source.Identify(c)
 	if err != nil || !identity.NeedsPerson {
-		return nil, err
+		return ask, err
 	}
 	if plugin.NoDaemon() {
-		return nil, fault.New(fault.Usage, "with KUBE_CRED_NO_DAEMON set, nothing would keep the login", "unset it, or use an identity that needs no person")
+		return ask, fault.New(fault.Usage, "with KUBE_CRED_NO_DAEMON set, nothing would keep the login", "unset it, or use an identity that needs no person")
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, personTimeout)
 	defer cancel()
-	made, err := step.Here(ctx, c, t.Source, step.Request{Kind: step.Login, LoginRequest: sources.LoginRequest{Person: &person{s, bufio.NewReader(s.stdin)}}})
-	return &made.Login, err
+	req := sources.LoginRequest{Person: &person{s, c, bufio.NewReader(s.stdin)}}
+	if identity.Helper != nil {
+		if req.Parent, err = identity.Helper.Run(ctx, c); err != nil {
+			return ask, err
+		}
+		ask.Answer = &req.Parent
+	}
+	defer worker.EnvironmentFor(c, &identity).Enter()()
+	made, err := worker.Here(ctx, c, t.Source, worker.Step{Kind: worker.Login, LoginRequest: req})
+	ask.Login = &made.Login
+	return ask, err
 }
 
 type person struct {
 	*session
-	input *bufio.Reader
+	caller *caller.Caller
+	input  *bufio.Reader
 }
 
 func noTerminal() error {
@@ -139,7 +149,10 @@ func (p *person) Visit(_ context.Context, url string) error {
 	if runtime.GOOS == "darwin" {
 		opener = "open"
 	}
-	browser := exec.Command(cmp.Or(os.Getenv("BROWSER"), opener), url)
-	go func() { _ = browser.Run() }() // the address is on the screen either way
+	if program, found := p.caller.LookPath(cmp.Or(p.caller.Getenv("BROWSER"), opener)); found { // the address is on the screen either way
+		browser := exec.Command(program, url)
+		browser.Env, _ = p.caller.Process()
+		go func() { _ = browser.Run() }()
+	}
 	return nil
 }

@@ -168,7 +168,7 @@ func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
 	}
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
-		access, err := s.client.Access(t.args, api.AccessRequest{Endpoint: true})
+		access, err := s.client.Access(t.args, api.FreshAccess)
 		if err != nil {
 			return nil, err
 		}

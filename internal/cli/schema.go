@@ -13,7 +13,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
@@ -39,7 +38,7 @@ func (s *session) saveSchema(args []string, file string) error {
 	if err != nil {
 		return err
 	}
-	access, err := s.client.Access(ref.Args(), api.AccessRequest{Endpoint: true})
+	access, err := s.client.Access(ref.Args(), api.FreshAccess)
 	if err != nil {
 		return err
 	}
@@ -82,7 +81,7 @@ func getDocument(ctx context.Context, access api.Access, path string, timeout ti
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fault.New(remote.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d for %s", resp.StatusCode, path), "`kube-cred doctor` checks the way to it")
+		return nil, cluster.AnswerIn(resp).Fault(fmt.Sprintf("the cluster answered %d for %s", resp.StatusCode, path), "`kube-cred doctor` checks the way to it")
 	}
 	document, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, schema.MaxDocument))
 	if err != nil {

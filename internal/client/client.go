@@ -10,7 +10,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/plugin"
-	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 // Client is safe for concurrent use. A target is given as the arguments that
@@ -58,8 +57,8 @@ func (c Client) Access(target []string, req api.AccessRequest) (api.Access, erro
 }
 
 // Login has the daemon log in, starting from a person's login if one is given.
-func (c Client) Login(target []string, login *sources.Login) (api.LoginResult, error) {
-	return call[api.LoginResult](c, api.OpLogin, target, api.LoginRequest{Login: login})
+func (c Client) Login(target []string, req api.LoginRequest) (api.LoginResult, error) {
+	return call[api.LoginResult](c, api.OpLogin, target, req)
 }
 
 // Forget drops cached credentials.
@@ -93,6 +92,7 @@ func call[Result, Payload any](c Client, op ipc.Op, target []string, payload Pay
 	if err != nil {
 		return decoded[Result]("", err)
 	}
+	req.MayPrompt = req.MayPrompt && !c.Unattended
 	req.Payload, req.ExecInfo, req.Terminal = string(text), "", req.Terminal && !c.Unattended
 	return decoded[Result](c.send(req))
 }

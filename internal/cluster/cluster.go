@@ -82,6 +82,13 @@ func Do(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential,
 	return resp, nil
 }
 
+// AnswerIn judges a failing response. An API server gives every reply an audit
+// id, and its errors, like those of the proxies made for it, are not pages.
+func AnswerIn(resp *http.Response) remote.Answer {
+	own := resp.Header.Get("Audit-Id") != "" || remote.IsJSON(resp.Header) || strings.Contains(resp.Header.Get("Content-Type"), "kubernetes")
+	return remote.Answer{Service: "the cluster", Status: resp.StatusCode, Own: own}
+}
+
 // Rejects reports whether the server answers the credential with a 401. A 403
 // means that it knows who is asking.
 func Rejects(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential) (bool, error) {
@@ -90,6 +97,9 @@ func Rejects(ctx context.Context, endpoint kube.Endpoint, credential kube.Creden
 		return false, err
 	}
 	defer resp.Body.Close()
+	if answer := AnswerIn(resp); resp.StatusCode >= http.StatusBadRequest && !answer.Own {
+		return false, answer.Fault("", "")
+	}
 	return resp.StatusCode == http.StatusUnauthorized, nil
 }
 
@@ -113,10 +123,10 @@ func WhoAmI(ctx context.Context, endpoint kube.Endpoint, credential kube.Credent
 		} `json:"status"`
 	}
 	switch {
-	case resp.StatusCode == http.StatusUnauthorized:
+	case resp.StatusCode == http.StatusUnauthorized && AnswerIn(resp).Own:
 		return User{}, fault.New(fault.Refused, "the cluster rejects the credential (401)", "check that it is for this cluster and that the cluster admits this identity; `kube-cred forget` gets a new one")
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		return User{}, fault.New(remote.CodeForStatus(resp.StatusCode), fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
+		return User{}, AnswerIn(resp).Fault(fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
 	case json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&review) != nil || review.Status.User.Name == "":
 		return User{}, fault.New(fault.Unavailable, endpoint.Server+" does not answer like a Kubernetes API server", "check --server")
 	}

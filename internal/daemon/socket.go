@@ -41,6 +41,7 @@ func (s *settings) makeSocketDir() error {
 func (s *settings) claimSocket() (*socket, error) {
 	if s.inherited {
 		syscall.CloseOnExec(ipc.LockFD)
+		_ = syscall.Listen(ipc.ListenerFD, ipc.Backlog) // the kernel names the last to listen as the peer
 		return adopt(s.socket, ipc.Claimed{Listener: os.NewFile(ipc.ListenerFD, s.socket), Lock: os.NewFile(ipc.LockFD, "lock")})
 	}
 	mode := fs.FileMode(0o600)

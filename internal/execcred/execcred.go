@@ -3,8 +3,11 @@
 package execcred
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
@@ -89,10 +92,10 @@ func encode(apiVersion string, spec v1.ExecCredentialSpec, status *v1.ExecCreden
 func ParseAnswer(plugin string, output []byte) (kube.Credential, error) {
 	var answer v1.ExecCredential
 	bad := func(what string) (kube.Credential, error) {
-		return kube.Credential{}, fault.New(fault.Other, plugin+" printed "+what, "run it by hand: it must print one ExecCredential in JSON, and nothing else")
+		return kube.Credential{}, fault.New(fault.Other, plugin+" printed "+what, "run it by hand: it must print one ExecCredential in JSON or YAML, and nothing else")
 	}
 	switch {
-	case json.Unmarshal(output, &answer) != nil || answer.Kind != kind:
+	case yaml.NewYAMLOrJSONDecoder(bytes.NewReader(output), len(output)).Decode(&answer) != nil || answer.Kind != kind:
 		return bad("something other than an ExecCredential")
 	case answer.APIVersion != V1 && answer.APIVersion != V1beta1:
 		return bad("an ExecCredential that is neither v1 nor v1beta1")

@@ -31,6 +31,8 @@ const (
 	EndedLogin
 	// UnknownWord is a command line that names no source, and may mean a command.
 	UnknownWord
+	// Person is a login that `kube-cred login` can make.
+	Person
 )
 
 // Error says what failed and what to do next. Neither text may hold a secret:
@@ -91,6 +93,18 @@ func (e *Error) Of(subject Subject) *Error {
 func IsAbout(err error, subject Subject) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.About == subject
+}
+
+// IsAbsent reports whether err says that there is no cluster yet.
+func IsAbsent(err error) bool { return Is(err, NotFound) && IsAbout(err, Asked) }
+
+// IsOutage reports whether err is a failure to get an answer, and not a refusal.
+func IsOutage(err error) bool {
+	if err == nil {
+		return false
+	}
+	code := From(err).Code
+	return code == Unavailable || code == Other
 }
 
 // Report is the error as it appears on stderr.

@@ -21,6 +21,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 // Options describe one target's gateway.
@@ -130,7 +131,7 @@ func (g *Gateway) proxy(errorLog *log.Logger) http.Handler {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			dropToken(r.Out.Header)
 		},
-		Transport: roundTripper(g.route),
+		Transport: remote.RoundTripper(g.route),
 		ModifyResponse: func(resp *http.Response) error {
 			g.releases.observe(resp.Request, resp.StatusCode)
 			return nil
@@ -149,7 +150,3 @@ func dropToken(header http.Header) {
 		header.Set(protocols, strings.TrimSpace(strings.Join(slices.DeleteFunc(strings.Split(offered, ","), isToken), ",")))
 	}
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }

@@ -15,9 +15,6 @@ import (
 // request to Vault or a cloud.
 const absentPace = time.Second
 
-// isAbsent reports whether the error means that there is no cluster.
-func isAbsent(err error) bool { return fault.Is(err, fault.NotFound) }
-
 // locator asks the daemon on every request, so a changed endpoint, CA or
 // identity takes effect at once.
 type locator struct {
@@ -75,12 +72,12 @@ func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !began.Before(l.looked) {
-		if l.absence, l.looked = nil, began; isAbsent(err) {
+		if l.absence, l.looked = nil, began; fault.IsAbsent(err) {
 			l.absence = err
 		}
 	}
 	switch {
-	case isAbsent(err) || fault.Is(err, fault.Refused): // a verdict on what is held, too
+	case fault.IsAbsent(err) || fault.Is(err, fault.Refused) && fault.IsAbout(err, fault.Asked): // a verdict on what is held, too
 		l.expires = time.Time{}
 		return nil, err
 	case err != nil && fallback != nil && time.Now().Before(l.expires):

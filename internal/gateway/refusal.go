@@ -39,7 +39,7 @@ func (g *Gateway) refuse(w http.ResponseWriter, req *http.Request, err error) {
 func (r *refusals) add(failure *fault.Error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if failure.Code == fault.NotFound {
+	if fault.IsAbsent(failure) {
 		r.absent = true
 	} else if !slices.ContainsFunc(r.others, func(old *fault.Error) bool { return old.Message == failure.Message }) {
 		r.others = append(r.others[max(0, len(r.others)+1-maxRefusals):], failure)
@@ -52,7 +52,7 @@ func (g *Gateway) explained(err error) *fault.Error {
 	hints := []string{failure.Hint}
 	if nobodyAnswers(err) {
 		hints = append(hints, lost)
-	} else if isAbsent(err) {
+	} else if fault.IsAbsent(err) {
 		failure.Message = "waiting for the cluster of " + g.label + ": " + failure.Message
 		hints = append(hints, "if this apply creates it, each resource in it needs depends_on the cluster", lost)
 		if g.pin == nil {
@@ -70,7 +70,7 @@ func (g *Gateway) Refusals() []*fault.Error {
 	absent, all := g.refusals.absent, slices.Clone(g.refusals.others)
 	g.refusals.mu.Unlock()
 	if absent {
-		if _, err := g.upstream.locator.lookUp(api.AccessRequest{}); isAbsent(err) {
+		if _, err := g.upstream.locator.lookUp(api.AccessRequest{}); fault.IsAbsent(err) {
 			all = append(all, g.explained(err))
 		}
 	}

@@ -203,7 +203,11 @@ func (r *rig) start(s *server, handler http.HandlerFunc) *server {
 		s.Server = "https://" + listener.Addr().String()
 	}
 	s.http = &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), Protocols: new(http.Protocols),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			w.Header().Set("Audit-Id", "1")
+			handler(w, req)
+		}),
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), Protocols: new(http.Protocols),
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: trusting(s.CA).RootCAs},
 	}
 	s.http.Protocols.SetHTTP1(true)

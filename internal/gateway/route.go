@@ -125,7 +125,7 @@ func (g *Gateway) answer(req *http.Request, q question) (*http.Response, error) 
 // for a plan also when an address is known but has never answered, as with
 // --server, or a kubeconfig that outlived its cluster.
 func (g *Gateway) answersAhead(err error, planning bool) bool {
-	return g.pin != nil && (isAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
+	return g.pin != nil && (fault.IsAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
 }
 
 // readDocument closes the body.

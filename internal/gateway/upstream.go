@@ -16,6 +16,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 // upstream gets a request to the cluster, wherever that is now.
@@ -70,7 +72,7 @@ func (u *upstream) send(req *http.Request, staleness time.Duration) (*http.Respo
 		switch {
 		case err == nil:
 			return resp, nil
-		case isAbsent(err):
+		case fault.IsAbsent(err):
 			u.availability.absent()
 			return nil, err
 		case req.Context().Err() != nil && lastErr != nil:
@@ -146,6 +148,10 @@ func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.
 		harmless := !written.Load() || req.Method == http.MethodGet && req.Header.Get("Upgrade") == ""
 		return nil, unanswered{error: cluster.Unreachable(l.endpoint, err), final: !harmless || !canResend(req)}
 	}
+	if answer := cluster.AnswerIn(resp); !answer.Own && misleads(req, resp) {
+		resp.Body.Close() // Terraform would forget a resource on an ingress's 404
+		return nil, unanswered{error: answer.Fault("", ""), final: !canResend(req)}
+	}
 	u.availability.succeeded()
 	return resp, nil
 }
@@ -171,4 +177,14 @@ func (u *upstream) awaitReady(ctx context.Context, l *link, retries *retries) er
 func newGet(ctx context.Context, path string) *http.Request {
 	header := http.Header{"User-Agent": {"kube-cred"}, "Accept": {"application/json, */*"}}
 	return (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: path}, Header: header}).WithContext(ctx)
+}
+
+// misleads reports whether a client would conclude something lasting from a
+// reply. An API server's own 404 for an unknown group is plain text.
+func misleads(req *http.Request, resp *http.Response) bool {
+	_, isDiscovery := schema.ParseDiscovery(req.URL.Path)
+	if reachesWorkload(req) || isDiscovery && resp.StatusCode == http.StatusNotFound && !remote.IsPage(resp.Header) {
+		return false
+	}
+	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusNotFound
 }

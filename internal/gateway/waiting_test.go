@@ -254,3 +254,16 @@ func TestTheHelmProvidersReadsOutlastAServersHiccup(t *testing.T) {
 		r.get(helmProvider, "/version?broken").want(http.StatusInternalServerError, "leader changed").wantAfter(18*time.Second, 20*time.Second)
 	})
 }
+
+func TestAnIngressesOwnPageIsAnOutage(t *testing.T) {
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound} {
+		inBubble(t, func(r *rig) {
+			r.cluster(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Del("Audit-Id")
+				w.Header().Set("Content-Type", "text/html")
+				w.WriteHeader(status)
+			})
+			r.get(kubectl, configMaps+"/settings").want(http.StatusServiceUnavailable, "not its own")
+		})
+	}
+}

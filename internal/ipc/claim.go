@@ -27,6 +27,9 @@ const (
 	LockFD     = 4
 )
 
+// Backlog is how many connections may wait to be accepted.
+const Backlog = 4096
+
 // Close releases this process's hold.
 func (c Claimed) Close() {
 	_ = c.Listener.Close()
@@ -98,7 +101,7 @@ func listen(path string, mode fs.FileMode) (*os.File, error) {
 		err = os.Chmod(path, mode)
 	}
 	if err == nil {
-		err = syscall.Listen(fd, 4096)
+		err = syscall.Listen(fd, Backlog)
 	}
 	if err != nil {
 		_ = syscall.Close(fd)

@@ -31,6 +31,8 @@ type Request struct {
 	Parent int
 	// Terminal says that the caller's standard input is one.
 	Terminal bool
+	// MayPrompt says that a program may ask the person at that terminal.
+	MayPrompt bool
 	// Timeout is how long the daemon has to answer.
 	Timeout time.Duration
 	// Payload is the op's own JSON.
@@ -82,6 +84,7 @@ const (
 	tagErrHint
 	tagAttended
 	tagErrAbout
+	tagMayPrompt
 )
 
 // Encode returns the request as one frame.
@@ -94,6 +97,7 @@ func (r *Request) Encode() []byte {
 	f.text(tagExecInfo, r.ExecInfo)
 	f.number(tagParent, r.Parent)
 	f.flag(tagTerminal, r.Terminal)
+	f.flag(tagMayPrompt, r.MayPrompt)
 	f.number(tagTimeoutMillis, int(r.Timeout.Milliseconds()))
 	f.text(tagPayload, r.Payload)
 	return f.finish()
@@ -118,6 +122,8 @@ func DecodeRequest(body string) (*Request, error) {
 			r.Parent = number(value)
 		case tagTerminal:
 			r.Terminal = true
+		case tagMayPrompt:
+			r.MayPrompt = true
 		case tagTimeoutMillis:
 			r.Timeout = time.Duration(number(value)) * time.Millisecond
 		case tagPayload:

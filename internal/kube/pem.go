@@ -1,43 +1,81 @@
 package kube
 
 import (
+	"cmp"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"slices"
 	"strings"
 )
 
-// PEM returns clean PEM from text that is PEM, or base64 of it, as people
-// store it: wrapped, indented or with CRLF. It reports false for anything else.
+const pemBegin, pemEnd, pemDashes = "-----BEGIN ", "-----END ", "-----"
+
+// unescaped undoes what JSON, shells and web forms do to line breaks.
+var unescaped = strings.NewReplacer(`\\n`, " ", `\\r`, " ", `\n`, " ", `\r`, " ", `\/`, "/", `"`, " ", "'", " ")
+
+// PEM returns clean PEM from text that is PEM, or base64 of it, as people store
+// it: indented, quoted, with CRLF, or with its line breaks escaped, made spaces
+// or lost. It reports false for anything else, and [PEMProblem] says why.
 func PEM(text string) (string, bool) {
-	if !strings.Contains(text, "-----BEGIN ") {
-		decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
-		if err != nil {
-			return "", false
-		}
-		text = string(decoded)
-	}
-	var rest, clean []byte
-	for line := range strings.Lines(text) {
-		rest = append(append(rest, strings.TrimSpace(line)...), '\n')
-	}
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			return string(clean), len(clean) > 0
-		}
-		clean = append(clean, pem.EncodeToMemory(block)...)
-	}
+	blocks, _ := readPEM(text)
+	return encodePEM(blocks)
 }
 
 // CA is [PEM] for a certificate authority. It keeps only the certificates, so
 // a key stored beside them never reaches a kubeconfig.
 func CA(text string) (string, bool) {
-	all, _ := PEM(text)
-	var certificates []byte
-	for block, rest := pem.Decode([]byte(all)); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
+	blocks, _ := readPEM(text)
+	return encodePEM(slices.DeleteFunc(blocks, func(block *pem.Block) bool { return block.Type != "CERTIFICATE" }))
+}
+
+// PEMProblem says why [PEM] or [CA] refused the text, and quotes none of it.
+func PEMProblem(text string) string {
+	_, problem := readPEM(text)
+	return cmp.Or(problem, "it holds a key or a request, and no certificate")
+}
+
+func encodePEM(blocks []*pem.Block) (string, bool) {
+	var text []byte
+	for _, block := range blocks {
+		text = append(text, pem.EncodeToMemory(block)...)
+	}
+	return string(text), len(text) > 0
+}
+
+// readPEM returns the whole blocks, and what is wrong with any other.
+func readPEM(text string) (blocks []*pem.Block, problem string) {
+	for range 2 { // Terraform's base64encode is easily applied to what already is
+		if decoded, ok := decodeBase64(text); ok {
+			text = string(decoded)
 		}
 	}
-	return string(certificates), len(certificates) > 0
+	parts := strings.Split(text, pemBegin)
+	if len(parts) == 1 {
+		if _, err := x509.ParseCertificate([]byte(text)); err == nil {
+			return []*pem.Block{{Type: "CERTIFICATE", Bytes: []byte(text)}}, ""
+		}
+		return nil, "it has no -----BEGIN line, and is not base64 of a text that has one"
+	}
+	for _, part := range parts[1:] {
+		kind, rest, _ := strings.Cut(part, pemDashes)
+		body, _, whole := strings.Cut(rest, pemEnd+kind+pemDashes)
+		der, ok := decodeBase64(body)
+		switch {
+		case !whole:
+			problem = "it is cut off before its -----END line"
+		case strings.Contains(body, "ENCRYPTED"):
+			problem = "it is encrypted"
+		case !ok:
+			problem = "between its -----BEGIN and -----END lines, characters are missing or are not base64"
+		default:
+			blocks = append(blocks, &pem.Block{Type: kind, Bytes: der})
+		}
+	}
+	return blocks, problem
+}
+
+func decodeBase64(text string) ([]byte, bool) {
+	decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(unescaped.Replace(text)), ""))
+	return decoded, err == nil && len(decoded) > 0
 }

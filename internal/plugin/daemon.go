@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -59,9 +60,10 @@ func notADuration(variable string) error {
 // NewRequest describes this process.
 func NewRequest(op ipc.Op, args []string) ipc.Request {
 	dir, _ := syscall.Getwd() // a deleted directory matters only to relative paths, which then fail by name
+	terminal := isTerminal(syscall.Stdin)
 	return ipc.Request{
 		Op: op, Args: args, Env: os.Environ(), Dir: dir,
-		ExecInfo: os.Getenv("KUBERNETES_EXEC_INFO"), Parent: os.Getppid(), Terminal: isTerminal(syscall.Stdin),
+		ExecInfo: os.Getenv("KUBERNETES_EXEC_INFO"), Parent: os.Getppid(), Terminal: terminal, MayPrompt: terminal && MayPrompt(),
 	}
 }
 
@@ -76,6 +78,10 @@ func (d Daemon) Call(req ipc.Request) (string, error) {
 		}
 		reply, err := d.exchange(conn, req)
 		deadline = conn.Deadline
+		var peer ipc.Peer
+		if err != nil {
+			peer, _ = conn.Peer() // only to name it
+		}
 		conn.Close()
 		if deadline.IsZero() { // a person's time does not count
 			deadline = time.Now().Add(d.Timeout)
@@ -89,7 +95,7 @@ func (d Daemon) Call(req ipc.Request) (string, error) {
 		case explained:
 			return "", err
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return "", d.silent()
+			return "", d.silent(peer)
 		case attempt == maxAttempts:
 			return "", fault.New(fault.NoDaemon, "the daemon at "+d.Socket+" keeps closing the connection", d.logHint())
 		}
@@ -106,7 +112,7 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, d.silent()
+			return nil, d.silent(ipc.Peer{})
 		case d.Passive:
 			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, "the daemon at "+d.Socket, "`kube-cred daemon start` starts it, as does any call for a credential")
 		case !d.Managed:
@@ -178,6 +184,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			}
 		default:
 			if d.AwaitExit && reply.Err == nil {
+				conn.Deadline = time.Now().Add(defaultTimeout) // it may have logins to revoke
 				_, _ = frames.ReadFrame()
 			}
 			return reply, nil
@@ -185,8 +192,21 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 	}
 }
 
-func (d Daemon) silent() error {
-	return fault.New(fault.NoDaemon, "the daemon at "+d.Socket+" did not answer within "+d.Timeout.String(), "raise KUBE_CRED_TIMEOUT, or "+d.logHint())
+// Silence is the cause of an error from a daemon that does not answer.
+type Silence struct {
+	// Peer is zero if the daemon would not even take the connection.
+	Peer    ipc.Peer
+	Timeout time.Duration
+}
+
+func (s Silence) Error() string { return "it did not answer within " + s.Timeout.String() }
+
+func (d Daemon) silent(peer ipc.Peer) error {
+	name := "the daemon at " + d.Socket
+	if peer.PID > 0 {
+		name += " (pid " + strconv.Itoa(peer.PID) + ")"
+	}
+	return fault.Wrap(fault.NoDaemon, Silence{peer, d.Timeout}, name, "if it is frozen, `kube-cred daemon stop` ends it; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
 }
 
 func (d Daemon) logHint() string {

@@ -3,9 +3,7 @@ package plugin
 import (
 	"io"
 	"os"
-	"syscall"
 	"time"
-	"unsafe"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -65,17 +63,4 @@ func capture(order *ipc.Response, deadline time.Time) ([]byte, *os.ProcessState,
 	state, err := process.Wait()
 	_ = reader.SetReadDeadline(time.Now().Add(time.Second)) // a browser that it opened may keep the pipe
 	return <-printed, state, err
-}
-
-// Notify tells a person what the call is waiting for. Logs are spared it.
-func Notify(message string) {
-	if message != "" && isTerminal(syscall.Stderr) {
-		_, _ = os.Stderr.WriteString("kube-cred: " + message + "\n")
-	}
-}
-
-func isTerminal(fd int) bool {
-	var size [4]uint16
-	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), syscall.TIOCGWINSZ, uintptr(unsafe.Pointer(&size)))
-	return errno == 0
 }

@@ -46,8 +46,10 @@ func run(args []string) error {
 }
 
 // NoDaemon reports whether KUBE_CRED_NO_DAEMON is on.
-func NoDaemon() bool {
-	switch os.Getenv("KUBE_CRED_NO_DAEMON") {
+func NoDaemon() bool { return isOn("KUBE_CRED_NO_DAEMON") }
+
+func isOn(variable string) bool {
+	switch os.Getenv(variable) {
 	case "", "0", "false":
 		return false
 	}

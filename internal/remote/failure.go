@@ -3,8 +3,10 @@ package remote
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -27,16 +29,57 @@ func Unreachable(service string, err error, caHint string) *fault.Error {
 	return fault.Wrap(fault.Unavailable, err, "cannot reach "+service, hint)
 }
 
-// CodeForStatus gives the usual meaning of a failing HTTP status.
-func CodeForStatus(status int) fault.Code {
+// Answer is a failing HTTP status, with who gave it.
+type Answer struct {
+	Service string
+	Status  int
+	// Own says that the reply has the service's own form of error. Any other
+	// comes from a proxy or an ingress, and is an outage whatever its status.
+	Own bool
+}
+
+// Code gives the answer its usual meaning.
+func (a Answer) Code() fault.Code {
 	switch {
-	case status == http.StatusUnauthorized:
-		return fault.LoginRequired
-	case status == http.StatusNotFound:
-		return fault.NotFound
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+	case !a.Own, isTransient(a.Status):
 		return fault.Unavailable
+	case a.Status == http.StatusUnauthorized:
+		return fault.LoginRequired
+	case a.Status == http.StatusNotFound:
+		return fault.NotFound
 	default:
 		return fault.Refused
 	}
 }
+
+// Fault returns the error for the answer. message and hint are for the
+// service's own reply.
+func (a Answer) Fault(message, hint string) *fault.Error {
+	switch {
+	case !a.Own:
+		return fault.New(fault.Unavailable, fmt.Sprintf("%s answered %d, with a reply that is not its own", a.Service, a.Status), "check its address, and any proxy, ingress or sign-in page before it")
+	case isTransient(a.Status):
+		hint = "try again"
+	}
+	return fault.New(a.Code(), message, hint)
+}
+
+// LoginFault is [Answer.Fault] for a login, where what is not found is refused.
+func (a Answer) LoginFault(message, hint string) *fault.Error {
+	failure := a.Fault(message, hint)
+	if failure.Code == fault.NotFound {
+		failure.Code = fault.Refused
+	}
+	return failure
+}
+
+func isTransient(status int) bool {
+	return wasTurnedAway(status) || status == http.StatusRequestTimeout || status >= http.StatusInternalServerError
+}
+
+// IsJSON reports whether a reply says that it is JSON, as no error page does.
+func IsJSON(header http.Header) bool { return strings.Contains(header.Get("Content-Type"), "json") }
+
+// IsPage reports whether a reply is HTML. It is all that tells a proxy from a
+// service whose errors have no form of their own.
+func IsPage(header http.Header) bool { return strings.Contains(header.Get("Content-Type"), "html") }

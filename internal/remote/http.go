@@ -25,7 +25,7 @@ func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, 
 		bundle, _ := kube.CA(string(text))
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
-			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate", caHint)
+			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate: "+kube.PEMProblem(string(text)), caHint)
 		}
 	}
 	return &http.Client{Transport: transport, CheckRedirect: RefuseRedirect}, nil
@@ -33,3 +33,9 @@ func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, 
 
 // RefuseRedirect keeps tokens from following a redirect to another host.
 func RefuseRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// RoundTripper is a function as an [http.RoundTripper].
+type RoundTripper func(*http.Request) (*http.Response, error)
+
+// RoundTrip calls the function.
+func (f RoundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }

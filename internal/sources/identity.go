@@ -10,6 +10,8 @@ import (
 // its own inputs and those of the logins before it, and nothing else: equal
 // inputs share a result, whatever the target.
 type Identity struct {
+	// Helper, if set, comes before the logins.
+	Helper *Helper
 	// Logins is a chain, in which each builds on the one before. The first
 	// input of the first should name the kind of login, such as "vault".
 	Logins []Inputs
@@ -23,6 +25,15 @@ type Identity struct {
 	// MemoryOnly keeps results off the disk although the identity has a
 	// secret, for when that secret alone would not obtain them.
 	MemoryOnly bool
+	// Server tells this source's servers apart, so that a slow one cannot use
+	// up the fetches that may be under way for another.
+	Server string
+	// LibraryEnv is the NAME=VALUE pairs that the source's library reads from its
+	// process. Besides those, a step's process has only the proxy and CA variables.
+	LibraryEnv []string
+	// OwnProcess gives the steps a process with the caller's directory and whole
+	// environment, for a library that may read any of it.
+	OwnProcess bool
 	// Origin says where the identity came from, such as "profile dev".
 	Origin string
 	// Warnings are traps for doctor to point out, each with its fix.
@@ -34,10 +45,12 @@ type Inputs struct {
 	// Offline says that the step uses no network, runs no program and looks
 	// only through its Caller, so it can run inside the daemon.
 	Offline bool
+	// SpendsSecret says that the step may use up a single-use secret.
+	SpendsSecret bool
 
-	encoded []byte
-	secrets []string
-	opaque  bool
+	encoded   []byte
+	secrets   []string
+	directory string
 }
 
 // Add adds settings, variables or file contents that decide the result.
@@ -69,17 +82,18 @@ func (in *Inputs) AddSecret(secret string) {
 }
 
 // AddHelper records that the step runs a program whose insides are unknown. It
-// is then keyed on [caller.Caller.HelperEnv], and its child gets only that.
+// is then keyed on all that the program gets: its environment and its directory.
 func (in *Inputs) AddHelper(c *caller.Caller) {
-	in.opaque = true
 	in.Add(c.HelperEnv()...)
+	in.directory = c.HelperDir()
 }
 
-// Encoded returns an unambiguous encoding of all that was added, less secrets.
+// Encoded returns an unambiguous encoding of all that was added, less secrets
+// and the directory.
 func (in *Inputs) Encoded() []byte { return in.encoded }
 
 // Secrets returns what [Inputs.AddSecret] was given.
 func (in *Inputs) Secrets() []string { return in.secrets }
 
-// Opaque reports whether [Inputs.AddHelper] was called.
-func (in *Inputs) Opaque() bool { return in.opaque }
+// Directory returns the one that [Inputs.AddHelper] added, if any.
+func (in *Inputs) Directory() string { return in.directory }

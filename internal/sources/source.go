@@ -3,11 +3,12 @@
 // discover. It knows no cache, keeps nothing between steps and never retries a
 // request that may have taken effect.
 //
-// Identify runs in the daemon. The other steps run in a short-lived child that
-// has the caller's environment and directory, so SDKs may read those directly,
-// unless [Inputs.Offline] is set.
+// Identify runs in the daemon. The other steps run in a worker process, beside
+// other callers' steps, unless [Inputs.Offline] is set. All of them look at the
+// caller only through the [caller.Caller].
 //
-// Errors are [fault.Error] values and quote no secret.
+// Errors are [fault.Error] values and quote no secret. Only a service's own reply
+// may be given a code other than [fault.Unavailable]: see package remote.
 package sources
 
 import (
@@ -49,8 +50,8 @@ type Source interface {
 	// fast: its result is reused until something that it looked at changes.
 	Identify(c *caller.Caller) (Identity, error)
 	// Issue turns the last login, which is zero if there is none, into a
-	// credential. After [fault.LoginRequired] a cached login is dropped and
-	// both steps are tried once more.
+	// credential. After [fault.LoginRequired] a cached login is made anew, and
+	// this step tried once more. Only an error about [fault.EndedLogin] drops it.
 	Issue(ctx context.Context, c *caller.Caller, login Login) (kube.Credential, error)
 }
 
@@ -63,11 +64,14 @@ type Authenticator interface {
 type LoginRequest struct {
 	// Stage indexes [Identity.Logins].
 	Stage int `json:"stage"`
-	// Parent is the login of the stage before.
+	// Parent is the login of the stage before, or the helper's answer.
 	Parent Login `json:"parent"`
 	// Previous is this stage's ageing but still valid login, to be renewed or
 	// replaced. A source that can do neither returns it as it is.
 	Previous *Login `json:"previous,omitempty"`
+	// RenewOnly says that the caller's files cannot be read just now, so nothing
+	// but Previous may be used.
+	RenewOnly bool `json:"renewOnly,omitempty"`
 	// Person is set only by `kube-cred login`, and only for stage 0.
 	Person Person `json:"-"`
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
 
 // Health is how a [Front] treats requests.
@@ -27,6 +29,7 @@ const (
 // Front stands before Vault like a load balancer, and records what passes. It
 // also works as an HTTP proxy, whatever host a request names.
 type Front struct {
+	fakecloud.Interceptor
 	Addr string
 
 	mu       sync.Mutex
@@ -66,7 +69,7 @@ func (v *Vault) NewFront(tb testing.TB) *Front {
 		if health == BadGateway {
 			proxy.ModifyResponse = func(*http.Response) error { return errors.New("reply lost") }
 		}
-		proxy.ServeHTTP(w, r)
+		f.Before(proxy).ServeHTTP(w, r)
 	}))
 	tb.Cleanup(server.Close)
 	f.Addr = server.URL

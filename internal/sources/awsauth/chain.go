@@ -11,65 +11,74 @@ import (
 )
 
 // Chain is one way to keys: where the first come from, and the roles that are
-// then assumed in turn. Its fields are for the [sources.Identity] ones of the
-// same names.
+// then assumed in turn.
 type Chain struct {
-	Origin      string
-	Warnings    []string
-	NeedsPerson bool
-	MemoryOnly  bool
-	// Offline says that the keys are at hand, as for [sources.Inputs.Offline].
-	Offline bool
-
-	cfg   *Config
-	first provider
-	roles []Role
+	origin   string
+	warnings []string
+	cfg      *Config
+	first    provider
+	roles    []Role
 }
 
 // provider is where a chain's first keys come from.
 type provider interface {
 	fmt.Stringer
 	identify(login *sources.Inputs)
-	keys(ctx context.Context) (Keys, error)
+	// keys gets the answer of the chain's helper, if it has one.
+	keys(ctx context.Context, answer sources.Login) (Keys, error)
 }
 
 func (cfg *Config) newChain(origin string, first provider, roles []Role) *Chain {
-	chain := &Chain{Origin: origin, cfg: cfg, first: first, roles: roles}
-	chain.NeedsPerson = chain.lastMFA() >= 0
-	chain.MemoryOnly = chain.NeedsPerson
-	switch first.(type) {
-	case static:
-		chain.Offline = len(roles) == 0
-	case container, instance:
-		chain.MemoryOnly = true
-	}
-	return chain
+	return &Chain{origin: origin, cfg: cfg, first: first, roles: roles}
 }
 
-// Identify adds what decides the keys to a login's inputs. That is never the
-// region, nor a profile that the chain does not use.
-func (ch *Chain) Identify(login *sources.Inputs) {
-	ch.first.identify(login)
+// Identify makes the keys an identity's first login. What decides them is never
+// the region, nor a profile that the chain does not use.
+func (ch *Chain) Identify(id *sources.Identity) {
+	var login sources.Inputs
+	login.Add("aws")
+	ch.first.identify(&login)
 	for _, role := range ch.roles {
-		ch.cfg.IdentifyRole(login, role)
+		ch.cfg.IdentifyRole(&login, role)
 	}
+	id.Origin, id.Warnings = ch.origin, append(id.Warnings, ch.warnings...)
+	id.NeedsPerson, id.MemoryOnly = ch.needsCode(), ch.needsCode()
+	switch first := ch.first.(type) {
+	case static:
+		login.Offline = len(ch.roles) == 0
+	case process:
+		login.Offline, id.Helper = len(ch.roles) == 0, first.helper()
+	case container, instance:
+		id.MemoryOnly = true
+	}
+	id.Logins = append(id.Logins, login)
 }
 
-// Keys obtains the keys with nobody to ask for an MFA code.
-func (ch *Chain) Keys(ctx context.Context) (Keys, error) {
-	login, err := ch.Login(ctx, sources.LoginRequest{})
-	if err != nil {
-		return Keys{}, err
+// Account returns the account that the keys will be of, if that is known
+// without asking AWS.
+func (ch *Chain) Account() string {
+	if len(ch.roles) > 0 {
+		return AccountOf(ch.roles[len(ch.roles)-1].ARN)
 	}
-	return KeysOf(login)
+	switch first := ch.first.(type) {
+	case ssoRole:
+		return first.account
+	case webIdentity:
+		return AccountOf(first.role.ARN)
+	case githubRole:
+		return AccountOf(first.role.ARN)
+	}
+	return ""
 }
+
+func (ch *Chain) needsCode() bool { return ch.lastMFA() >= 0 }
 
 // Login obtains the keys, which [KeysOf] reads back.
 func (ch *Chain) Login(ctx context.Context, req sources.LoginRequest) (sources.Login, error) {
-	if ch.NeedsPerson && req.Person == nil {
+	if ch.needsCode() && req.Person == nil {
 		return ch.extend(ctx, req.Previous)
 	}
-	keys, err := ch.first.keys(ctx)
+	keys, err := ch.first.keys(ctx, req.Parent)
 	if _, onInstance := ch.first.(instance); onInstance && err != nil && req.Previous != nil {
 		// It answered before, so this is an outage and not a machine without a role.
 		return sources.Login{}, fault.New(fault.Unavailable, "the instance metadata service gave no keys", "check the instance's role")
@@ -77,9 +86,8 @@ func (ch *Chain) Login(ctx context.Context, req sources.LoginRequest) (sources.L
 	if err != nil {
 		return sources.Login{}, err
 	}
-	if keys.endsWithin(0) {
-		return sources.Login{}, fault.New(fault.LoginRequired,
-			fmt.Sprintf("the AWS keys from %s expired at %s", ch.first, keys.Expires.UTC().Format(time.RFC3339)), "log in to AWS again")
+	if err := keys.checkUnexpired(ch.first); err != nil {
+		return sources.Login{}, err
 	}
 	return ch.assumeFrom(ctx, 0, session{Keys: keys}, req.Person)
 }
@@ -87,8 +95,8 @@ func (ch *Chain) Login(ctx context.Context, req sources.LoginRequest) (sources.L
 // extend does what can be done for an MFA login without a new code.
 func (ch *Chain) extend(ctx context.Context, previous *sources.Login) (sources.Login, error) {
 	if previous == nil {
-		return sources.Login{}, fault.New(fault.LoginRequired, ch.Origin+" needs an MFA code",
-			"run `kube-cred login` in a terminal, followed by this target's name or flags")
+		return sources.Login{}, fault.New(fault.LoginRequired, ch.origin+" needs an MFA code",
+			"run `kube-cred login` in a terminal, followed by this target's name or flags").Of(fault.Person)
 	}
 	s, err := sources.Decode[session](*previous)
 	if err != nil {
@@ -111,7 +119,7 @@ func (ch *Chain) assumeFrom(ctx context.Context, start int, s session, person so
 			s.MFA = &keys
 		}
 	}
-	return s.login(ch.NeedsPerson)
+	return s.login(ch.needsCode())
 }
 
 // lastMFA returns the index of the last role that takes a code, or -1.

@@ -65,8 +65,8 @@ func TestOnlyKeysAtHandAreOfflineAndOnlyOwnSecretsReachTheDisk(t *testing.T) {
 			s := newShell(t)
 			s.write(".aws/config", "[default]\n"+row.config)
 			s.export(row.variable, "AWS_EC2_METADATA_SERVICE_ENDPOINT="+s.aws.URL)
-			if chain := s.mustChain(); chain.Offline != row.offline || chain.MemoryOnly != row.memoryOnly {
-				t.Errorf("Offline = %t, MemoryOnly = %t", chain.Offline, chain.MemoryOnly)
+			if id := s.identity(); id.Logins[0].Offline != row.offline || id.MemoryOnly != row.memoryOnly {
+				t.Errorf("Offline = %t, MemoryOnly = %t", id.Logins[0].Offline, id.MemoryOnly)
 			}
 		})
 	}
@@ -82,7 +82,7 @@ func TestExportedKeysThatBeatTheProfileAreWarnedOf(t *testing.T) {
 	s := newShell(t)
 	s.write(".aws/config", "[profile dev]\n")
 	s.export(append(s.aws.AddUser("alice").Env(), "AWS_PROFILE=dev")...)
-	if warnings := s.mustChain().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "wins over AWS_PROFILE=dev") {
+	if warnings := s.identity().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "wins over AWS_PROFILE=dev") {
 		t.Errorf("warnings = %q", warnings)
 	}
 }
@@ -129,7 +129,7 @@ func TestRefreshedLoginsAreSavedForTheCLI(t *testing.T) {
 	}{
 		"aws sso login": {ssoConfig, "CreateToken", "registrationExpiresAt", func(s *shell) fakeaws.CacheFile { return s.aws.SSOLogin(s, "work", -time.Minute) }},
 		"aws login": {"[default]\nlogin_session = me\n", "CreateOAuth2Token", "idToken", func(s *shell) fakeaws.CacheFile {
-			return s.aws.ConsoleLogin(s, "me", "dev", 4*time.Minute)
+			return s.aws.ConsoleLogin(s, "me", "dev", 30*time.Second)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -192,7 +192,7 @@ func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 		"a JWT for a path":        {export("AWS_ROLE_ARN=arn:x", "AWS_WEB_IDENTITY_TOKEN_FILE="+secret), fault.LoginRequired, "AWS_WEB_IDENTITY_TOKEN_FILE"},
 		"a remote agent in clear": {export("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=@example.invalid/" + secret), fault.Usage, "neither HTTPS nor"},
 		"a loop":                  {config("role_arn = a\nsource_profile = b\n[profile b]\nrole_arn = b\nsource_profile = default"), fault.Usage, "loop"},
-		"a failing process":       {process("echo " + secret + "; echo " + secret + " >&2; exit 1"), fault.LoginRequired, "by hand"},
+		"a failing process":       {process("echo " + secret + "; echo " + secret + " >&2; exit 1"), fault.LoginRequired, "in your terminal"},
 		"a babbling process":      {process("echo " + secret), fault.Other, "did not print JSON"},
 		"a process's bad time":    {process(`echo '{"Version":1,"AccessKeyId":"A","SecretAccessKey":"B","Expiration":"` + secret + `"}'`), fault.Other, "Expiration"},
 		"a denied role":           {role(fakeaws.Role{ExternalID: "x"}, func(*shell, *fakeaws.Keys) {}), fault.Refused, "not authorized"},

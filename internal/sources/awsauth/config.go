@@ -4,8 +4,8 @@
 //
 //	config, err := awsauth.Load(c, awsauth.Options{})
 //	chain, err := config.Chain()
-//	chain.Identify(&step)        // while identifying
-//	keys, err := chain.Keys(ctx) // while logging in
+//	chain.Identify(&identity)           // while identifying
+//	login, err := chain.Login(ctx, req) // while logging in
 package awsauth
 
 import (

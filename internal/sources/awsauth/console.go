@@ -18,6 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/signin/types"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
+	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -70,7 +72,7 @@ func (cfg *Config) consoleLogin(p profile) (provider, error) {
 
 func (l consoleLogin) String() string { return "the login of profile " + l.profile }
 
-func (l consoleLogin) hint() string { return "run `aws login --profile " + shellWord(l.profile) + "`" }
+func (l consoleLogin) hint() string { return "run `aws login --profile " + shell.Join(l.profile) + "`" }
 
 // identify uses the key, which is new with each login and outlasts refreshes.
 func (l consoleLogin) identify(login *sources.Inputs) {
@@ -78,19 +80,26 @@ func (l consoleLogin) identify(login *sources.Inputs) {
 	login.AddSecret(l.token.DPoPKey)
 }
 
-func (l consoleLogin) keys(ctx context.Context) (Keys, error) {
+func (l consoleLogin) keys(ctx context.Context, _ sources.Login) (Keys, error) {
+	lasts := func(token consoleToken) bool { return time.Until(l.keysOf(token).Expires) > consoleRefresh }
 	saved := l.keysOf(l.token)
-	if !saved.Expires.IsZero() && !saved.endsWithin(consoleRefresh) {
+	if lasts(l.token) {
 		return saved, nil
 	}
-	fresh, err := l.refresh(ctx)
-	if fault.Is(err, fault.Unavailable) && time.Until(saved.Expires) > time.Minute {
+	fresh, err := refreshSaved(ctx, l.cfg.caller, l.path, func(ctx context.Context, token consoleToken) (consoleToken, error) {
+		if lasts(token) || token.DPoPKey != l.token.DPoPKey {
+			return token, nil
+		}
+		l.token = token
+		return l.refresh(ctx)
+	})
+	switch {
+	case err == nil:
+		return l.keysOf(fresh), nil
+	case time.Until(saved.Expires) > time.Minute: // they outlive the login
 		return saved, nil
 	}
-	if err != nil {
-		return Keys{}, err
-	}
-	return l.keysOf(fresh), updateCache(l.cfg.caller, l.path, fresh)
+	return Keys{}, err
 }
 
 func (l consoleLogin) keysOf(token consoleToken) Keys {
@@ -106,7 +115,7 @@ func (l consoleLogin) refresh(ctx context.Context) (consoleToken, error) {
 	}
 	reply, err := signin.New(signin.Options{
 		Region: l.region, BaseEndpoint: optional(l.cfg.EndpointURL("signin")),
-		HTTPClient: dpopClient{client, l.key}, Retryer: aws.NopRetryer{},
+		HTTPClient: dpopClient{client, l.key}, Retryer: l.cfg.Retryer(ctx, remote.Once),
 	}).CreateOAuth2Token(ctx, &signin.CreateOAuth2TokenInput{TokenInput: &types.CreateOAuth2TokenRequestBody{
 		GrantType: aws.String("refresh_token"), ClientId: &l.token.ClientID, RefreshToken: &l.token.RefreshToken,
 	}})

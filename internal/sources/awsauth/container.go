@@ -61,7 +61,7 @@ func (a container) identify(login *sources.Inputs) {
 	login.AddSecret(a.token)
 }
 
-func (a container) keys(ctx context.Context) (Keys, error) {
+func (a container) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	const service, hint = "the container credentials agent", "check the role of the task or pod, and the AWS_CONTAINER_* variables"
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.url, nil)
 	if err != nil {
@@ -70,13 +70,14 @@ func (a container) keys(ctx context.Context) (Keys, error) {
 	if a.token != "" {
 		req.Header.Set("Authorization", a.token)
 	}
-	resp, err := localClient(containerTimeout).Do(req)
+	resp, err := remote.Retrying(localClient(containerTimeout), remote.Repeatable).RoundTrip(req)
 	if err != nil {
 		return Keys{}, remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return Keys{}, fault.New(loginCode(resp.StatusCode), fmt.Sprintf("%s answered %d", service, resp.StatusCode), hint)
+		answer := remote.Answer{Service: service, Status: resp.StatusCode, Own: !remote.IsPage(resp.Header)}
+		return Keys{}, answer.LoginFault(fmt.Sprintf("%s answered %d", service, resp.StatusCode), hint)
 	}
 	var reply struct {
 		Keys

@@ -35,6 +35,11 @@ func (cfg *Config) Region(ctx context.Context) string {
 	return cfg.instanceRegion(ctx)
 }
 
+// ServiceRegion is [Config.Region] for a service that has no global endpoint.
+func (cfg *Config) ServiceRegion(ctx context.Context) string {
+	return strings.TrimPrefix(cfg.Region(ctx), globalRegion)
+}
+
 // IdentifyEndpoint adds what decides a service's endpoint to a step's inputs.
 func (cfg *Config) IdentifyEndpoint(inputs *sources.Inputs, service string) {
 	inputs.Add(cfg.region, cfg.EndpointURL(service))
@@ -69,8 +74,8 @@ func (cfg *Config) dualStack() bool {
 	return cfg.enabled("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")
 }
 
-// variant leaves both unset beside an address of the caller's, where the SDK refuses them.
-func (cfg *Config) variant(service string) (fips aws.FIPSEndpointState, dualStack aws.DualStackEndpointState) {
+// Variant leaves both unset beside an address of the caller's, where the SDK refuses them.
+func (cfg *Config) Variant(service string) (fips aws.FIPSEndpointState, dualStack aws.DualStackEndpointState) {
 	if cfg.fips() && cfg.EndpointURL(service) == "" {
 		fips = aws.FIPSEndpointStateEnabled
 	}
@@ -105,24 +110,6 @@ func (cfg *Config) publicSTS(ctx context.Context, region string) (Endpoint, erro
 	return Endpoint{URL: resolved.URI.String(), Region: signingRegion(plain)}, nil
 }
 
-// EKS derives its host from that of STS. The SDK's EKS package would add over
-// a millisecond to the start-up of every process, for this one answer.
-func (cfg *Config) EKS(ctx context.Context) (Endpoint, error) {
-	region := cfg.Region(ctx)
-	if region == "" || region == globalRegion {
-		return Endpoint{}, fault.New(fault.Usage, "finding an EKS cluster needs its region", "pass --region, or give the endpoint with --server")
-	}
-	if address := cfg.EndpointURL("eks"); address != "" {
-		return customEndpoint(address, region)
-	}
-	endpoint, err := cfg.publicSTS(ctx, region)
-	if strings.HasSuffix(endpoint.URL, ".amazonaws.com") {
-		endpoint.URL = strings.Replace(endpoint.URL, "//sts-fips.", "//fips.eks.", 1)
-	}
-	endpoint.URL = strings.Replace(endpoint.URL, "//sts", "//eks", 1)
-	return endpoint, err
-}
-
 func customEndpoint(address, region string) (Endpoint, error) {
 	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return Endpoint{}, fault.New(fault.Usage, "the configured AWS endpoint is not an HTTP or HTTPS URL", "check the AWS_ENDPOINT_URL variables and the profile's endpoint_url")
@@ -139,5 +126,5 @@ func signingRegion(region string) string {
 
 // HTTPClient is a [remote.HTTPClient] that trusts the caller's CA bundle.
 func (cfg *Config) HTTPClient() (*http.Client, error) {
-	return remote.HTTPClient(cfg.caller, cmp.Or(cfg.options.CABundle, cfg.setting("AWS_CA_BUNDLE", "ca_bundle")), "the AWS CA bundle", CAHint)
+	return remote.HTTPClient(cfg.caller, cmp.Or(cfg.options.CABundle, cfg.setting("AWS_CA_BUNDLE", "ca_bundle"), cfg.env("REQUESTS_CA_BUNDLE")), "the AWS CA bundle", CAHint)
 }

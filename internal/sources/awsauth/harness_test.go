@@ -63,7 +63,19 @@ func (s *shell) login(req sources.LoginRequest) (sources.Login, error) {
 	if err != nil {
 		return sources.Login{}, err
 	}
+	var id sources.Identity
+	if chain.Identify(&id); id.Helper != nil {
+		if req.Parent, err = id.Helper.Run(s.Context(), caller.New(s.env, s.home)); err != nil {
+			return sources.Login{}, err
+		}
+	}
 	return chain.Login(s.Context(), req)
+}
+
+func (s *shell) identity() (id sources.Identity) {
+	s.Helper()
+	s.mustChain().Identify(&id)
+	return id
 }
 
 func (s *shell) mustLogin(req sources.LoginRequest) sources.Login {
@@ -78,9 +90,8 @@ func (s *shell) mustLogin(req sources.LoginRequest) sources.Login {
 // key stands for the cache key of the login.
 func (s *shell) key() string {
 	s.Helper()
-	var step sources.Inputs
-	s.mustChain().Identify(&step)
-	return fmt.Sprintf("%q %q", step.Encoded(), step.Secrets())
+	inputs := s.identity().Logins[0]
+	return fmt.Sprintf("%q %q", inputs.Encoded(), inputs.Secrets())
 }
 
 // secret is what no error may quote.

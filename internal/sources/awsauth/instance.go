@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
@@ -19,6 +21,10 @@ import (
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
+
+// overdueLife is given to keys that the service goes on serving at their end.
+// It does so while it cannot renew them, and AWS then goes on accepting them.
+const overdueLife = 10 * time.Minute
 
 // instance is the role of an EC2 instance.
 type instance struct{ cfg *Config }
@@ -34,13 +40,16 @@ func (i instance) String() string { return "the EC2 instance's role" }
 
 func (i instance) identify(login *sources.Inputs) { login.Add("instance", i.cfg.metadataURL()) }
 
-func (i instance) keys(ctx context.Context) (Keys, error) {
+func (i instance) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	keys, err := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = i.cfg.metadataClient() }).Retrieve(ctx)
-	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && remote.CodeForStatus(answer.HTTPStatusCode()) == fault.Unavailable {
+	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && remote.Repeatable.Retries(answer.HTTPStatusCode()) {
 		return Keys{}, fault.New(fault.Unavailable, "the instance metadata service answered "+strconv.Itoa(answer.HTTPStatusCode()), "try again")
 	}
 	if err != nil {
 		return Keys{}, i.cfg.noKeys()
+	}
+	if time.Until(keys.Expires) < time.Minute {
+		keys.Expires = time.Now().Add(overdueLife)
 	}
 	return Keys{ID: keys.AccessKeyID, Secret: keys.SecretAccessKey, SessionToken: keys.SessionToken, Expires: keys.Expires, Subject: i.String()}, nil
 }
@@ -57,12 +66,20 @@ func (cfg *Config) metadataURL() string {
 	return strings.TrimSuffix(cmp.Or(cfg.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint"), standard), "/")
 }
 
-// metadataClient gives up as soon as the CLI does, since most callers that get
+// metadataClient gives up on silence as soon as the CLI does, since most callers that get
 // this far are not on EC2.
 func (cfg *Config) metadataClient() *imds.Client {
 	seconds, _ := strconv.Atoi(cfg.setting("AWS_METADATA_SERVICE_TIMEOUT", "metadata_service_timeout"))
+	attempts, _ := strconv.Atoi(cfg.setting("AWS_METADATA_SERVICE_NUM_ATTEMPTS", "metadata_service_num_attempts"))
+	retryer := retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.MaxBackoff = max(attempts, retry.DefaultMaxAttempts), remote.FirstPause
+		o.Retryables = []retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+			resp := responseIn(err) //nolint:bodyclose // the SDK has
+			return aws.BoolTernary(resp == nil && attempts > 1 || resp != nil && remote.Repeatable.Retries(resp.StatusCode))
+		})}
+	})
 	return imds.New(imds.Options{
-		Endpoint: cfg.metadataURL(), ClientEnableState: imds.ClientEnabled, Retryer: aws.NopRetryer{},
+		Endpoint: cfg.metadataURL(), ClientEnableState: imds.ClientEnabled, Retryer: retryer, DisableDefaultMaxBackoff: true,
 		HTTPClient: localClient(time.Duration(max(seconds, 1)) * time.Second), DisableDefaultTimeout: true,
 		EnableFallback: aws.BoolTernary(!cfg.enabled("AWS_EC2_METADATA_V1_DISABLED", "ec2_metadata_v1_disabled")),
 	})

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -30,6 +33,18 @@ func (k Keys) Credentials() aws.Credentials {
 
 func (k Keys) endsWithin(d time.Duration) bool {
 	return !k.Expires.IsZero() && time.Until(k.Expires) <= d
+}
+
+func (k Keys) checkUnexpired(origin fmt.Stringer) error {
+	if k.endsWithin(0) {
+		return fault.New(fault.LoginRequired, fmt.Sprintf("the AWS keys from %s expired at %s", origin, k.Expires.UTC().Format(time.RFC3339)), "log in to AWS again")
+	}
+	return nil
+}
+
+// Provider returns the keys as the SDK's clients take them.
+func (k Keys) Provider() aws.CredentialsProvider {
+	return credentials.StaticCredentialsProvider{Value: k.Credentials()}
 }
 
 // session is the data of a login.

@@ -17,7 +17,7 @@ func (cfg *Config) Chain() (*Chain, error) {
 		return nil, err
 	}
 	if cfg.env("AWS_ACCESS_KEY") != "" && cfg.env("AWS_ACCESS_KEY_ID") == "" {
-		chain.Warnings = append(chain.Warnings, "AWS_ACCESS_KEY is ignored, as by the AWS CLI, although Terraform's AWS provider may use it: export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
+		chain.warnings = append(chain.warnings, "AWS_ACCESS_KEY is ignored, as by the AWS CLI, although Terraform's AWS provider may use it: export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
 	}
 	return chain, nil
 }
@@ -46,7 +46,7 @@ func (cfg *Config) choose() (*Chain, error) {
 	}
 	chain := cfg.newChain(first.String(), first, nil)
 	if cfg.namedBy != "" {
-		chain.Warnings = []string{fmt.Sprintf("profile %s has no credentials, so %s is used: add some to it if that is not meant", cfg.selected.name, first)}
+		chain.warnings = []string{fmt.Sprintf("profile %s has no credentials, so %s is used: add some to it if that is not meant", cfg.selected.name, first)}
 	}
 	return chain, nil
 }
@@ -58,10 +58,10 @@ func (cfg *Config) exportedChain() (*Chain, error) {
 	}
 	chain := cfg.newChain(keys.String(), keys, nil)
 	if cfg.namedBy != "" {
-		chain.Warnings = append(chain.Warnings, fmt.Sprintf("AWS_ACCESS_KEY_ID wins over %s=%s: unset the keys, or pass --profile", cfg.namedBy, cfg.selected.name))
+		chain.warnings = append(chain.warnings, fmt.Sprintf("AWS_ACCESS_KEY_ID wins over %s=%s: unset the keys, or pass --profile", cfg.namedBy, cfg.selected.name))
 	}
 	if cfg.env("AWS_SESSION_TOKEN") != "" && cfg.env("AWS_CREDENTIAL_EXPIRATION") == "" {
-		chain.Warnings = append(chain.Warnings, "the exported session has no known end, so a token may stop working early: export AWS_CREDENTIAL_EXPIRATION too, or use a profile")
+		chain.warnings = append(chain.warnings, "the exported session has no known end, so a token may stop working early: export AWS_CREDENTIAL_EXPIRATION too, or use a profile")
 	}
 	return chain, nil
 }

@@ -43,33 +43,44 @@ func splitWords(text string) ([]string, error) {
 
 func (p process) String() string { return "the credential_process of profile " + p.profile }
 
-func (p process) identify(login *sources.Inputs) {
+// identify adds nothing of the program: its answer is what counts.
+func (p process) identify(login *sources.Inputs) { login.Add("process") }
+
+func (p process) keys(_ context.Context, answer sources.Login) (Keys, error) { return KeysOf(answer) }
+
+func (p process) helper() *sources.Helper {
+	helper := &sources.Helper{Command: p.argv, Hint: p.hint(), Parse: p.parse}
 	program, _ := p.caller.LookPath(p.argv[0])
-	login.Add("process", program)
-	login.Add(p.argv...)
+	helper.Inputs.Add(program)
+	helper.Inputs.Add(p.argv...)
 	for _, arg := range p.argv[1:] {
-		if !filepath.IsAbs(arg) && p.caller.Exists(arg) { // the same words name another file in another directory
-			login.Add(p.caller.Path(arg))
+		if !filepath.IsAbs(arg) && p.caller.Exists(arg) { // even where the directory is ignored, this names another file in another
+			helper.Inputs.Add(p.caller.Path(arg))
 		}
 	}
-	login.AddHelper(p.caller)
+	helper.Inputs.AddHelper(p.caller)
+	return helper
 }
 
-func (p process) keys(ctx context.Context) (Keys, error) {
-	hint := "run " + p.String() + " by hand to see what it says; its output may be secret, so it is not shown here"
-	output, err := p.caller.RunHelper(ctx, p.argv, nil, hint)
-	if err != nil {
-		return Keys{}, err
-	}
+func (p process) hint() string {
+	return "`kube-cred login` with this target runs " + p.String() + " in your terminal, where it can prompt and say what is wrong"
+}
+
+func (p process) parse(output []byte) (sources.Login, error) {
 	var reply struct {
 		Version                                    int
 		AccessKeyID, SecretAccessKey, SessionToken string
 		Expiration                                 string
 	}
-	err = json.Unmarshal(output, &reply)
+	err := json.Unmarshal(output, &reply)
 	expires, ok := parseTime(reply.Expiration)
 	if err != nil || !ok || reply.Version != 1 || reply.AccessKeyID == "" || reply.SecretAccessKey == "" {
-		return Keys{}, fault.New(fault.Other, p.String()+" did not print JSON with Version 1, AccessKeyId, SecretAccessKey and, if any, an ISO 8601 Expiration", hint)
+		return sources.Login{}, fault.New(fault.Other, p.String()+" did not print JSON with Version 1, AccessKeyId, SecretAccessKey and, if any, an ISO 8601 Expiration",
+			"run it by hand to see what it says; its output may be secret, so it is not shown here")
 	}
-	return Keys{ID: reply.AccessKeyID, Secret: reply.SecretAccessKey, SessionToken: reply.SessionToken, Expires: expires, Subject: "keys from " + filepath.Base(p.argv[0])}, nil
+	keys := Keys{ID: reply.AccessKeyID, Secret: reply.SecretAccessKey, SessionToken: reply.SessionToken, Expires: expires, Subject: "keys from " + filepath.Base(p.argv[0])}
+	if err := keys.checkUnexpired(p); err != nil {
+		return sources.Login{}, err
+	}
+	return keys.Login()
 }

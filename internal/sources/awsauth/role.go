@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
@@ -64,7 +66,7 @@ func (cfg *Config) assumeRole(ctx context.Context, keys Keys, role Role, person 
 	}
 	reply, err := client.AssumeRole(ctx, input)
 	if err != nil {
-		return Keys{}, failure("STS", "assume "+role.ARN, err, hint)
+		return Keys{}, Failure("STS", "assume "+role.ARN, err, hint)
 	}
 	return roleKeys(reply.Credentials, reply.AssumedRoleUser)
 }
@@ -85,17 +87,39 @@ func (cfg *Config) stsClient(ctx context.Context, role Role, keys Keys) (*sts.Cl
 		return nil, err
 	}
 	return sts.New(sts.Options{
-		Region: endpoint.Region, BaseEndpoint: &endpoint.URL, HTTPClient: client, Retryer: aws.NopRetryer{},
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return keys.Credentials(), nil }),
+		Region: endpoint.Region, BaseEndpoint: &endpoint.URL, HTTPClient: client, Credentials: keys.Provider(),
+		Retryer: cfg.Retryer(ctx, role.mfaSerial == ""), // a code works once
 	}), nil
 }
 
+// AccountOfKeys asks STS, which needs no permission.
+func (cfg *Config) AccountOfKeys(ctx context.Context, keys Keys) (string, error) {
+	client, err := cfg.stsClient(ctx, Role{}, keys)
+	if err != nil {
+		return "", err
+	}
+	reply, err := client.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return "", Failure("STS", "tell the account of "+keys.Subject, err, "check the keys")
+	}
+	if reply.Account == nil {
+		return "", unreadable("STS")
+	}
+	return *reply.Account, nil
+}
+
+// AccountOf returns the account in an ARN, or "" for any other text.
+func AccountOf(text string) string {
+	parsed, _ := arn.Parse(text)
+	return parsed.AccountID
+}
+
 // homeRegion returns a region in the ARN's partition.
-func homeRegion(arn string) string {
+func homeRegion(role string) string {
 	switch {
-	case strings.HasPrefix(arn, "arn:aws-cn:"):
+	case strings.HasPrefix(role, "arn:aws-cn:"):
 		return "cn-north-1"
-	case strings.HasPrefix(arn, "arn:aws-us-gov:"):
+	case strings.HasPrefix(role, "arn:aws-us-gov:"):
 		return "us-gov-west-1"
 	default:
 		return "us-east-1"

@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
+	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -65,14 +67,14 @@ func (cfg *Config) sso(p profile) (provider, error) {
 
 func (s ssoRole) String() string { return "the SSO login of profile " + s.profile }
 
-func (s ssoRole) hint() string { return "run `aws sso login --profile " + shellWord(s.profile) + "`" }
+func (s ssoRole) hint() string { return "run `aws sso login --profile " + shell.Join(s.profile) + "`" }
 
 func (s ssoRole) identify(login *sources.Inputs) {
 	login.Add("sso", s.path, s.account, s.role, s.cfg.EndpointURL("sso"))
 	login.AddSecret(s.token.AccessToken)
 }
 
-func (s ssoRole) keys(ctx context.Context) (Keys, error) {
+func (s ssoRole) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	client, err := s.cfg.HTTPClient()
 	if err != nil {
 		return Keys{}, err
@@ -81,12 +83,12 @@ func (s ssoRole) keys(ctx context.Context) (Keys, error) {
 	if err != nil {
 		return Keys{}, err
 	}
-	options := sso.Options{Region: s.region, BaseEndpoint: optional(s.cfg.EndpointURL("sso")), HTTPClient: client, Retryer: aws.NopRetryer{}}
-	options.EndpointOptions.UseFIPSEndpoint, options.EndpointOptions.UseDualStackEndpoint = s.cfg.variant("sso")
+	options := sso.Options{Region: s.region, BaseEndpoint: optional(s.cfg.EndpointURL("sso")), HTTPClient: client, Retryer: s.cfg.Retryer(ctx, remote.Repeatable)}
+	options.EndpointOptions.UseFIPSEndpoint, options.EndpointOptions.UseDualStackEndpoint = s.cfg.Variant("sso")
 	reply, err := sso.New(options).GetRoleCredentials(ctx, &sso.GetRoleCredentialsInput{AccessToken: &token, AccountId: &s.account, RoleName: &s.role})
 	subject := "SSO role " + s.role + " in account " + s.account
 	if err != nil {
-		return Keys{}, failure("AWS SSO", "use "+subject, err, s.hint()+", and check that the role is assigned to you")
+		return Keys{}, Failure("AWS SSO", "use "+subject, err, s.hint()+", and check that the role is assigned to you")
 	}
 	keys := reply.RoleCredentials
 	if keys == nil {
@@ -98,29 +100,43 @@ func (s ssoRole) keys(ctx context.Context) (Keys, error) {
 	}, nil
 }
 
-// accessToken refreshes the token if it is about to end. It need only last one
-// request, because a role's keys outlive it.
+// needsRefresh is true only near the token's end. It need only last one request,
+// because a role's keys outlive it.
+func (t ssoToken) needsRefresh() bool {
+	expires, _ := parseTime(t.ExpiresAt)
+	left := time.Until(expires)
+	return left <= 0 || left <= time.Minute && t.RefreshToken != ""
+}
+
 func (s ssoRole) accessToken(ctx context.Context, client aws.HTTPClient) (string, error) {
-	expires, _ := parseTime(s.token.ExpiresAt)
-	if left := time.Until(expires); left > time.Minute || left > 0 && s.token.RefreshToken == "" {
+	if !s.token.needsRefresh() {
 		return s.token.AccessToken, nil
 	}
-	if s.token.RefreshToken == "" {
-		return "", fault.New(fault.LoginRequired, s.String()+" has expired", s.hint())
+	token, err := refreshSaved(ctx, s.cfg.caller, s.path, func(ctx context.Context, saved ssoToken) (ssoToken, error) {
+		if !saved.needsRefresh() {
+			return saved, nil
+		}
+		return s.refresh(ctx, client, saved)
+	})
+	return token.AccessToken, err
+}
+
+func (s ssoRole) refresh(ctx context.Context, client aws.HTTPClient, token ssoToken) (ssoToken, error) {
+	if token.RefreshToken == "" {
+		return token, fault.New(fault.LoginRequired, s.String()+" has expired", s.hint())
 	}
-	options := ssooidc.Options{Region: s.region, BaseEndpoint: optional(s.cfg.EndpointURL("sso_oidc")), HTTPClient: client, Retryer: aws.NopRetryer{}}
-	options.EndpointOptions.UseFIPSEndpoint, options.EndpointOptions.UseDualStackEndpoint = s.cfg.variant("sso_oidc")
+	options := ssooidc.Options{Region: s.region, BaseEndpoint: optional(s.cfg.EndpointURL("sso_oidc")), HTTPClient: client, Retryer: s.cfg.Retryer(ctx, remote.Once)}
+	options.EndpointOptions.UseFIPSEndpoint, options.EndpointOptions.UseDualStackEndpoint = s.cfg.Variant("sso_oidc")
 	reply, err := ssooidc.New(options).CreateToken(ctx, &ssooidc.CreateTokenInput{
-		GrantType: aws.String("refresh_token"), ClientId: &s.token.ClientID, ClientSecret: &s.token.ClientSecret, RefreshToken: &s.token.RefreshToken,
+		GrantType: aws.String("refresh_token"), ClientId: &token.ClientID, ClientSecret: &token.ClientSecret, RefreshToken: &token.RefreshToken,
 	})
 	if err != nil {
-		return "", refreshFailure("AWS SSO", s, err, s.hint())
+		return token, refreshFailure("AWS SSO", s, err, s.hint())
 	}
-	fresh := s.token
-	fresh.AccessToken, fresh.ExpiresAt = aws.ToString(reply.AccessToken), timeAfter(reply.ExpiresIn)
-	fresh.RefreshToken = cmp.Or(aws.ToString(reply.RefreshToken), fresh.RefreshToken)
-	if fresh.AccessToken == "" {
-		return "", unreadable("AWS SSO")
+	token.AccessToken, token.ExpiresAt = aws.ToString(reply.AccessToken), timeAfter(reply.ExpiresIn)
+	token.RefreshToken = cmp.Or(aws.ToString(reply.RefreshToken), token.RefreshToken)
+	if token.AccessToken == "" {
+		return token, unreadable("AWS SSO")
 	}
-	return fresh.AccessToken, updateCache(s.cfg.caller, s.path, fresh)
+	return token, nil
 }

@@ -39,7 +39,7 @@ func (s static) identify(login *sources.Inputs) {
 	login.AddSecret(s.value.SessionToken)
 }
 
-func (s static) keys(context.Context) (Keys, error) { return s.value, nil }
+func (s static) keys(context.Context, sources.Login) (Keys, error) { return s.value, nil }
 
 func (cfg *Config) exportedKeys() (provider, error) {
 	keys := Keys{

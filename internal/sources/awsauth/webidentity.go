@@ -57,7 +57,7 @@ func (w webIdentity) identify(login *sources.Inputs) {
 	w.cfg.IdentifyRole(login, w.role)
 }
 
-func (w webIdentity) keys(ctx context.Context) (Keys, error) {
+func (w webIdentity) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	return w.cfg.assumeWithJWT(ctx, w.role, w.jwt)
 }
 
@@ -85,7 +85,7 @@ func (g githubRole) identify(login *sources.Inputs) {
 	g.cfg.IdentifyRole(login, g.role)
 }
 
-func (g githubRole) keys(ctx context.Context) (Keys, error) {
+func (g githubRole) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	jwt, err := github.Mint(ctx, g.cfg.caller, g.audience)
 	if err != nil {
 		return Keys{}, err
@@ -100,7 +100,7 @@ func (cfg *Config) assumeWithJWT(ctx context.Context, role Role, jwt string) (Ke
 	}
 	reply, err := client.AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{RoleArn: &role.ARN, RoleSessionName: role.sessionName(), WebIdentityToken: &jwt})
 	if err != nil {
-		return Keys{}, failure("STS", "assume "+role.ARN+" with a web identity", err, "check that the JWT is current, and that the role trusts its issuer, audience and subject")
+		return Keys{}, Failure("STS", "assume "+role.ARN+" with a web identity", err, "check that the JWT is current, and that the role trusts its issuer, audience and subject")
 	}
 	return roleKeys(reply.Credentials, reply.AssumedRoleUser)
 }

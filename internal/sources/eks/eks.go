@@ -36,6 +36,7 @@ func Definition() sources.Definition {
 
 type source struct {
 	clusterName, clusterID string
+	account                string
 	aws                    awsauth.Options
 	role                   awsauth.Role
 	githubAudience         string
@@ -46,6 +47,7 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&s.clusterName, "cluster-name", "", "the cluster's `name`")
 	fs.StringVar(&s.clusterID, "cluster-id", "", "the `ID` of a local cluster on Outposts, in place of its name")
 	fs.StringVar(&s.aws.Region, "region", "", "the cluster's `region` (default AWS_REGION, else the profile's)")
+	fs.StringVar(&s.account, "account", "", "the `ID` of the cluster's AWS account; an identity in any other is refused")
 	fs.StringVar(&s.aws.Profile, "profile", "", "the AWS `profile`, which then wins over exported keys")
 	fs.StringVar(&s.role.ARN, "role-arn", "", "`ARN` of a role to assume before signing")
 	fs.StringVar(&s.role.ExternalID, "external-id", "", "the external `ID` that the role demands")
@@ -74,7 +76,7 @@ func (s *source) Validate() error {
 	case s.githubAudience != "" && s.role.ExternalID != "":
 		return fault.New(fault.Usage, "a role assumed with --jwt-github takes no external ID", "drop --external-id")
 	}
-	return s.validateOutput()
+	return cmp.Or(s.validateAccount(), s.validateOutput())
 }
 
 func (s *source) cluster() string { return cmp.Or(s.clusterName, s.clusterID) }
@@ -103,17 +105,15 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if err != nil {
 		return sources.Identity{}, err
 	}
-	identity := sources.Identity{
-		Logins: []sources.Inputs{{Offline: chain.Offline}},
-		Issue:  sources.Inputs{Offline: config.RegionIsKnown()},
-		Origin: chain.Origin, Warnings: chain.Warnings, NeedsPerson: chain.NeedsPerson, MemoryOnly: chain.MemoryOnly,
-	}
-	identity.Logins[0].Add("aws")
-	chain.Identify(&identity.Logins[0])
+	identity := sources.Identity{Issue: sources.Inputs{Offline: config.RegionIsKnown()}}
+	chain.Identify(&identity)
 	if s.role.ARN != "" && s.githubAudience == "" {
 		var role sources.Inputs
 		config.IdentifyRole(&role, s.flagRole())
 		identity.Logins = append(identity.Logins, role)
+	}
+	if err := s.identifyAccount(&identity, chain); err != nil {
+		return sources.Identity{}, err
 	}
 	identity.Issue.Add("eks", s.cluster())
 	config.IdentifyEndpoint(&identity.Issue, "sts")
@@ -143,6 +143,9 @@ func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 	keys, err := awsauth.KeysOf(req.Parent)
 	if err != nil {
 		return sources.Login{}, err
+	}
+	if s.role.ARN == "" {
+		return s.checkAccount(ctx, config, keys)
 	}
 	if keys, err = config.AssumeRole(ctx, keys, s.flagRole()); err != nil {
 		return sources.Login{}, err

@@ -49,13 +49,14 @@ func Mint(ctx context.Context, c *caller.Caller, audience string) (string, error
 		return "", fault.New(fault.Usage, urlVariable+" is not a URL", permission)
 	}
 	req.Header.Set("Authorization", "Bearer "+c.Getenv(tokenVariable))
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := remote.Retrying(http.DefaultClient, remote.Repeatable).RoundTrip(req)
 	if err != nil {
 		return "", remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return "", fault.New(remote.CodeForStatus(resp.StatusCode), fmt.Sprintf("%s answered %d", service, resp.StatusCode), permission)
+		answer := remote.Answer{Service: service, Status: resp.StatusCode, Own: !remote.IsPage(resp.Header)}
+		return "", answer.Fault(fmt.Sprintf("%s answered %d", service, resp.StatusCode), permission)
 	}
 	var reply struct {
 		Value string `json:"value"`

@@ -3,6 +3,7 @@ package gke
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -32,7 +33,10 @@ type cluster struct {
 			Enabled                         bool
 			PublicEndpoint, PrivateEndpoint string
 		}
-		DNSEndpointConfig struct{ Endpoint string }
+		DNSEndpointConfig struct {
+			Endpoint             string
+			AllowExternalTraffic bool
+		}
 	}
 }
 
@@ -54,11 +58,16 @@ func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.L
 		Hint: "check --project and grant container.clusters.get, or pass --server and --certificate-authority",
 	})
 	switch {
+	case errors.Is(err, googleauth.ErrAPIDisabled): // the apply that makes the cluster may enable it first
+		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("project %s has no GKE cluster %q, as its Kubernetes Engine API is not enabled", s.project, s.cluster),
+			"check --project, or enable container.googleapis.com")
 	case fault.Is(err, fault.NotFound):
 		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("project %s has no GKE cluster %q in %s", s.project, s.cluster, s.location),
 			"check --project, --cluster and --location, which is a zone for a zonal cluster and a region for a regional one")
 	case err != nil:
 		return kube.Endpoint{}, err
+	case found.Status == "":
+		return kube.Endpoint{}, fault.New(fault.Unavailable, "GKE sent an answer that describes no cluster", "check its address and any proxy before it")
 	case !slices.Contains([]string{"RUNNING", "RECONCILING", "DEGRADED"}, found.Status):
 		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no usable endpoint: it is %s", s.cluster, found.Status), "wait until it is RUNNING")
 	}
@@ -87,6 +96,8 @@ func (s *source) endpointOf(found cluster) (kube.Endpoint, error) {
 		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no address yet", s.cluster), "try again")
 	case host == "":
 		return kube.Endpoint{}, fault.New(fault.Usage, fmt.Sprintf("the GKE cluster %q has no %s endpoint", s.cluster, kind), "enable it on the cluster, or choose another --endpoint")
+	case kind == endpointDNS && !found.ControlPlaneEndpointsConfig.DNSEndpointConfig.AllowExternalTraffic:
+		return kube.Endpoint{}, fault.New(fault.Usage, fmt.Sprintf("the DNS endpoint of the GKE cluster %q is closed to users", s.cluster), "run `gcloud container clusters update --enable-dns-access`, or choose another --endpoint")
 	case kind == endpointDNS: // it has a public certificate, which the cluster's CA would reject
 		return kube.Endpoint{Server: "https://" + host}, nil
 	case address.Is6():

@@ -59,6 +59,7 @@ type Chain struct {
 	Origin     string
 	Warnings   []string
 	MemoryOnly bool
+	OwnProcess bool
 	// Offline says that the token is at hand, as for [sources.Inputs.Offline].
 	Offline bool
 
@@ -109,6 +110,7 @@ func Choose(c *caller.Caller, options Options) (*Chain, error) {
 	if chain.impersonate, err = ParseAccounts(impersonate); err != nil {
 		return nil, err
 	}
+	chain.OwnProcess = isExternal(chain.base)
 	_, atHand := chain.base.(givenToken)
 	chain.Origin, chain.MemoryOnly, chain.Offline = chain.base.String(), !chain.base.sealable(), atHand && len(chain.impersonate) == 0
 	if chain.Offline {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"cloud.google.com/go/auth/credentials"
+
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -49,4 +51,14 @@ func (e external) hint() string {
 		return "set GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1, and run the program by hand to see what it says; its output may be secret, so it is not shown here"
 	}
 	return "check the file, URL, certificate or AWS keys that it names, and their format"
+}
+
+// isExternal reports whether the library will read its process for the
+// credential: a relative file, AWS's variables, or all of it for an executable.
+func isExternal(c credential) bool {
+	if account, ok := c.(gcloudAccount); ok {
+		c = account.saved
+	}
+	f, ok := c.(file)
+	return ok && f.root().Type == credentials.ExternalAccount
 }

@@ -46,34 +46,29 @@ func (w *refusalWatcher) RoundTrip(req *http.Request) (*http.Response, error) {
 // refusal quotes only OAuth's error code: a description may repeat the token.
 func (w *refusalWatcher) refusal(req *http.Request, resp *http.Response) error {
 	var reply struct {
-		Error   string `json:"error"`
-		Subtype string `json:"error_subtype"`
+		// Error is OAuth's code, or an API's object.
+		Error   json.RawMessage `json:"error"`
+		Subtype string          `json:"error_subtype"`
 	}
 	_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply)
-	if strings.Trim(reply.Error, "abcdefghijklmnopqrstuvwxyz_") != "" {
-		reply.Error = ""
+	var reason string
+	if json.Unmarshal(reply.Error, &reason) != nil || strings.Trim(reason, "abcdefghijklmnopqrstuvwxyz_") != "" {
+		reason = ""
 	}
-	message := strings.TrimSpace(fmt.Sprintf("cannot log in with %s: %s answered %d %s", w.file, req.URL.Host, resp.StatusCode, reply.Error))
-	switch code := loginCode(resp.StatusCode); {
-	case code == fault.Unavailable:
-		return fault.New(code, message, "try again")
+	answer := remote.Answer{Service: req.URL.Host, Status: resp.StatusCode, Own: reply.Error != nil}
+	message := strings.TrimSpace(fmt.Sprintf("cannot log in with %s: %s answered %d %s", w.file, req.URL.Host, resp.StatusCode, reason))
+	switch {
+	case answer.Code() == fault.Unavailable:
+		return answer.Fault(message, "")
 	case reply.Subtype == "invalid_rapt" || reply.Subtype == "rapt_required":
 		return fault.Wrap(fault.LoginRequired, errReauthenticate, message, w.file.hint)
-	case reply.Error == "invalid_grant":
+	case reason == "invalid_grant":
 		return fault.New(fault.LoginRequired, message, w.file.hint)
 	case strings.HasSuffix(req.URL.Path, ":generateAccessToken"):
-		return fault.New(code, message, impersonateHint)
+		return answer.LoginFault(message, impersonateHint)
 	default:
-		return fault.New(code, message, w.file.hint)
+		return answer.LoginFault(message, w.file.hint)
 	}
-}
-
-// loginCode never gives NotFound, which would pass for an absent cluster.
-func loginCode(status int) fault.Code {
-	if status == http.StatusNotFound {
-		return fault.Refused
-	}
-	return remote.CodeForStatus(status)
 }
 
 func unreadable(service string) error {

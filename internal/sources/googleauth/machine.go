@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
+
+	"cloud.google.com/go/compute/metadata"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
@@ -21,12 +25,16 @@ import (
 // Google Cloud. A server that does connect may take its time.
 const connectTimeout = time.Second
 
-// machine is an account of the metadata server. It is asked each time, where
-// Google's library would remember its first probe for the life of the process.
-type machine struct{ host, account, hint string }
+// machine is an account of the metadata server. It is simply asked, since
+// metadata.OnGCE would remember its answer for the life of the process.
+type machine struct {
+	host, account, hint string
+	// inPod says that a silent server may be GKE's, which starts after its pod.
+	inPod bool
+}
 
 func (s *settings) machine(account, hint string) machine {
-	return machine{cmp.Or(s.env("GCE_METADATA_HOST"), s.env("GCE_METADATA_ROOT"), "169.254.169.254"), account, hint}
+	return machine{cmp.Or(s.env("GCE_METADATA_HOST"), s.env("GCE_METADATA_ROOT"), "169.254.169.254"), account, hint, s.env("KUBERNETES_SERVICE_HOST") != ""}
 }
 
 func (m machine) String() string { return "the metadata server" }
@@ -60,32 +68,41 @@ func (ch *Chain) IdentityToken(ctx context.Context, audience string) (string, er
 	return ch.settings.machine("default", defaultLogin).get(ctx, "identity", url.Values{"audience": {audience}, "format": {"full"}})
 }
 
+// errNoServer is not among the errors after which the library tries again.
+var errNoServer = errors.New("no metadata server")
+
 func (m machine) get(ctx context.Context, entry string, query url.Values) (string, error) {
-	address := url.URL{Scheme: "http", Host: m.host, Path: "/computeMetadata/v1/instance/service-accounts/" + m.account + "/" + entry, RawQuery: query.Encode()}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return "", fault.New(fault.Usage, "GCE_METADATA_HOST is not an address", "write it as HOST or HOST:PORT")
+	client := metadata.NewWithOptions(&metadata.Options{Client: &http.Client{Transport: m.transport(), CheckRedirect: remote.RefuseRedirect}})
+	text, err := client.GetWithContext(ctx, "instance/service-accounts/"+url.PathEscape(m.account)+"/"+entry+"?"+query.Encode())
+	switch refused, answered := errors.AsType[*metadata.Error](err); {
+	case err == nil:
+		return strings.TrimSpace(text), nil
+	case answered:
+		answer := remote.Answer{Service: m.String(), Status: refused.Code, Own: true}
+		return "", answer.LoginFault(fmt.Sprintf("%s answered %d", m, refused.Code), "check the service account of the machine or pod")
+	case ctx.Err() != nil:
+		return "", remote.Unreachable(m.String(), ctx.Err(), "")
 	}
-	req.Header.Set("Metadata-Flavor", "Google")
-	// A proxy would answer for its own machine, so none is used.
-	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true}
-	absent := fault.New(fault.LoginRequired, "no Google login was found, and no metadata server has an account to use", m.hint)
-	resp, err := (&http.Client{Transport: transport, CheckRedirect: remote.RefuseRedirect}).Do(req)
-	if err != nil && ctx.Err() != nil {
-		return "", remote.Unreachable(m.String(), err, "")
+	return "", fault.New(fault.LoginRequired, "no Google login was found, and no metadata server has an account to use", m.hint)
+}
+
+// transport goes to the caller's server, and by no proxy, which would answer
+// for its own machine.
+func (m machine) transport() remote.RoundTripper {
+	direct := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true}
+	return func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.URL.Host, req.Host = m.host, ""
+		resp, err := direct.RoundTrip(req)
+		switch {
+		case err != nil && !m.inPod && remote.Unsent(err) && !errors.Is(err, syscall.ECONNREFUSED):
+			return nil, errNoServer
+		case errors.Is(err, io.EOF): // in the form that the library tries again
+			return nil, io.ErrUnexpectedEOF
+		case err == nil && resp.Header.Get("Metadata-Flavor") != "Google" && !remote.Repeatable.Retries(resp.StatusCode):
+			resp.Body.Close() // other clouds answer at this address too
+			return nil, errNoServer
+		}
+		return resp, err
 	}
-	if err != nil {
-		return "", absent
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
-	switch {
-	case resp.Header.Get("Metadata-Flavor") != "Google", resp.StatusCode == http.StatusNotFound: // other clouds answer at this address too
-		return "", absent
-	case resp.StatusCode != http.StatusOK:
-		return "", fault.New(loginCode(resp.StatusCode), fmt.Sprintf("%s answered %d", m, resp.StatusCode), "check the service account of the machine or pod, or try again")
-	case err != nil:
-		return "", unreadable(m.String())
-	}
-	return strings.TrimSpace(string(text)), nil
 }

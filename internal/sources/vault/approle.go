@@ -8,6 +8,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 )
 
 const newSecretIDHint = "write a new secret id to the file that --secret-id-file names"
@@ -20,13 +21,20 @@ func (a *access) readSecretID(c *caller.Caller) (string, error) {
 	return readSecret(c, "--secret-id-file", a.secretIDFile, "write a secret id to it; the setting takes a path, not the secret id")
 }
 
-func (a *access) logInWithAppRole(ctx context.Context, v *client, previous *session) (session, error) {
+func (a *access) logInWithAppRole(ctx context.Context, v *connection, previous *session) (session, error) {
+	if a.secretIDWrapped && previous != nil {
+		return a.logInWrapped(ctx, v, *previous)
+	}
 	secretID, err := a.readSecretID(v.env.c)
 	if err != nil {
 		return session{}, err
 	}
 	if a.secretIDWrapped {
-		return a.logInWrapped(ctx, v, secretID, previous)
+		unwrapped, err := a.unwrap(ctx, v, secretID)
+		if err != nil {
+			return session{}, err
+		}
+		return a.logInWrapped(ctx, v, unwrapped)
 	}
 	s, err := a.submit(ctx, v, loginFields{RoleID: a.roleID, SecretID: secretID})
 	// Vault does not say whether that used the secret id up. Only a second login shows it.
@@ -34,14 +42,8 @@ func (a *access) logInWithAppRole(ctx context.Context, v *client, previous *sess
 	return s, err
 }
 
-func (a *access) logInWrapped(ctx context.Context, v *client, wrappingToken string, previous *session) (session, error) {
-	var kept session
-	var err error
-	if previous != nil {
-		kept = *previous
-	} else if kept, err = a.unwrap(ctx, v, wrappingToken); err != nil {
-		return session{}, err
-	}
+// logInWrapped uses the secret id that an earlier session kept.
+func (a *access) logInWrapped(ctx context.Context, v *connection, kept session) (session, error) {
 	s, err := a.submit(ctx, v, loginFields{RoleID: a.roleID, SecretID: kept.SecretID})
 	s.SecretID, s.Last, s.Unrepeatable = kept.SecretID, kept.Last, true
 	return s, err
@@ -49,11 +51,11 @@ func (a *access) logInWrapped(ctx context.Context, v *client, wrappingToken stri
 
 // unwrap returns a session that has only its secret id. It looks before it
 // spends the token, which catches a wrong mount and a token from elsewhere.
-func (a *access) unwrap(ctx context.Context, v *client, wrappingToken string) (session, error) {
+func (a *access) unwrap(ctx context.Context, v *connection, wrappingToken string) (session, error) {
 	v.hide(wrappingToken)
-	info, err := write(ctx, v, "sys/wrapping/lookup", struct {
+	info, err := post(ctx, v, "sys/wrapping/lookup", struct {
 		Token string `json:"token"`
-	}{wrappingToken})
+	}{wrappingToken}, remote.Repeatable)
 	if err != nil {
 		return session{}, unwrapFailure(err)
 	}
@@ -79,7 +81,7 @@ func unwrapFailure(err error) error {
 // appRoleRefused is final, because five refusals lock the role for all its users.
 func appRoleRefused(r *refusal) error {
 	hint := "check --role-id, then " + newSecretIDHint
-	if r.status == http.StatusForbidden {
+	if r.is(http.StatusForbidden) {
 		hint = "check --auth-mount; if five failed logins have locked the role, wait 15 minutes or have it unlocked"
 	}
 	failure := r.as(fault.Refused, hint+". So as not to lock the role, this login is not tried again until `kube-cred forget`")

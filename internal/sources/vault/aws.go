@@ -34,13 +34,9 @@ func (a *access) identifyAWS(c *caller.Caller, id *sources.Identity) error {
 	if err != nil {
 		return err
 	}
-	keys := sources.Inputs{Offline: chain.Offline}
-	keys.Add("aws")
-	chain.Identify(&keys)
-	id.Logins = append(id.Logins, keys)
-	id.Origin += ", from " + chain.Origin
-	id.NeedsPerson, id.MemoryOnly = chain.NeedsPerson, chain.MemoryOnly
-	id.Warnings = append(id.Warnings, chain.Warnings...)
+	origin := id.Origin
+	chain.Identify(id)
+	id.Origin = origin + ", from " + id.Origin
 	return nil
 }
 
@@ -66,7 +62,7 @@ func (a *access) stsEndpoint(ctx context.Context, c *caller.Caller) (awsauth.End
 }
 
 // logInWithAWS hands Vault a signed GetCallerIdentity request.
-func (a *access) logInWithAWS(ctx context.Context, v *client, parent sources.Login) (session, error) {
+func (a *access) logInWithAWS(ctx context.Context, v *connection, parent sources.Login) (session, error) {
 	keys, err := awsauth.KeysOf(parent)
 	if err != nil {
 		return session{}, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -23,9 +24,9 @@ const (
 
 // logInWithBrowser runs the OIDC authorization code flow. The token stays with
 // the daemon and is never written to ~/.vault-token.
-func (a *access) logInWithBrowser(ctx context.Context, v *client, person sources.Person) (session, error) {
+func (a *access) logInWithBrowser(ctx context.Context, v *connection, person sources.Person) (session, error) {
 	if person == nil {
-		return session{}, fault.New(fault.LoginRequired, "Vault's OIDC login needs a person with a browser", a.lastLoginHint())
+		return session{}, fault.New(fault.LoginRequired, "Vault's OIDC login needs a person with a browser", a.lastLoginHint()).Of(fault.Person)
 	}
 	listener, err := net.Listen("tcp", callbackAddress)
 	if err != nil {
@@ -54,7 +55,7 @@ func (a *access) logInWithBrowser(ctx context.Context, v *client, person sources
 	}
 }
 
-func (a *access) authURL(ctx context.Context, v *client, nonce string) (*url.URL, error) {
+func (a *access) authURL(ctx context.Context, v *connection, nonce string) (*url.URL, error) {
 	secret, err := write(ctx, v, a.mount()+"/oidc/auth_url", struct {
 		Role        string `json:"role,omitempty"`
 		RedirectURI string `json:"redirect_uri"`
@@ -88,15 +89,25 @@ func callbackHandler(state string, callbacks chan<- url.Values) http.HandlerFunc
 	}
 }
 
-func (a *access) redeem(ctx context.Context, v *client, form url.Values, nonce string) (session, error) {
-	code := form.Get("code")
-	if code == "" {
+func (a *access) redeem(ctx context.Context, v *connection, form url.Values, nonce string) (session, error) {
+	code, idToken := form.Get("code"), form.Get("id_token")
+	if code == "" && idToken == "" {
 		reason := cmp.Or(form.Get("error_description"), form.Get("error"), "no authorization code")
 		return session{}, fault.New(fault.Refused, fmt.Sprintf("the identity provider refused the login: %.*q", maxQuote, reason), "check that your account may use Vault's application there")
 	}
-	v.hide(code)
+	v.hide(code, idToken)
+	path := a.mount() + "/oidc/callback"
+	if idToken != "" {
+		// A mount that takes an ID token must be handed it first. It answers with
+		// a page, and any failure shows in the next request.
+		_, _ = write(ctx, v, path, struct {
+			State   string `json:"state"`
+			Code    string `json:"code"`
+			IDToken string `json:"id_token"`
+		}{form.Get("state"), code, idToken})
+	}
 	start := time.Now()
-	secret, err := v.read(ctx, a.mount()+"/oidc/callback", url.Values{"state": {form.Get("state")}, "code": {code}, "client_nonce": {nonce}})
+	secret, err := v.get(ctx, path, url.Values{"state": {form.Get("state")}, "code": {code}, "client_nonce": {nonce}}, remote.Once)
 	if err != nil {
 		return session{}, a.loginFailure(err)
 	}

@@ -2,16 +2,24 @@ package vault_test
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
 	"errors"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
 
 // visitor is a person who does this with the login page.
@@ -81,4 +89,38 @@ func TestBrowserLogin(t *testing.T) {
 		return nil
 	})})
 	wantFault(t, err, fault.LoginRequired, "not finished")
+}
+
+func TestBrowserLoginWithAnIDToken(t *testing.T) {
+	v, reader := startVault(t, testbed.VaultOptions{})
+	v.EnableBrowserLogin(t, reader)
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	noError(t, err)
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		issuer := "http://" + r.Host
+		fakecloud.Reply(w, http.StatusOK, fakecloud.Object{ // its discovery document and its keys in one
+			"issuer": issuer, "authorization_endpoint": issuer + "/authorize", "token_endpoint": issuer + "/token", "jwks_uri": issuer + "/keys",
+			"keys": []jose.JSONWebKey{{Key: key.Public(), Algorithm: "RS256"}},
+		})
+	}))
+	defer provider.Close()
+	v.Write(t, "auth/oidc/config", fields{
+		"oidc_discovery_url": provider.URL, "oidc_client_id": "vault", "oidc_client_secret": "unused", "default_role": "people",
+		"oidc_response_mode": "form_post", "oidc_response_types": "id_token",
+	})
+	tg := newShell(t, "VAULT_ADDR="+v.Addr).target(readStored + " --auth oidc")
+	login, err := tg.login(sources.LoginRequest{Person: visitor(func(page string) error {
+		address, err := url.Parse(page)
+		noError(t, err)
+		signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: key}, nil)
+		noError(t, err)
+		asked, now := address.Query(), time.Now().Unix()
+		idToken, err := jwt.Signed(signer).Claims(fields{"iss": provider.URL, "aud": "vault", "sub": "person", "nonce": asked.Get("nonce"), "iat": now, "exp": now + 300}).Serialize()
+		noError(t, err)
+		resp, err := http.PostForm("http://127.0.0.1:8250/oidc/callback", url.Values{"state": {asked.Get("state")}, "id_token": {idToken}})
+		noError(t, err)
+		return resp.Body.Close()
+	})})
+	noError(t, err)
+	tg.mustIssue(login)
 }

@@ -28,12 +28,12 @@ func identifyGoogle(c *caller.Caller, id *sources.Identity, login *sources.Input
 	}
 	chain.Identify(login)
 	id.Origin += ", from " + chain.Origin
-	id.MemoryOnly = chain.MemoryOnly
+	id.MemoryOnly, id.OwnProcess = chain.MemoryOnly, chain.OwnProcess
 	id.Warnings = append(id.Warnings, chain.Warnings...)
 	return nil
 }
 
-func (a *access) logInWithGoogle(ctx context.Context, v *client) (session, error) {
+func (a *access) logInWithGoogle(ctx context.Context, v *connection) (session, error) {
 	chain, err := googleChain(v.env.c)
 	if err != nil {
 		return session{}, err
@@ -44,7 +44,7 @@ func (a *access) logInWithGoogle(ctx context.Context, v *client) (session, error
 			return session{}, err
 		}
 		// That suits a role of type gce. One of type iam refuses its hour of life.
-		if s, err := a.post(ctx, v, loginFields{Role: a.authRole, JWT: jwt}); !wantsSignedJWT(err) {
+		if s, err := a.exchange(ctx, v, loginFields{Role: a.authRole, JWT: jwt}); !wantsSignedJWT(err) {
 			return s, a.loginFailure(err)
 		}
 	}

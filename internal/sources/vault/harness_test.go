@@ -78,6 +78,9 @@ func (tg target) identity() sources.Identity {
 func (tg target) login(req sources.LoginRequest) (sources.Login, error) {
 	id, err := tg.source.Identify(tg.caller())
 	var login sources.Login
+	if err == nil && id.Helper != nil {
+		login, err = id.Helper.Run(tg.t.Context(), tg.caller())
+	}
 	for stage := 0; err == nil && stage < len(id.Logins); stage++ {
 		next := sources.LoginRequest{Stage: stage, Parent: login, Person: req.Person}
 		if stage == len(id.Logins)-1 {

@@ -16,7 +16,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	if err != nil {
 		return sources.Identity{}, err
 	}
-	id := sources.Identity{Origin: a.subject(), Warnings: s.warnings()}
+	id := sources.Identity{Origin: a.subject(), Warnings: s.warnings(), Server: s.address.String(), LibraryEnv: s.libraryEnv()}
 	id.Issue.Add(source)
 	id.Issue.Add(settings...)
 
@@ -28,7 +28,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	}
 	switch a.method {
 	case authToken:
-		id.Origin, err = a.identifyToken(s, &login)
+		err = a.identifyToken(s, &id, &login)
 	case authKubernetes, authJWT:
 		err = a.identifyJWT(c, &login)
 	case authAppRole:
@@ -36,6 +36,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		var secretID string
 		secretID, err = a.readSecretID(c)
 		login.AddSecret(secretID)
+		login.SpendsSecret = secretID != ""
 		id.MemoryOnly = a.secretIDWrapped // a spent wrapping token must not open the cache
 	case authCert:
 		err = identifyCertificate(s, &login)

@@ -14,7 +14,7 @@ import (
 // engine is what sets one source apart from the others.
 type engine interface {
 	// fetch may return a [*refusal] that it has no better words for.
-	fetch(ctx context.Context, v *client) (kube.Credential, error)
+	fetch(ctx context.Context, v *connection) (kube.Credential, error)
 	// capability is what a policy must grant on the path that fetch uses.
 	capability() string
 }
@@ -30,16 +30,16 @@ func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Logi
 		return kube.Credential{}, err
 	}
 	defer v.close()
-	v.token = s.Token
+	v.token, v.counted = s.Token, s.Counted
 	credential, err := e.fetch(ctx, v)
 	r, ok := refused(err)
 	switch {
 	case !ok:
-	case r.deadToken(), r.status == http.StatusForbidden && s.died(ctx, v):
-		err = r.as(fault.LoginRequired, a.loginHint(v.env))
-	case r.status == http.StatusForbidden && s.Token == "" && !s.SeesItself:
+	case r.deadToken(), r.is(http.StatusForbidden) && s.died(ctx, v):
+		err = r.as(fault.LoginRequired, a.loginHint(v.env)).Of(fault.EndedLogin)
+	case r.is(http.StatusForbidden) && s.Token == "" && !s.SeesItself:
 		err = a.noToken(v.server)
-	case r.status == http.StatusForbidden:
+	case r.is(http.StatusForbidden):
 		err = r.as(fault.Refused, fmt.Sprintf("check the path, and that the token's policy has: path %q { capabilities = [%q] }", r.path, e.capability()))
 	case r.unknownRole():
 		err = r.as(fault.NotFound, "check --role, and that the role is in this mount and Vault namespace")
@@ -49,12 +49,16 @@ func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Logi
 	return credential, err
 }
 
-// died tells a dead token from a denied one on servers that word both alike.
-func (s session) died(ctx context.Context, v *client) bool {
-	if !s.SeesItself || s.Counted {
+// died tells a dead token from a denied one on servers that word both alike, as
+// OpenBao does. Any live token may list the mounts that it can see.
+func (s session) died(ctx context.Context, v *connection) bool {
+	denied := func(path string) bool {
+		_, err := v.read(ctx, path, nil)
+		r, ok := refused(err)
+		return ok && r.is(http.StatusForbidden)
+	}
+	if s.Token == "" || !s.Counted && !denied(lookupSelf) {
 		return false
 	}
-	_, err := v.read(ctx, lookupSelf, nil)
-	r, ok := refused(err)
-	return ok && r.status == http.StatusForbidden
+	return s.SeesItself && !s.Counted || denied(visibleMounts)
 }

@@ -32,7 +32,7 @@ func (a *access) readJWT(c *caller.Caller) (string, error) {
 	return readSecret(c, "--jwt-file", cmp.Or(a.jwtFile, podToken), "write a JWT to it; the setting takes a path, not the JWT")
 }
 
-func (a *access) logInWithJWT(ctx context.Context, v *client) (session, error) {
+func (a *access) logInWithJWT(ctx context.Context, v *connection) (session, error) {
 	var jwt string
 	var err error
 	if a.jwtGitHub != "" {

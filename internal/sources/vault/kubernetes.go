@@ -60,7 +60,7 @@ func (k *kubernetes) Issue(ctx context.Context, c *caller.Caller, login sources.
 
 func (*kubernetes) capability() string { return "update" }
 
-func (k *kubernetes) fetch(ctx context.Context, v *client) (kube.Credential, error) {
+func (k *kubernetes) fetch(ctx context.Context, v *connection) (kube.Credential, error) {
 	start := time.Now()
 	secret, err := write(ctx, v, k.path(), struct {
 		Namespace          string   `json:"kubernetes_namespace,omitempty"`

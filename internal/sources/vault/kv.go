@@ -3,14 +3,10 @@ package vault
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/http"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
@@ -29,7 +25,7 @@ type kv struct {
 }
 
 func (k *kv) Flags(fs *pflag.FlagSet) {
-	fs.StringVar(&k.path, "path", "", "the secret's `path`, as vault kv get takes it")
+	fs.StringVar(&k.path, "path", "", "the secret's `path`, as vault kv get or vault read takes it")
 	fs.StringVar(&k.layout.token, "token-field", defaultTokenField, "`field` with the bearer token")
 	fs.StringVar(&k.layout.server, "server-field", defaultServerField, "`field` with the cluster's address")
 	fs.StringVar(&k.layout.ca, "ca-field", defaultCAField, "`field` with the cluster's CA, in PEM or base64 of it")
@@ -59,57 +55,13 @@ func (k *kv) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (
 func (*kv) capability() string { return "read" }
 
 // fetch ignores lease_duration, which for KV is 0 or 32 days and no expiry.
-func (k *kv) fetch(ctx context.Context, v *client) (kube.Credential, error) {
+func (k *kv) fetch(ctx context.Context, v *connection) (kube.Credential, error) {
 	path := trimSlashes(k.path)
-	mount, name, versioned, err := splitVersioned(ctx, v, path)
+	fields, err := readKV(ctx, v, path)
 	if err != nil {
 		return kube.Credential{}, err
 	}
-	endpoint := path
-	if versioned {
-		endpoint = mount + "data/" + name
-	}
-	secret, err := v.read(ctx, endpoint, nil)
-	if r, ok := refused(err); ok && !r.deadToken() {
-		rest, doubled := strings.CutPrefix(name, "data/")
-		switch {
-		case doubled && r.status == http.StatusNotFound:
-			err = fault.New(fault.NotFound, "Vault has no secret at "+path, "leave out data/, as with `vault kv get`: --path "+mount+rest)
-		case doubled && r.status == http.StatusForbidden:
-			err = r.as(fault.Refused, "leave out data/, as with `vault kv get`: --path "+mount+rest)
-		case r.status == http.StatusNotFound:
-			err = fault.New(fault.NotFound, "Vault has no secret at "+path, "check --path and the Vault namespace, and that its latest version is not deleted")
-		}
-	}
-	if err != nil {
-		return kube.Credential{}, err
-	}
-	stored := storedSecret{path: path, fields: secret.Data}
-	if versioned {
-		stored.fields, _ = secret.Data["data"].(map[string]any)
-	}
-	credential, err := k.layout.credential(stored)
+	credential, err := k.layout.credential(storedSecret{path: path, fields: fields})
 	credential.Stored = true
 	return credential, err
-}
-
-// splitVersioned finds the mount, with its final slash, of a path in KV version
-// 2. It asks as `vault kv get` does, which needs no policy and spends no use.
-func splitVersioned(ctx context.Context, v *client, path string) (mount, name string, versioned bool, err error) {
-	secret, err := v.read(ctx, "sys/internal/ui/mounts/"+path, nil)
-	if r, ok := refused(err); ok && !r.outage() {
-		return "", "", false, nil // it refuses a missing mount too, so let the read give the reason
-	}
-	if err != nil {
-		return "", "", false, err
-	}
-	if options, _ := secret.Data["options"].(map[string]any); options["version"] != "2" {
-		return "", "", false, nil
-	}
-	// The path may start with a namespace, which the reply leaves out.
-	_, name, found := strings.Cut("/"+path, "/"+secret.text("path"))
-	if !found {
-		return "", "", false, fault.New(fault.NotFound, fmt.Sprintf("%s is a mount, not a secret", path), "add the secret's name to --path")
-	}
-	return strings.TrimSuffix(path, name), name, true, nil
 }

@@ -95,7 +95,7 @@ func TestKV(t *testing.T) {
 		tg.fails(fault.NotFound, "deleted")
 		for path, phrase := range map[string]string{
 			"secret/absent": "no secret at secret/absent", "old/absent": "no secret", "absent/prod": "no secret",
-			"secret": "is a mount", "secret/data/cluster": "--path secret/cluster",
+			"secret": "is a mount", "secret/data/absent": "no secret at secret/data/absent",
 		} {
 			root(t).target("vault-kv --path "+path).fails(fault.NotFound, phrase)
 		}

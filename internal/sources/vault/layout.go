@@ -71,7 +71,7 @@ func (s storedSecret) pem(field, setting string, clean func(string) (string, boo
 	}
 	pem, ok := clean(text)
 	if !ok {
-		return "", s.malformed(field, setting, "the right kind of PEM, or base64 of it")
+		return "", s.malformed(field, setting, "the right kind of PEM: "+kube.PEMProblem(text))
 	}
 	return pem, nil
 }

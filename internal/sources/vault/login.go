@@ -32,7 +32,7 @@ func (a *access) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 	var s session
 	switch {
 	case a.method == authToken:
-		s, err = a.adoptToken(ctx, v, previous)
+		s, err = a.adoptToken(ctx, v, req.Parent, previous)
 	case previous != nil:
 		s, err = a.prolong(ctx, v, req, *previous)
 	default:
@@ -44,22 +44,29 @@ func (a *access) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 	return s.login()
 }
 
-func (a *access) prolong(ctx context.Context, v *client, req sources.LoginRequest, previous session) (session, error) {
+func (a *access) prolong(ctx context.Context, v *connection, req sources.LoginRequest, previous session) (session, error) {
 	renewed, err := previous.renew(ctx, v)
 	r, wasRefused := refused(err)
 	switch dead := wasRefused && r.deadToken(); {
-	case dead && previous.Last:
-		return session{}, r.as(fault.LoginRequired, a.lastLoginHint())
+	case dead && (previous.Last || req.RenewOnly):
+		return session{}, r.as(fault.LoginRequired, a.lastLoginHint()).Of(fault.EndedLogin)
 	case dead:
-		return a.logIn(ctx, v, req, &previous)
+		fresh, err := a.logIn(ctx, v, req, &previous)
+		if err != nil && !fault.IsOutage(err) {
+			err = fault.From(err).Of(fault.EndedLogin)
+		}
+		return fresh, err
 	case err != nil:
 		return session{}, explain(err, "")
 	case renewed.Renewable || renewed.Last:
 		return renewed, nil
+	case req.RenewOnly:
+		return session{}, fault.New(fault.Unavailable, "the Vault login cannot be renewed again, and its secret cannot be read", a.lastLoginHint())
 	}
 	fresh, err := a.logIn(ctx, v, req, &previous)
-	if err != nil && !fault.Is(err, fault.Unavailable) {
+	if err != nil && !fault.IsOutage(err) && (fault.From(err).Final || !previous.Unrepeatable || renewed.Expires.Sub(previous.Expires) > time.Second) {
 		// The JWT has expired or the secret id is spent, but the token lives on.
+		// Only when nothing else could replace it is a failure worth more tries.
 		renewed.Last = fault.From(err).Final
 		return renewed, nil
 	}
@@ -73,7 +80,7 @@ func (a *access) lastLoginHint() string {
 	return newSecretIDHint
 }
 
-func (a *access) logIn(ctx context.Context, v *client, req sources.LoginRequest, previous *session) (session, error) {
+func (a *access) logIn(ctx context.Context, v *connection, req sources.LoginRequest, previous *session) (session, error) {
 	switch a.method {
 	case authKubernetes, authJWT:
 		return a.logInWithJWT(ctx, v)
@@ -105,13 +112,13 @@ type loginFields struct {
 	IAMBody    []byte `json:"iam_request_body,omitempty"`
 }
 
-func (a *access) submit(ctx context.Context, v *client, fields loginFields) (session, error) {
-	s, err := a.post(ctx, v, fields)
+func (a *access) submit(ctx context.Context, v *connection, fields loginFields) (session, error) {
+	s, err := a.exchange(ctx, v, fields)
 	return s, a.loginFailure(err)
 }
 
-// post is submit with any [*refusal] left unexplained.
-func (a *access) post(ctx context.Context, v *client, fields loginFields) (session, error) {
+// exchange is submit with any [*refusal] left unexplained.
+func (a *access) exchange(ctx context.Context, v *connection, fields loginFields) (session, error) {
 	v.hide(fields.JWT, fields.SecretID)
 	start := time.Now()
 	secret, err := write(ctx, v, a.mount()+"/login", fields)
@@ -140,6 +147,8 @@ func (a *access) loginFailure(err error) error {
 	switch {
 	case !ok:
 		return err
+	case !r.own:
+		return r.plain("")
 	case a.method == authAppRole && !r.outage():
 		return appRoleRefused(r)
 	case r.unknownRole():
@@ -154,7 +163,7 @@ func (a *access) loginFailure(err error) error {
 		return r.as(fault.Refused, "set --aws-region to the mount's sts_region")
 	case r.says("is expired", "has expired"):
 		return r.as(fault.LoginRequired, "supply a new one; a JWT from --jwt-file or --jwt-github is read again for each login")
-	case r.status == http.StatusForbidden && r.reason == "permission denied":
+	case r.is(http.StatusForbidden) && r.reason == "permission denied":
 		return r.as(fault.Refused, "check --auth-mount (`vault auth list`) and the Vault namespace, then what the role is bound to")
 	}
 	return r.plain("compare this identity with what the role is bound to")

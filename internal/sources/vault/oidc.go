@@ -38,7 +38,7 @@ func (o *identityToken) Issue(ctx context.Context, c *caller.Caller, login sourc
 
 func (*identityToken) capability() string { return "read" }
 
-func (o *identityToken) fetch(ctx context.Context, v *client) (kube.Credential, error) {
+func (o *identityToken) fetch(ctx context.Context, v *connection) (kube.Credential, error) {
 	path, start := "identity/oidc/token/"+o.role, time.Now()
 	secret, err := v.read(ctx, path, nil)
 	if r, ok := refused(err); ok && r.says("no entity") {

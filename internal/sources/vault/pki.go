@@ -50,7 +50,7 @@ func (p *pki) Issue(ctx context.Context, c *caller.Caller, login sources.Login) 
 
 func (*pki) capability() string { return "update" }
 
-func (p *pki) fetch(ctx context.Context, v *client) (kube.Credential, error) {
+func (p *pki) fetch(ctx context.Context, v *connection) (kube.Credential, error) {
 	secret, err := write(ctx, v, p.path(), struct {
 		CommonName string `json:"common_name"`
 		TTL        string `json:"ttl,omitempty"`

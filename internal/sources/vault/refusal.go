@@ -22,13 +22,15 @@ type refusal struct {
 	path   string
 	status int
 	reason string
+	// own is unset for the reply of a proxy or an ingress.
+	own bool
 }
 
 // newRefusal quotes only Vault's own list of errors. Another body comes from a
 // proxy, and may echo the request.
-func (v *client) newRefusal(path string, r reply) *refusal {
+func (v *connection) newRefusal(path string, r reply, isSecret bool) *refusal {
 	var body api.ErrorResponse
-	_ = json.Unmarshal(r.body, &body)
+	own := json.Unmarshal(r.body, &body) == nil && body.Errors != nil || isSecret
 	reason := strings.Join(body.Errors, "; ")
 	if _, list, ok := strings.Cut(reason, " occurred:\n\t* "); ok {
 		reason = strings.ReplaceAll(list, "\n\t* ", "; ")
@@ -39,7 +41,7 @@ func (v *client) newRefusal(path string, r reply) *refusal {
 		}
 	}
 	reason = strings.Join(strings.FieldsFunc(reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	return &refusal{path: path, status: r.status, reason: fmt.Sprintf("%.*s", maxQuote, reason)}
+	return &refusal{path: path, status: r.status, own: own, reason: fmt.Sprintf("%.*s", maxQuote, reason)}
 }
 
 func (r *refusal) Error() string {
@@ -61,16 +63,23 @@ func (r *refusal) says(phrases ...string) bool {
 
 // outage reports whether the same request might succeed later.
 func (r *refusal) outage() bool {
-	return r.status == http.StatusPreconditionFailed || remote.CodeForStatus(r.status) == fault.Unavailable
+	return r.answer().Code() == fault.Unavailable
 }
+
+func (r *refusal) answer() remote.Answer {
+	return remote.Answer{Service: "Vault", Status: r.status, Own: r.own}
+}
+
+// is reports whether Vault itself gave the status.
+func (r *refusal) is(status int) bool { return r.own && r.status == status }
 
 // deadToken reports whether the token has expired, or been revoked or used up.
 func (r *refusal) deadToken() bool {
-	return r.status == http.StatusForbidden && r.says("invalid token") || r.says("token had one use left")
+	return r.is(http.StatusForbidden) && r.says("invalid token") || r.says("token had one use left")
 }
 
 func (r *refusal) unknownRole() bool {
-	return r.status == http.StatusBadRequest && r.says("role") &&
+	return r.is(http.StatusBadRequest) && r.says("role") &&
 		r.says("does not exist", "not found", "could not be found", "unknown role", "invalid role name")
 }
 
@@ -81,14 +90,16 @@ func (r *refusal) as(code fault.Code, hint string) *fault.Error {
 // plain gives the status its usual meaning.
 func (r *refusal) plain(hint string) *fault.Error {
 	switch {
+	case !r.own:
+		return r.answer().Fault("", "")
 	case r.says("Vault is sealed"):
 		return r.as(fault.Unavailable, "ask Vault's operator to unseal it")
 	case r.outage():
 		return r.as(fault.Unavailable, "try again later; `vault status` and Vault's log say more")
-	case r.status == http.StatusNotFound:
+	case r.is(http.StatusNotFound):
 		return r.as(fault.NotFound, "check the mount's path and the Vault namespace; `vault secrets list` shows the mounts")
 	}
-	return r.as(remote.CodeForStatus(r.status), hint)
+	return r.as(r.answer().Code(), hint)
 }
 
 func refused(err error) (*refusal, bool) { return errors.AsType[*refusal](err) }

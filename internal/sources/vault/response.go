@@ -1,11 +1,15 @@
 package vault
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/hashicorp/vault/api"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
 // response is a successful answer from Vault.
@@ -48,4 +52,26 @@ func ttlField(ttl time.Duration) string {
 		return ""
 	}
 	return fmt.Sprintf("%ds", ttl/time.Second)
+}
+
+func (v *connection) parse(path string, r reply) (*response, error) {
+	secret, decoder := &response{}, json.NewDecoder(bytes.NewReader(r.body))
+	decoder.UseNumber()
+	isSecret := decoder.Decode(secret) == nil && (secret.RequestID != "" || secret.Data != nil || secret.Auth != nil || secret.WrapInfo != nil)
+	switch {
+	case len(r.body) > maxReply:
+		return nil, fault.New(fault.Other, fmt.Sprintf("Vault's reply for %s is larger than %d MiB", path, maxReply>>20), "keep the credential in a secret of its own")
+	case r.status == http.StatusBadRequest && bytes.HasPrefix(r.body, []byte("Client sent an HTTP request to an HTTPS server")):
+		return nil, usage(fmt.Sprintf("Vault at %s serves only HTTPS", v.address), "start its address with https://")
+	case r.status >= http.StatusBadRequest:
+		return nil, v.newRefusal(path, r, isSecret) // a deleted version's 404 has its metadata
+	case r.status >= http.StatusMultipleChoices:
+		return nil, fault.New(fault.Unavailable, fmt.Sprintf("Vault at %s redirected the request for %s", v.address, path),
+			"give the active node's address: one redirect is followed, unless that is disabled, and never from HTTPS to HTTP")
+	case !isSecret:
+		return nil, fault.New(fault.Unavailable, fmt.Sprintf("the reply from %s is not Vault's", v.address), "check the address, and any proxy or sign-in page before it")
+	case secret.WrapInfo != nil:
+		return nil, fault.New(fault.Refused, "Vault wrapped its reply for "+path, "remove the X-Vault-Wrap-TTL header that a proxy adds")
+	}
+	return secret, nil
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -39,8 +40,8 @@ func (a *access) Revoke(ctx context.Context, c *caller.Caller, login sources.Log
 	return errors.Join(failures...)
 }
 
-func (v *client) revoke(ctx context.Context, endpoint, hint string) error {
-	_, err := write(ctx, v, endpoint, struct{}{})
+func (v *connection) revoke(ctx context.Context, endpoint, hint string) error {
+	_, err := post(ctx, v, endpoint, struct{}{}, remote.Repeatable)
 	if r, ok := refused(err); ok && r.deadToken() {
 		return nil // its leases ended with it
 	}

@@ -157,6 +157,19 @@ func (s *server) identify(login *sources.Inputs) {
 	login.Add(s.trust.ca, s.trust.serverName, strconv.FormatBool(s.trust.skipVerify))
 }
 
+// libraryVariables pace the requests, and are left for the library to read.
+var libraryVariables = []string{"MAX_RETRIES", "CLIENT_TIMEOUT", "RATE_LIMIT", "SRV_LOOKUP"}
+
+// libraryEnv gives them the names that it knows, whichever family they are from.
+func (s *server) libraryEnv() (pairs []string) {
+	for _, name := range libraryVariables {
+		if value := s.env.get(name); value != "" {
+			pairs = append(pairs, "VAULT_"+name+"="+value)
+		}
+	}
+	return pairs
+}
+
 // warnings are for doctor.
 func (s *server) warnings() []string {
 	var warnings []string

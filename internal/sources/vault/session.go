@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
@@ -11,6 +12,8 @@ const (
 	lookupSelf = "auth/token/lookup-self"
 	renewSelf  = "auth/token/renew-self"
 	revokeSelf = "auth/token/revoke-self"
+	// visibleMounts needs no policy, and spends no use.
+	visibleMounts = "sys/internal/ui/mounts"
 )
 
 // session is a Vault token and what is known of it.
@@ -48,15 +51,15 @@ func (s session) login() (sources.Login, error) {
 
 // renew returns the session with its new end. One that may not be renewed, or
 // that has reached its maximum TTL, comes back with Renewable unset.
-func (s session) renew(ctx context.Context, v *client) (session, error) {
+func (s session) renew(ctx context.Context, v *connection) (session, error) {
 	if !s.Renewable || s.Counted {
 		s.Renewable = false
 		return s, nil
 	}
 	start := time.Now()
-	secret, err := write(ctx, v.as(s.Token), renewSelf, struct {
+	secret, err := post(ctx, v.as(s.Token), renewSelf, struct {
 		Increment int `json:"increment"`
-	}{s.Life})
+	}{s.Life}, remote.Repeatable)
 	if r, ok := refused(err); ok && !r.outage() && !r.deadToken() {
 		s.Renewable = false
 		return s, nil

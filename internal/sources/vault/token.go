@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -47,15 +48,19 @@ func (a *access) findToken(s *server) (givenToken, error) {
 	if helper, err := tokenHelper(env); helper != "" || err != nil {
 		return givenToken{place: "the helper " + helper, helper: helper}, err
 	}
-	content, err := env.c.ReadFile(homeToken)
+	path := homeToken
+	if env.prefix == "BAO_" {
+		path = cmp.Or(env.get("TOKEN_PATH"), path)
+	}
+	content, err := env.c.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return givenToken{}, nil
 	}
 	if err != nil {
 		return givenToken{}, fault.Wrap(fault.LoginRequired, err, "cannot read the Vault token", a.loginHint(env))
 	}
-	token, err := trimSecret(homeToken, string(content))
-	return givenToken{place: homeToken, value: token}, err
+	token, err := trimSecret(path, string(content))
+	return givenToken{place: path, value: token}, err
 }
 
 // tokenHelper returns the program that ~/.vault or ~/.bao names, if any.
@@ -78,22 +83,44 @@ func tokenHelper(env environment) (string, error) {
 	return env.c.Path(config.TokenHelper), nil
 }
 
-func (a *access) identifyToken(s *server, login *sources.Inputs) (origin string, err error) {
+func (a *access) identifyToken(s *server, id *sources.Identity, login *sources.Inputs) error {
 	token, err := a.findToken(s)
+	id.Origin = token.place
 	login.Add(a.tokenFile, token.helper)
-	login.AddSecret(token.value)
-	if token.helper != "" {
-		login.AddHelper(s.env.c)
+	if login.AddSecret(token.value); token.value == "" { // the two families have different advice for that
+		login.Add(s.env.prefix)
 	}
-	return token.place, err
+	if token.helper != "" {
+		id.Helper = a.helper(s, token.helper)
+	}
+	return err
+}
+
+// helper is asked on every call, as by the vault command: it is where a login
+// or a logout shows.
+func (a *access) helper(s *server, program string) *sources.Helper {
+	helper := &sources.Helper{Command: []string{program, "get"}, Hint: a.loginHint(s.env), EveryCall: true}
+	if s.env.get("ADDR") == "" { // helpers keep one token for each address
+		helper.Env = []string{s.env.prefix + "ADDR=" + s.address.String()}
+	}
+	helper.Inputs.Add(slices.Concat(helper.Command, helper.Env)...)
+	helper.Inputs.AddHelper(s.env.c)
+	helper.Parse = func(output []byte) (sources.Login, error) {
+		token, err := trimSecret("the token helper's output", string(output))
+		if err != nil {
+			return sources.Login{}, err
+		}
+		return sources.Encode(sources.Login{Subject: "token from " + filepath.Base(program)}, token)
+	}
+	return helper
 }
 
 // adoptToken makes a login of the user's token. Learning when it ends takes
 // one lookup, which is not repeated for a token whose uses are counted.
-func (a *access) adoptToken(ctx context.Context, v *client, previous *session) (session, error) {
+func (a *access) adoptToken(ctx context.Context, v *connection, answer sources.Login, previous *session) (session, error) {
 	token, err := a.findToken(v.server)
 	if err == nil && token.helper != "" {
-		token.value, err = a.runTokenHelper(ctx, v, token.helper)
+		token.value, err = sources.Decode[string](answer)
 	}
 	if err != nil {
 		return session{}, err
@@ -105,26 +132,13 @@ func (a *access) adoptToken(ctx context.Context, v *client, previous *session) (
 	s, err := a.lookUpToken(ctx, v, token)
 	// Renewing a token that its owner has extended would shorten it.
 	if err == nil && ageing && time.Until(s.Expires) < time.Duration(s.Life)*time.Second {
-		if renewed, err := s.renew(ctx, v); err == nil {
-			return renewed, nil
-		}
+		s, err = s.renew(ctx, v)
+		return s, explain(err, "")
 	}
 	return s, err
 }
 
-func (a *access) runTokenHelper(ctx context.Context, v *client, helper string) (string, error) {
-	var extra []string
-	if v.env.get("ADDR") == "" { // helpers keep one token for each address
-		extra = []string{v.env.prefix + "ADDR=" + v.address.String()}
-	}
-	output, err := v.env.c.RunHelper(ctx, []string{helper, "get"}, extra, a.loginHint(v.env))
-	if err != nil {
-		return "", err
-	}
-	return trimSecret("the token helper's output", string(output))
-}
-
-func (a *access) lookUpToken(ctx context.Context, v *client, token givenToken) (session, error) {
+func (a *access) lookUpToken(ctx context.Context, v *connection, token givenToken) (session, error) {
 	s := session{Token: token.value, Given: true, Subject: token.describe()}
 	start := time.Now()
 	secret, err := v.as(s.Token).read(ctx, lookupSelf, nil)
@@ -133,7 +147,7 @@ func (a *access) lookUpToken(ctx context.Context, v *client, token givenToken) (
 		case s.Token == "" && !v.viaAgent:
 			return s, a.noToken(v.server)
 		case r.deadToken():
-			return s, fault.New(fault.LoginRequired, "the Vault "+token.describe()+" has expired, was revoked or is not known at "+v.address.String(), a.loginHint(v.env))
+			return s, fault.New(fault.LoginRequired, "the Vault "+token.describe()+" has expired, was revoked or is not known at "+v.address.String(), a.loginHint(v.env)).Of(fault.EndedLogin)
 		}
 		return s, nil // without the default policy, a good token may not look itself up
 	}

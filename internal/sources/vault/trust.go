@@ -2,9 +2,10 @@ package vault
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"io/fs"
 	"path/filepath"
+
+	"github.com/hashicorp/vault/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -65,7 +66,7 @@ func readCA(env environment, caFile string) (string, error) {
 	}
 	ca, ok := kube.CA(text)
 	if !ok {
-		return "", usage(setting+" has no certificate", caHint)
+		return "", usage(setting+" has no certificate: "+kube.PEMProblem(text), caHint)
 	}
 	return ca, nil
 }
@@ -90,24 +91,24 @@ func readPEM(env environment, setting, path string) (string, error) {
 	}
 	text, ok := kube.PEM(string(content))
 	if !ok {
-		return "", usage("the file that "+setting+" names is not PEM", "it should have a line that starts with -----BEGIN")
+		return "", usage("the file that "+setting+" names is not PEM: "+kube.PEMProblem(string(content)), "save it again, from its -----BEGIN line to its -----END line")
 	}
 	return text, nil
 }
 
-func (t trust) config() (*tls.Config, error) {
-	config := &tls.Config{ServerName: t.serverName, InsecureSkipVerify: t.skipVerify}
-	if t.ca != "" {
-		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM([]byte(t.ca))
+func (t trust) configure(config *api.Config, own *tls.Config) error {
+	if err := config.ConfigureTLS(&api.TLSConfig{CACertBytes: []byte(t.ca), TLSServerName: t.serverName, Insecure: t.skipVerify}); err != nil {
+		return usage("the CA of Vault's certificate is damaged", caHint)
 	}
-	if t.clientCert != "" {
-		pair, err := tls.X509KeyPair([]byte(t.clientCert), []byte(t.clientKey))
-		if err != nil {
-			return nil, fault.Wrap(fault.Usage, err, "cannot use the client certificate for Vault", "it needs its own key, unencrypted")
-		}
-		// Vault's cert method trusts CAs that its listener does not announce.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	if t.clientCert == "" {
+		return nil
 	}
-	return config, nil
+	// The library would read the files again, and they may have changed.
+	pair, err := tls.X509KeyPair([]byte(t.clientCert), []byte(t.clientKey))
+	if err != nil {
+		return fault.Wrap(fault.Usage, err, "cannot use the client certificate for Vault", "it needs its own key, unencrypted")
+	}
+	// Vault's cert method trusts CAs that its listener does not announce.
+	own.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	return nil
 }

@@ -74,6 +74,12 @@ func (s *Server) ConsoleLogin(tb testing.TB, session, role string, life time.Dur
 	})
 }
 
+// SetSSORoleLife changes the hour that the keys of SSO roles last.
+func (s *Server) SetSSORoleLife(life time.Duration) {
+	defer s.lock()()
+	s.ssoRoleLife = life
+}
+
 // EndLogins revokes every SSO token and refresh token.
 func (s *Server) EndLogins() {
 	defer s.lock()()
@@ -103,7 +109,7 @@ func (s *Server) serveSSO(w http.ResponseWriter, r *http.Request) {
 	case query.Get("account_id") != Account:
 		refuseJSON(w, forbid("ForbiddenException", "No access"))
 	default:
-		keys := s.newSession(query.Get("role_name"), "sso", time.Hour, false)
+		keys := s.newSession(query.Get("role_name"), "sso", s.ssoRoleLife, false)
 		fakecloud.Reply(w, http.StatusOK, fakecloud.Object{"roleCredentials": fakecloud.Object{
 			"accessKeyId": keys.ID, "secretAccessKey": keys.Secret, "sessionToken": keys.SessionToken, "expiration": keys.Expires.UnixMilli(),
 		}})

@@ -23,16 +23,17 @@ type Server struct {
 	// Front's URL also serves as an endpoint override, such as Vault's sts_endpoint.
 	fakecloud.Front
 
-	mu         sync.Mutex // held for each whole request
-	keys       map[string]Keys
-	roles      map[string]Role
-	codes      map[string]string
-	ssoTokens  map[string]bool
-	refreshers map[string]refresher
-	clusters   map[string]Cluster
-	machine    machine
-	calls      map[string]int
-	outage     int
+	mu          sync.Mutex // held for each whole request
+	keys        map[string]Keys
+	roles       map[string]Role
+	codes       map[string]string
+	ssoTokens   map[string]bool
+	refreshers  map[string]refresher
+	clusters    map[string]Cluster
+	machine     machine
+	calls       map[string]int
+	outage      int
+	ssoRoleLife time.Duration
 }
 
 // Keys are a user's or a session's.

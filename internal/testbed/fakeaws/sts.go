@@ -70,7 +70,7 @@ func (s *Server) act(r *http.Request, body []byte, form url.Values) (string, *re
 	}
 	switch form.Get("Action") {
 	case "GetCallerIdentity":
-		return fmt.Sprintf("<Arn>%s</Arn><UserId>AIDA%s</UserId><Account>%s</Account>", signer.ARN, signer.ID[4:], Account), nil
+		return fmt.Sprintf("<Arn>%s</Arn><UserId>AIDA%s</UserId><Account>%s</Account>", signer.ARN, signer.ID[4:], strings.Split(signer.ARN+"::::", ":")[4]), nil
 	case "AssumeRole":
 		if serial := form.Get("SerialNumber"); serial != "" {
 			if code, shown := s.codes[serial]; !shown || code != form.Get("TokenCode") {

@@ -24,6 +24,7 @@ import (
 // for every host itself. A client can so use the cloud's real host names while
 // nothing leaves the machine.
 type Front struct {
+	*Interceptor
 	URL string
 	// CAFile holds the CA of the proxied hosts.
 	CAFile string
@@ -45,6 +46,8 @@ func StartFront(tb testing.TB, handler http.Handler) Front {
 	caFile := filepath.Join(tb.TempDir(), "ca.pem")
 	Check(tb, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
 
+	interceptor := &Interceptor{}
+	handler = interceptor.Before(handler)
 	secure := httptest.NewUnstartedServer(handler)
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0) // some tests distrust the CA on purpose
 	secure.TLS = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -63,7 +66,7 @@ func StartFront(tb testing.TB, handler http.Handler) Front {
 		handler.ServeHTTP(w, r)
 	}))
 	tb.Cleanup(plain.Close)
-	return Front{URL: plain.URL, CAFile: caFile}
+	return Front{Interceptor: interceptor, URL: plain.URL, CAFile: caFile}
 }
 
 func tunnel(w http.ResponseWriter, address string) {

@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
 
 // What every JWT says of the job.
@@ -37,6 +39,7 @@ type Options struct {
 
 // Server is the token service of one job.
 type Server struct {
+	fakecloud.Interceptor
 	// URL and RequestToken are the values of the job's two variables.
 	URL, RequestToken string
 	// PublicKeyPEM verifies the JWTs.
@@ -71,7 +74,7 @@ func Start(tb testing.TB, opts Options) *Server {
 	}
 	s := &Server{RequestToken: rand.Text(), opts: opts, key: key}
 	s.PublicKeyPEM = string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}))
-	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	server := httptest.NewServer(s.Before(http.HandlerFunc(s.serve)))
 	tb.Cleanup(server.Close)
 	s.URL = server.URL + "/idtoken?api-version=2.0" // the real one has a query too, which must survive
 	return s

@@ -21,6 +21,9 @@ type Cluster struct {
 	Older bool
 	// Forbidden withholds the permission to get it.
 	Forbidden bool
+	// APIDisabled is for a project that has yet to enable GKE, and DNSClosed for
+	// a DNS endpoint without allowExternalTraffic.
+	APIDisabled, DNSClosed bool
 }
 
 // SetCluster creates or changes a cluster.
@@ -34,6 +37,11 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	switch cluster := s.clusters[path.Join(r.PathValue("project"), r.PathValue("location"), r.PathValue("name"))]; {
+	case cluster.APIDisabled:
+		fakecloud.Reply(w, http.StatusForbidden, fakecloud.Object{"error": fakecloud.Object{
+			"code": http.StatusForbidden, "message": "Kubernetes Engine API has not been used in this project before or it is disabled.",
+			"details": []fakecloud.Object{{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "SERVICE_DISABLED"}},
+		}})
 	case cluster.Forbidden:
 		refuse(w, http.StatusForbidden, `Required "container.clusters.get" permission(s).`)
 	case cluster.Status == "":
@@ -54,6 +62,6 @@ func (c Cluster) describe() fakecloud.Object {
 		return described
 	}
 	addresses["enabled"] = public+private != ""
-	described["controlPlaneEndpointsConfig"] = fakecloud.Object{"ipEndpointsConfig": addresses, "dnsEndpointConfig": fakecloud.Object{"endpoint": dns, "allowExternalTraffic": true}}
+	described["controlPlaneEndpointsConfig"] = fakecloud.Object{"ipEndpointsConfig": addresses, "dnsEndpointConfig": fakecloud.Object{"endpoint": dns, "allowExternalTraffic": !c.DNSClosed}}
 	return described
 }

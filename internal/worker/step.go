@@ -1,8 +1,9 @@
-// Package step runs one step of a source, in this process or in a child.
+// Package worker runs the steps of sources, in this process or in another.
 //
-// Every SDK reads its identity, proxy and CA from the process's environment, so
-// a child with the caller's environment is the one way to honour the caller's.
-package step
+// Libraries read their proxy, CA and settings from their process, so the daemon
+// keeps one worker process for each distinct set of those. A worker serves any
+// number of steps at once, and gives its memory back by ending soon after.
+package worker
 
 import (
 	"context"
@@ -27,8 +28,8 @@ const (
 	Test     Kind = "test"
 )
 
-// Request holds the arguments of one step. Each kind reads its own.
-type Request struct {
+// Step is one with its arguments. Each kind reads its own.
+type Step struct {
 	Kind         Kind                 `json:"kind"`
 	LoginRequest sources.LoginRequest `json:"loginRequest,omitzero"`
 	Login        sources.Login        `json:"login,omitzero"`
@@ -46,25 +47,25 @@ type Result struct {
 }
 
 // Here runs the step in this process.
-func Here(ctx context.Context, c *caller.Caller, source sources.Source, req Request) (result Result, err error) {
+func Here(ctx context.Context, c *caller.Caller, source sources.Source, step Step) (result Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // its text may quote a secret
-			err = fault.New(fault.Other, fmt.Sprintf("the %s step crashed with a %T", req.Kind, cause), "this is a bug in kube-cred: please report it")
+			err = fault.New(fault.Other, fmt.Sprintf("the %s step crashed with a %T", step.Kind, cause), "this is a bug in kube-cred: please report it")
 		}
 	}()
-	switch req.Kind {
+	switch step.Kind {
 	case Login:
-		result.Login, err = source.(sources.Authenticator).Login(ctx, c, req.LoginRequest)
+		result.Login, err = source.(sources.Authenticator).Login(ctx, c, step.LoginRequest)
 	case Issue:
-		result.Credential, err = source.Issue(ctx, c, req.Login)
+		result.Credential, err = source.Issue(ctx, c, step.Login)
 	case Discover:
-		result.Endpoint, err = source.(sources.Discoverer).Discover(ctx, c, req.Login)
+		result.Endpoint, err = source.(sources.Discoverer).Discover(ctx, c, step.Login)
 	case Revoke:
-		err = source.(sources.Revoker).Revoke(ctx, c, req.Login, req.Leases)
+		err = source.(sources.Revoker).Revoke(ctx, c, step.Login, step.Leases)
 	case Test:
-		result.Rejected, err = cluster.Rejects(ctx, req.Endpoint, req.Credential)
+		result.Rejected, err = cluster.Rejects(ctx, step.Endpoint, step.Credential)
 	default:
-		err = fmt.Errorf("unknown step %q", req.Kind)
+		err = fmt.Errorf("unknown step %q", step.Kind)
 	}
 	return result, err
 }

@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+// chain hashes the inputs of successive steps. Records on disk are found and
+// opened by what it derives, so a change here needs a migration.
+type chain struct {
+	sidecar, memoryOnly bool
+	hasSecret           bool
+	public, whole       [32]byte
+}
+
+func (c chain) then(label string, inputs *sources.Inputs) chain {
+	var secrets sources.Inputs
+	secrets.Add(inputs.Secrets()...)
+	c.public = derive(c.public, label+"\x00"+string(inputs.Encoded()))
+	if inputs.Directory() != "" {
+		c.public = derive(c.public, inputs.Directory())
+	}
+	c.whole = derive(derive(c.whole, string(c.public[:])), string(secrets.Encoded()))
+	c.hasSecret = c.hasSecret || len(inputs.Secrets()) > 0
+	return c
+}
+
+func (c chain) keyed(inputs *sources.Inputs) keyed {
+	k := keyed{inputs: derive(c.whole, "name"), offline: inputs.Offline, spendsSecret: inputs.SpendsSecret}
+	if k.directory = inputs.Directory(); k.directory != "" {
+		k.anywhere = sha256.Sum256(inputs.Encoded())
+	}
+	k.key.Name = k.inputs
+	switch {
+	case c.sidecar:
+		k.key.Name = derive(c.public, "name")
+	case c.hasSecret && !c.memoryOnly:
+		k.key.Seal = new(derive(c.whole, "seal"))
+	}
+	return k
+}
+
+func derive(key [32]byte, text string) [32]byte {
+	mac := hmac.New(sha256.New, key[:])
+	mac.Write([]byte(text))
+	return [32]byte(mac.Sum(nil))
+}

@@ -1,0 +1,43 @@
+package kube_test
+
+import (
+	"encoding/base64"
+	"encoding/pem"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/testbed"
+)
+
+func TestPEMAsItEndsUpInSecrets(t *testing.T) {
+	ca := testbed.NewCA(t).PEM
+	block, _ := pem.Decode([]byte(ca))
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	for name, text := range map[string]string{
+		"CRLF and a byte order mark": "\ufeff" + strings.ReplaceAll(ca, "\n", "\r\n"),
+		"escaped breaks":             strings.ReplaceAll(ca, "\n", `\n`),
+		"escaped twice":              strings.ReplaceAll(ca, "\n", `\\n`),
+		"a JSON string":              strconv.Quote(ca),
+		"an unquoted shell variable": strings.ReplaceAll(ca, "\n", " "),
+		"one line":                   strings.ReplaceAll(ca, "\n", ""),
+		"base64 twice":               encode(encode(ca) + "\n"),
+		"quoted base64":              strconv.Quote(encode(ca)),
+		"no armour":                  encode(string(block.Bytes)),
+	} {
+		if got, _ := kube.CA(text); got != ca {
+			t.Errorf("%s is not read: %s", name, kube.PEMProblem(text))
+		}
+	}
+	for want, text := range map[string]string{
+		"cut off":        ca[:len(ca)/2],
+		"are not base64": strings.Replace(ca, "\nM", "\n…", 1),
+		"no -----BEGIN":  "/etc/kubernetes/ca.crt",
+		"no certificate": testbed.NewCA(t).Issue(t, "user").Key,
+	} {
+		if _, ok := kube.CA(text); ok || !strings.Contains(kube.PEMProblem(text), want) {
+			t.Errorf("want a refusal with %q, got %q", want, kube.PEMProblem(text))
+		}
+	}
+}

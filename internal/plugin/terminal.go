@@ -1,0 +1,35 @@
+package plugin
+
+import (
+	"os"
+	"syscall"
+	"unsafe"
+)
+
+// Notify tells a person what the call is waiting for. Logs are spared it.
+func Notify(message string) {
+	if message != "" && isTerminal(syscall.Stderr) {
+		_, _ = os.Stderr.WriteString("kube-cred: " + message + "\n")
+	}
+}
+
+func isTerminal(fd int) bool {
+	var size [4]uint16
+	return ioctl(fd, syscall.TIOCGWINSZ, unsafe.Pointer(&size))
+}
+
+// MayPrompt reports whether this process may ask the person at its terminal. It
+// may not from the background, nor under a full-screen program, which has put
+// the terminal in raw mode.
+func MayPrompt() bool {
+	var group int32
+	var modes syscall.Termios
+	return !isOn("KUBE_CRED_NO_PROMPT") &&
+		ioctl(syscall.Stdin, syscall.TIOCGPGRP, unsafe.Pointer(&group)) && int(group) == syscall.Getpgrp() &&
+		ioctl(syscall.Stdin, getModes, unsafe.Pointer(&modes)) && modes.Lflag&syscall.ICANON != 0
+}
+
+func ioctl(fd int, request uintptr, result unsafe.Pointer) bool {
+	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), request, uintptr(result))
+	return errno == 0
+}

@@ -1,0 +1,5 @@
+package plugin
+
+import "syscall"
+
+const getModes = syscall.TCGETS

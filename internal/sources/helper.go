@@ -1,0 +1,33 @@
+package sources
+
+import (
+	"context"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+)
+
+// Helper is a program of the user's that prints the secret with which a source
+// begins, such as AWS keys. The steps after it are keyed on its answer, and not
+// on the caller, so callers who get the same answer share what follows from it.
+// The first login gets the answer as its [LoginRequest.Parent].
+type Helper struct {
+	// Inputs decide the answer. They include [Inputs.AddHelper].
+	Inputs Inputs
+	// Command is the program and its arguments. Env adds to the caller's variables.
+	Command, Env []string
+	// Hint says what to do when it fails.
+	Hint string
+	// EveryCall keeps the answer from being cached.
+	EveryCall bool
+	// Parse reads its output, and quotes none of it.
+	Parse func(output []byte) (Login, error)
+}
+
+// Run runs the program with no terminal.
+func (h *Helper) Run(ctx context.Context, c *caller.Caller) (Login, error) {
+	output, err := c.RunHelper(ctx, h.Command, h.Env, h.Hint)
+	if err != nil {
+		return Login{}, err
+	}
+	return h.Parse(output)
+}
