@@ -210,7 +210,7 @@ func TestASignalLeavesNoLockAndNoHalfFile(t *testing.T) {
 	var large strings.Builder
 	large.WriteString(adminKubeconfig)
 	for i := range 2000 { // so that the edit takes a while
-		large.WriteString(fmt.Sprintf("- {name: u%d, user: {token: t}}\n", i))
+		fmt.Fprintf(&large, "- {name: u%d, user: {token: t}}\n", i)
 	}
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		for caught, tries := false, 0; !caught; tries++ {

@@ -68,13 +68,16 @@ func TestCompletionInRealShells(t *testing.T) {
 	user := testbed.NewUser(t).With("TERM=dumb")
 	user.WriteConfig("targets:\n  production: {source: vault-kv, path: secret/x}\n")
 	user.WriteFile("somefile.yaml", "")
+	user.WriteFile("~/.kube/config", contextOf("me@arn:aws:eks:eu-west-1:1:cluster/main", "", "args: [get, production]"))
 	completions := map[string]string{
-		"doct":                           "or",
-		"run produ":                      "ction",
-		"get production --token-fie":     "ld",
-		"kubeconfig vault-kv --auth app": "role",
-		"adopt --kubeconfig somef":       "ile.yaml",
-		"daemon wa":                      "it",
+		"login --kube-context me@arn:aws:e": "ks:eu-west-1:1:cluster/main",
+		"doctor --kube-context me@arn:":     "aws:eks:eu-west-1:1:cluster/main",
+		"doct":                              "or",
+		"run produ":                         "ction",
+		"get production --token-fie":        "ld",
+		"kubeconfig vault-kv --auth app":    "role",
+		"adopt --kubeconfig somef":          "ile.yaml",
+		"daemon wa":                         "it",
 	}
 	// Each line is completed, then turned into an echo to show the result.
 	interactively := func(t *testing.T, setUp, shell string, args ...string) {

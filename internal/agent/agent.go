@@ -117,6 +117,8 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 		return encoded(a.access(ctx, x))
 	case api.OpLogin:
 		return encoded(a.login(ctx, x))
+	case api.OpReadiness:
+		return encoded(a.readiness(ctx, x))
 	case api.OpStatus:
 		return encoded(a.status(x), nil)
 	case api.OpForget:

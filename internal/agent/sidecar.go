@@ -34,7 +34,7 @@ type sidecar struct {
 // load reads the config and takes it only if every target in it is valid.
 func (s *sidecar) load() error {
 	c := s.self.Fresh()
-	config, err := s.resolver.Load(c, target.ConfigPath(c, s.path))
+	config, err := s.resolver.Load(c, target.ConfigPaths(c, s.path))
 	s.trace = c.Trace()
 	if err != nil || config == s.config {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -28,6 +29,8 @@ type command struct {
 	examples []string
 	// takesTarget says that unknown flags are a target's settings.
 	takesTarget bool
+	// takesCurrentContext says that with no target, it uses kubectl's.
+	takesCurrentContext bool
 	// words complete the first operand.
 	words []string
 	// define binds the command's flags and returns what runs it.
@@ -45,7 +48,7 @@ func withoutFlags(run action) func(*pflag.FlagSet) action {
 func commands() []command {
 	return []command{
 		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), adoptCommand(), loginCommand(),
-		statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), schemaCommand(),
+		targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), schemaCommand(),
 		installCommand(), versionCommand(), completionCommand(), helpCommand(),
 	}
 }
@@ -73,6 +76,9 @@ type session struct {
 	client         client.Client
 	// config is the value of --config.
 	config string
+	choice contextChoice
+	// context is set once the session acts for one.
+	context *kubeconfig.Context
 }
 
 // Run runs the command that args name.
@@ -122,6 +128,7 @@ func (s *session) globalFlags(wantsHelp *bool) *pflag.FlagSet {
 func (s *session) run(c command, args []string) (err error) {
 	flags := target.NewFlagSet()
 	run := c.define(flags)
+	s.choice = defineContextFlag(c, flags)
 	if c.takesTarget {
 		args, err = target.TakeFlags(args, flags)
 	} else {
@@ -165,7 +172,7 @@ func (s *session) unknownCommand(word string) error {
 // targetNames returns those in the config file, if there is one that parses.
 func (s *session) targetNames() []string {
 	c := caller.Self()
-	config, err := new(target.Resolver).Load(c, target.ConfigPath(c, s.config))
+	config, err := new(target.Resolver).Load(c, target.ConfigPaths(c, s.config))
 	if err != nil {
 		return nil
 	}

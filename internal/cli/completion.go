@@ -75,6 +75,8 @@ func (s *session) candidates(before []string, typed string) []string {
 	switch valued := flagBefore(flags, before[len(before)-1]); {
 	case valued != nil && sources.Annotated(valued, sources.AnnotationPath):
 		return []string{completeFiles}
+	case valued != nil && valued.Name == contextFlag:
+		return contextNames(c.takesTarget)
 	case valued != nil:
 		return valued.Annotations[sources.AnnotationChoices]
 	case strings.HasPrefix(typed, "-") || inline:
@@ -87,7 +89,7 @@ func (s *session) candidates(before []string, typed string) []string {
 		return []string{completeFiles}
 	case len(operands) > 0 && strings.Contains(c.operands, "TARGET…"):
 		return slices.DeleteFunc(slices.Clone(s.targetNames()), func(name string) bool { return slices.Contains(operands, name) })
-	case len(operands) > 0:
+	case len(operands) > 0 || c.takesTarget && flags.Changed(contextFlag):
 		return nil
 	case c.name == "help":
 		return helpTopics()

@@ -37,7 +37,7 @@ func checkCommandLine(line string) error {
 	if args, err = target.TakeFlags(args[1:], flags); err == nil && c.name == "run" {
 		args, _, err = splitAtCommand(args)
 	}
-	if err != nil || len(args) == 0 && c.name == "forget" {
+	if err != nil || len(args) == 0 && (c.name == "forget" || c.takesCurrentContext || flags.Changed(contextFlag)) {
 		return err
 	}
 	refs, err := s.refs(args)

@@ -32,11 +32,12 @@ const (
 
 func doctorCommand() command {
 	return command{
-		name: "doctor", operands: "TARGET", summary: "Walk a target's steps and name the first that fails",
+		name: "doctor", operands: "[TARGET]", summary: "Walk a target's steps and name the first that fails",
 		about: `The steps are daemon, login, source, endpoint, TLS, and who the cluster says you
-are. It also points out known traps. The exit code is the failing step's.`,
-		examples:    []string{"kube-cred doctor prod", "kube-cred doctor eks --cluster-name demo"},
-		takesTarget: true, define: withoutFlags(doctor),
+are. It also points out known traps. The exit code is the failing step's.
+With no target, it takes kubectl's current context.`,
+		examples:    []string{"kube-cred doctor", "kube-cred doctor prod", "kube-cred doctor eks --cluster-name demo"},
+		takesTarget: true, takesCurrentContext: true, define: withoutFlags(doctor),
 	}
 }
 
@@ -59,6 +60,9 @@ func doctor(s *session, args []string) error {
 		return err
 	}
 	e := &examination{session: s, args: ref.Args(), warnings: environmentTraps()}
+	if s.context != nil {
+		s.stdout.printf("context %s\n", printable(s.context.Name))
+	}
 	err = e.walk()
 	for _, warning := range e.warnings {
 		s.stdout.hanging(s.stdout.paint(yellow, "warn")+"  ", 6, warning)
@@ -77,17 +81,17 @@ func (e *examination) walk() error {
 	} {
 		began := time.Now()
 		finding, err := check.run()
-		columns := fmt.Sprintf("  %-8s %6d ms  ", check.name, time.Since(began).Milliseconds())
-		indent := len("FAIL") + len(columns)
+		cells := fmt.Sprintf("  %-8s %6d ms  ", check.name, time.Since(began).Milliseconds())
+		indent := len("FAIL") + len(cells)
 		switch {
 		case errors.Is(err, errSkipped):
-			out.hanging(out.paint(faint, "skip")+columns, indent, finding)
+			out.hanging(out.paint(faint, "skip")+cells, indent, finding)
 			return nil
 		case err != nil:
-			out.printf("%s%s\n", out.paint(red, "FAIL"), strings.TrimRight(columns, " "))
+			out.printf("%s%s\n", out.paint(red, "FAIL"), strings.TrimRight(cells, " "))
 			return fmt.Errorf("the %s step failed: %w", check.name, err)
 		}
-		out.hanging(out.paint(green, "ok  ")+columns, indent, finding)
+		out.hanging(out.paint(green, "ok  ")+cells, indent, finding)
 	}
 	return nil
 }
@@ -142,11 +146,21 @@ func (e *examination) checkSource() (finding string, err error) {
 }
 
 func (e *examination) checkEndpoint() (finding string, err error) {
-	if !e.login.FindsEndpoint {
+	if !e.login.FindsEndpoint && e.context == nil {
 		return "the target does not say where its cluster is; add --server to check the rest", errSkipped
 	}
-	e.access.Endpoint, err = e.client.Endpoint(e.args)
+	if e.access.Endpoint, err = e.client.Endpoint(e.args); err == nil && e.context != nil && e.login.FindsEndpoint {
+		e.warnIfMoved()
+	}
 	return e.access.Endpoint.Server, err
+}
+
+// warnIfMoved compares a context's server with the one that its source finds.
+func (e *examination) warnIfMoved() {
+	found, err := e.client.Discover(e.args)
+	if err == nil && !kube.SameServer(found.Server, e.access.Endpoint.Server) {
+		e.warnings = append(e.warnings, "the source now finds the cluster at "+found.Server+", not at the context's server: if it was made anew, write the context again with `kube-cred kubeconfig --merge`")
+	}
 }
 
 func (e *examination) checkTLS() (string, error) {

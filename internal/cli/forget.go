@@ -11,7 +11,7 @@ func forgetCommand() command {
 		name: "forget", operands: "TARGET | --id ID | --all [--logins]", summary: "Drop cached credentials",
 		about: `Their logins go too, except those that took a person or a single-use secret.
 Nothing is revoked.`,
-		examples:    []string{"kube-cred forget prod", "kube-cred forget --id 3f2a91bc", "kube-cred forget --all --logins"},
+		examples:    []string{"kube-cred forget prod", "kube-cred forget --kube-context prod", "kube-cred forget --id 3f2a91bc", "kube-cred forget --all --logins"},
 		takesTarget: true,
 		define: func(flags *pflag.FlagSet) action {
 			var req api.ForgetRequest
@@ -24,12 +24,12 @@ Nothing is revoked.`,
 }
 
 func (s *session) forget(args []string, req api.ForgetRequest) error {
-	switch {
-	case len(args) == 0 && req.All == (req.ID != ""):
-		return usageError("forget needs one of a target, --id and --all", "forget")
-	case len(args) > 0 && (req.All || req.ID != ""):
+	switch hasTarget := len(args) > 0 || s.choice.isNamed(); {
+	case !hasTarget && req.All == (req.ID != ""):
+		return usageError("forget needs one of a target, --kube-context, --id and --all", "forget")
+	case hasTarget && (req.All || req.ID != ""):
 		return usageError("forget takes no target or other flag with --id or --all", "forget")
-	case len(args) > 0:
+	case hasTarget:
 		ref, err := s.ref(args)
 		if err != nil {
 			return err

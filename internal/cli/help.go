@@ -47,7 +47,7 @@ Vault, EKS or GKE, through one static exec block.
 `)
 	heading(out, "Usage")
 	out.printf("  kube-cred SOURCE [flags]   print a credential\n  kube-cred COMMAND …\n")
-	out.printf("\nA TARGET is a name from the config file, or SOURCE [flags].\n")
+	out.printf("\nA TARGET is a name from the config file, or SOURCE [flags]. A context of\nkubectl's serves as one too: --kube-context NAME.\n")
 	heading(out, "Sources")
 	for _, source := range target.Sources() {
 		out.hanging(fmt.Sprintf("  %-18s", source.Name), 20, source.Summary)
@@ -79,6 +79,7 @@ func printCommandHelp(out *output, c command) {
 func commandFlags(c command) *pflag.FlagSet {
 	flags, forTargets := target.NewFlagSet(), target.NewFlagSet()
 	c.define(flags)
+	defineContextFlag(c, flags)
 	new(target.Ref).Flags(forTargets)
 	if c.name == "get" {
 		flags.AddFlagSet(forTargets)

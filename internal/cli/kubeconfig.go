@@ -11,7 +11,10 @@ func kubeconfigCommand() command {
 	return command{
 		name: "kubeconfig", operands: "TARGET… [flags]", summary: "Write a kubeconfig that holds no secret",
 		about: `It has the endpoint, the CA and an exec block, and can be committed. Several
-named targets give one context each and no current context.`,
+named targets give one context each and no current context.
+
+--merge also records what this shell chose, such as the AWS profile, so that the
+context means the same in any other.`,
 		examples: []string{
 			"kube-cred kubeconfig prod -o kubeconfig.yaml",
 			"kube-cred kubeconfig eks --cluster-name demo --region eu-west-1 --merge",
@@ -28,7 +31,7 @@ named targets give one context each and no current context.`,
 				if *replace && !*merge {
 					return usageError("--replace goes with --merge", "kubeconfig")
 				}
-				entries, err := s.portableEntries(args)
+				entries, err := s.entries(args, *merge)
 				if err != nil {
 					return err
 				}
@@ -36,7 +39,7 @@ named targets give one context each and no current context.`,
 					if len(entries) > 1 {
 						return usageError("--name takes one target", "kubeconfig")
 					}
-					entries[0].Name = *name
+					entries[0].Name, entries[0].OtherNames = *name, nil
 				}
 				command, err := s.commandName(*absolute)
 				if err != nil {

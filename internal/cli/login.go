@@ -23,12 +23,12 @@ const personTimeout = 10 * time.Minute
 
 func loginCommand() command {
 	return command{
-		name: "login", operands: "TARGET", summary: "Give a source what only a person can",
+		name: "login", operands: "[TARGET]", summary: "Give a source what only a person can",
 		about: `It asks for an MFA code, opens Vault's OIDC login in $BROWSER, or runs an exec
 plugin with its prompts. The daemon keeps the login in memory, for every target
 that shares it.`,
 		examples:    []string{"kube-cred login prod", "kube-cred login eks --cluster-name demo --profile admin"},
-		takesTarget: true, define: withoutFlags(login),
+		takesTarget: true, takesCurrentContext: true, define: withoutFlags(login),
 	}
 }
 
@@ -72,7 +72,7 @@ func (s *session) personalLogin(ref target.Ref) (ask api.LoginRequest, err error
 			return ask, err
 		}
 	}
-	c := caller.Self()
+	c := s.client.Caller()
 	t, err := new(target.Resolver).Resolve(c, ref)
 	if err != nil {
 		return ask, err

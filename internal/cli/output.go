@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -69,23 +71,24 @@ func (o *output) hanging(prefix string, indent int, text string) {
 	}
 }
 
-// wrap breaks text into lines of at most limit characters: at a space, else
-// after a slash or colon, else anywhere.
+// unbreakable is a word, with any quoted name or command in it, and the spaces before.
+var unbreakable = regexp.MustCompile(" *(?:`[^`]*`|\"[^\"]*\"|[^ ])+")
+
+// wrap breaks text into lines of limit characters. A name, path or command
+// stays whole, to be copied or searched for, even if its line is then longer.
 func wrap(text string, limit int) []string {
-	rest := []rune(printable(text))
-	var lines []string
-	for len(rest) > limit {
-		cut := lastBreak(rest[:limit+1], " ")
-		if cut <= limit/3 {
-			cut = lastBreak(rest[:limit], "/:")
+	lines := []string{""}
+	for _, word := range unbreakable.FindAllString(printable(text), -1) {
+		if last := &lines[len(lines)-1]; *last == "" || columns(*last+word) <= limit {
+			*last += word
+		} else {
+			lines = append(lines, strings.TrimLeft(word, " "))
 		}
-		if cut <= limit/3 {
-			cut = limit
-		}
-		lines, rest = append(lines, strings.TrimRight(string(rest[:cut]), " ")), rest[cut:]
 	}
-	return append(lines, string(rest))
+	return lines
 }
+
+func columns(text string) int { return utf8.RuneCountInString(text) }
 
 // printable keeps a file's or a source's text from driving the terminal.
 func printable(text string) string {
@@ -95,15 +98,6 @@ func printable(text string) string {
 		}
 		return r
 	}, text)
-}
-
-func lastBreak(text []rune, after string) int {
-	for i := len(text); i > 0; i-- {
-		if strings.ContainsRune(after, text[i-1]) {
-			return i
-		}
-	}
-	return 0
 }
 
 // roughly writes a duration in at most two units.

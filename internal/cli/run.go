@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
@@ -51,6 +52,7 @@ it, custom resources included.`,
 			"kube-cred run prod -- terraform apply",
 			"kube-cred run state workloads -- terraform plan",
 			"kube-cred run eks --cluster-name demo -- kubectl get nodes",
+			"kube-cred run --kube-context prod -- terraform plan",
 			"kube-cred run prod --gateway --kubernetes-version 1.34 --crds crds -- terraform apply",
 		},
 		takesTarget: true, ownFailure: runFailed,
@@ -151,9 +153,9 @@ func clearOverrides(targets []described) error {
 		err = errors.Join(err, os.Unsetenv(name))
 	}
 	// The command may change directory, as Terragrunt and -chdir do.
-	for _, name := range []string{"KUBE_CRED_CONFIG", "KUBE_CRED_SOCKET"} {
-		if path := os.Getenv(name); path != "" {
-			err = errors.Join(err, os.Setenv(name, absolutePath(path)))
+	for name, value := range map[string]string{target.ConfigVariable: target.ConfigValue(caller.Self()), "KUBE_CRED_SOCKET": absolutePath(os.Getenv("KUBE_CRED_SOCKET"))} {
+		if value != "" {
+			err = errors.Join(err, os.Setenv(name, value))
 		}
 	}
 	return err
@@ -175,7 +177,8 @@ func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
 		entries = append(entries, kubeconfig.Entry{
 			Name: t.contextName(), Endpoint: access.Endpoint, Command: program, Args: t.withConfig(t.AbsoluteArgs, absolutePath(s.config)),
 			// A helper program must see the user's kubeconfig, not the one that calls it.
-			Env: []kubeconfig.Variable{{Name: "KUBECONFIG", Value: os.Getenv("KUBECONFIG")}},
+			Env:                append([]kubeconfig.Variable{{Name: "KUBECONFIG", Value: os.Getenv("KUBECONFIG")}}, s.contextEnv()...),
+			WithoutClusterInfo: s.context != nil && s.context.Cluster == nil,
 		})
 	}
 	return entries, nil

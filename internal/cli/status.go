@@ -16,7 +16,10 @@ import (
 const (
 	targetWidth   = 18
 	identityWidth = 36
-	rowFormat     = "%-8s  %-*s  %-*s  %6s %5s"
+	namesWidth    = targetWidth + 2 + identityWidth
+	targetStart   = 10
+	identityStart = targetStart + targetWidth + 2
+	rowFormat     = "%-8s  %-*s  %6s %5s"
 )
 
 func statusCommand() command {
@@ -53,7 +56,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 	case len(status.Credentials) == 0:
 		out.printf("No credentials are cached.\n")
 	default:
-		out.printf("%s\n", out.paint(bold, fmt.Sprintf(rowFormat, "ID", targetWidth, "TARGET", identityWidth, "IDENTITY", "LEFT", "HITS")))
+		out.printf("%s\n", out.paint(bold, fmt.Sprintf(rowFormat, "ID", namesWidth, fmt.Sprintf("%-*s  IDENTITY", targetWidth, "TARGET"), "LEFT", "HITS")))
 	}
 	for _, held := range status.Credentials {
 		printHeld(out, held, now)
@@ -61,7 +64,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 	for _, login := range status.Logins {
 		if login.Unrepeatable {
 			out.printf("\n")
-			out.hanging("", 0, "The login of "+cmp.Or(login.Identity, login.Target)+" cannot be repeated unaided, and has "+roughly(login.Expires.Sub(now))+" left.")
+			out.printf("The login of %s\n  cannot be repeated unaided, and has %s left.\n", printable(cmp.Or(login.Identity, login.Target)), roughly(login.Expires.Sub(now)))
 		}
 	}
 	if len(status.Errors) > 0 {
@@ -72,40 +75,39 @@ func printStatus(out *output, status api.Status, now time.Time) {
 		if failure.Count > 1 {
 			heading += ", " + counted(failure.Count, "time")
 		}
-		for _, line := range wrap(heading, width) {
-			out.printf("%s\n", out.paint(red, line))
-		}
+		out.printf("%s\n", out.paint(red, printable(heading)))
 		printProblem(out, 2, failure.Message, failure.Hint)
 	}
 }
 
+// printHeld breaks no name: one that is too long for its column takes the next
+// one's room, or a line of its own.
 func printHeld(out *output, held api.Held, now time.Time) {
-	targets, identity := wrap(held.Target, targetWidth), wrap(cmp.Or(held.Identity, "(not stated)"), identityWidth)
-	if held.Origin != "" {
-		identity = append(identity, wrap("from "+held.Origin, identityWidth)...)
-	}
-	id, left, hits := held.ID, roughly(held.Expires.Sub(now)), strconv.Itoa(held.Hits)
+	left, hits := roughly(held.Expires.Sub(now)), strconv.Itoa(held.Hits)
 	if !held.Expires.After(now) {
 		left = "stale"
 	}
 	if held.Hits > 99_999 {
 		hits = ">99k"
 	}
-	for i := range max(len(targets), len(identity)) {
-		row := fmt.Sprintf(rowFormat, id, targetWidth, lineAt(targets, i), identityWidth, lineAt(identity, i), left, hits)
-		out.printf("%s\n", strings.TrimRight(row, " "))
-		id, left, hits = "", "", ""
+	names, below := printable(held.Target), []string{printable(cmp.Or(held.Identity, "(not stated)"))}
+	if columns(names) <= targetWidth && columns(below[0]) <= identityWidth {
+		names, below = fmt.Sprintf("%-*s  %s", targetWidth, names, below[0]), nil
+	}
+	if held.Origin != "" {
+		below = append(below, "from "+printable(held.Origin))
+	}
+	out.printf(rowFormat+"\n", held.ID, namesWidth, names, left, hits)
+	for _, line := range below {
+		margin := identityStart
+		if margin+columns(line) > width {
+			margin = targetStart
+		}
+		out.printf("%*s%s\n", margin, "", line)
 	}
 	if problem := held.RefreshError; problem != nil {
-		printProblem(out, 10, "refresh is failing: "+problem.Message, problem.Hint)
+		printProblem(out, targetStart, "refresh is failing: "+problem.Message, problem.Hint)
 	}
-}
-
-func lineAt(lines []string, i int) string {
-	if i < len(lines) {
-		return lines[i]
-	}
-	return ""
 }
 
 func printProblem(out *output, indent int, message, hint string) {

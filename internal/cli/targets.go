@@ -1,118 +1,135 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"slices"
+	"io/fs"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
-// contextFlag names a context of kubectl's.
-const contextFlag = "kube-context"
-
-// refs reads TARGET…: one inline target, or names followed by flags for each.
-func (s *session) refs(args []string) ([]target.Ref, error) {
-	if target.SourceIndex(args) >= 0 {
-		ref, err := target.ParseRef(args)
-		ref.Config = s.config
-		return []target.Ref{ref}, err
-	}
-	if len(args) > 0 && args[0] == "get" {
-		args = args[1:]
-	}
-	end := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
-	if end < 0 {
-		end = len(args)
-	}
-	var refs []target.Ref
-	for i, name := range args[:end] {
-		if slices.Contains(args[:i], name) {
-			return nil, fault.New(fault.Usage, fmt.Sprintf("target %q is named twice", name), "name each once")
-		}
-		refs = append(refs, target.Ref{Name: name, Settings: args[end:], Config: s.config})
-	}
-	if len(refs) == 0 {
-		return nil, fault.New(fault.Usage, "no target is named", "start with a name from the config file, or with a source and its flags")
-	}
-	return refs, nil
-}
-
-// ref reads a single TARGET.
-func (s *session) ref(args []string) (target.Ref, error) {
-	refs, err := s.refs(args)
-	if err != nil {
-		return target.Ref{}, err
-	}
-	if len(refs) > 1 {
-		return target.Ref{}, fault.New(fault.Usage, "this command takes one target", "run it once for each")
-	}
-	return refs[0], nil
-}
-
-// described is a target as the daemon resolved it.
-type described struct {
-	api.Description
-	// args name it to the daemon.
-	args []string
-}
-
-func (s *session) describe(args []string) ([]described, error) {
-	refs, err := s.refs(args)
-	if err != nil {
-		return nil, err
-	}
-	targets := make([]described, len(refs))
-	for i, ref := range refs {
-		targets[i].args = ref.Args()
-		if targets[i].Description, err = s.client.Describe(targets[i].args); err != nil {
-			return nil, err
-		}
-	}
-	return targets, nil
-}
-
-// contextName is the target's name, or else its label as one word.
-func (t described) contextName() string {
-	if t.Name != "" {
-		return t.Name
-	}
-	return strings.NewReplacer(" ", "-", "/", "-").Replace(t.Label)
-}
-
-// withConfig adds --config to a named target's exec arguments.
-func (t described) withConfig(execArgs []string, config string) []string {
-	if t.Name == "" || config == "" {
-		return execArgs
-	}
-	return slices.Insert(slices.Clone(execArgs), 2, "--config", config)
-}
-
-// portableEntries returns kubeconfig entries that name nothing of this machine
-// beyond what the user typed.
-func (s *session) portableEntries(args []string) ([]kubeconfig.Entry, error) {
-	targets, err := s.describe(args)
-	if err != nil {
-		return nil, err
-	}
-	var entries []kubeconfig.Entry
-	for _, t := range targets {
-		endpoint, err := s.client.Endpoint(t.args)
-		if err != nil {
-			return nil, err
-		}
-		entry := kubeconfig.Entry{Name: t.contextName(), Endpoint: endpoint, Command: kubeconfig.Command, Args: t.withConfig(t.ExecArgs, s.config)}
-		entry.NamespaceIsChosen, entry.Exact = t.Namespace != "", t.Name != ""
-		absolute := t.withConfig(t.AbsoluteArgs, absolutePath(s.config))
-		for i, typed := range entry.Args {
-			if i < len(absolute) && typed != absolute[i] && !strings.HasPrefix(typed, "~") {
-				s.stderr.note("%s is kept as typed, so it starts from wherever kubectl or Terraform runs", typed)
+func targetsCommand() command {
+	return command{
+		name: "targets", operands: "[--json]", summary: "List the targets and contexts, and which need a login",
+		about: `It lists the config's targets and kubectl's contexts that use kube-cred. It uses
+no network, runs no helper program and starts no daemon, so a login that its
+server has ended may still show as ready.`,
+		examples: []string{"kube-cred targets", "kube-cred targets --json"},
+		define: func(flags *pflag.FlagSet) action {
+			asJSON := flags.Bool("json", false, "print JSON")
+			return func(s *session, args []string) error {
+				if len(args) > 0 {
+					return usageError("targets takes no target", "targets")
+				}
+				known, err := s.knownTargets()
+				if listing := listingOf(known); *asJSON {
+					printJSON(s.stdout, listing)
+				} else if len(listing.Targets) > 0 || err == nil {
+					printListing(s.stdout, listing.Targets)
+				}
+				return err
 			}
-		}
-		entries = append(entries, entry)
+		},
 	}
-	return entries, nil
+}
+
+// The kinds of a [knownTarget].
+const (
+	kindTarget  = "target"
+	kindContext = "context"
+)
+
+// knownTarget is one of the config's targets, or a context that uses kube-cred.
+type knownTarget struct {
+	name, kind string
+	isCurrent  bool
+	// session acts for it, unless err is set.
+	session *session
+	ref     target.Ref
+	err     error
+}
+
+// knownTargets returns what it can, beside an error for a file that it cannot read.
+func (s *session) knownTargets() (known []knownTarget, err error) {
+	c := s.client.Caller()
+	config, err := new(target.Resolver).Load(c, target.ConfigPaths(c, s.config))
+	if err == nil {
+		for _, name := range config.Names() {
+			known = append(known, knownTarget{name: name, kind: kindTarget, session: s, ref: target.Ref{Name: name, Config: s.config}})
+		}
+	} else if errors.Is(err, fs.ErrNotExist) && s.config == "" && target.ConfigValue(c) == "" {
+		err = nil
+	}
+	view, viewErr := kubeconfig.Load(kubeconfig.Files())
+	if viewErr != nil {
+		return known, errors.Join(err, viewErr)
+	}
+	for _, context := range view.Contexts() {
+		k := knownTarget{name: context.Name, kind: kindContext, isCurrent: context.Name == view.Current()}
+		k.session, k.ref, k.err = s.in(context)
+		known = append(known, k)
+	}
+	return known, err
+}
+
+// listing is what `targets --json` prints.
+type listing struct {
+	Targets []listed `json:"targets"`
+}
+
+type listed struct {
+	Name    string `json:"name"`
+	Kind    string `json:"kind"`
+	Current bool   `json:"current,omitempty"`
+	Source  string `json:"source"`
+	api.Readiness
+}
+
+func listingOf(known []knownTarget) listing {
+	rows := make([]listed, len(known))
+	var resolver target.Resolver
+	for i, k := range known {
+		rows[i] = listed{Name: k.name, Kind: k.kind, Current: k.isCurrent, Source: k.ref.Source}
+		if k.err != nil {
+			rows[i].Readiness = api.ReadinessAfter(k.err)
+			continue
+		}
+		if t, err := resolver.Resolve(k.session.client.Caller(), k.ref); err == nil {
+			rows[i].Source = t.Spec.Source
+		}
+		rows[i].Readiness = k.session.client.Readiness(k.ref.Args())
+	}
+	return listing{rows}
+}
+
+// printListing puts the name last, where any length fits.
+func printListing(out *output, rows []listed) {
+	if len(rows) == 0 {
+		out.printf("There are none. `kube-cred adopt` switches kubectl's contexts to kube-cred.\n")
+		return
+	}
+	sourceWidth := len("SOURCE")
+	for _, row := range rows {
+		sourceWidth = max(sourceWidth, len(row.Source))
+	}
+	line := func(state, source, kind, name string) string {
+		return fmt.Sprintf("%-11s  %-*s  %-7s  %s", state, sourceWidth, source, kind, name)
+	}
+	out.printf("%s\n", out.paint(bold, line("STATE", "SOURCE", "KIND", "NAME")))
+	for _, row := range rows {
+		name := printable(row.Name)
+		if row.Current {
+			name += " (current)"
+		}
+		out.printf("%s\n", line(strings.ReplaceAll(string(row.State), "-", " "), cmp.Or(row.Source, "-"), row.Kind, name))
+		if row.Problem != nil && row.State != api.NeedsLogin {
+			printProblem(out, 2, row.Problem.Message, row.Problem.Hint)
+		}
+	}
 }

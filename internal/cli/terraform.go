@@ -31,7 +31,7 @@ several targets, the first holds the state and each provider has an alias.`,
 			if s.config != "" {
 				words = append(words, "--config", s.config)
 			}
-			s.stdout.printf("%s", terraformBlocks(entries, shell.Join(slices.Concat(words, args)...)))
+			s.stdout.printf("%s", terraformBlocks(entries, shell.Join(slices.Concat(words, s.contextWords(), args)...)))
 			return nil
 		}),
 	}
@@ -88,7 +88,15 @@ func connection(entry kubeconfig.Entry, indent, execOpening string) string {
 	for _, arg := range entry.Args {
 		args = append(args, hclString(arg))
 	}
-	lines = append(lines, execOpening, "  api_version = "+hclString(execcred.V1), "  command     = "+hclString(entry.Command), "  args        = ["+strings.Join(args, ", ")+"]", "}")
+	lines = append(lines, execOpening, "  api_version = "+hclString(execcred.V1), "  command     = "+hclString(entry.Command), "  args        = ["+strings.Join(args, ", ")+"]")
+	if len(entry.Env) > 0 {
+		var env []string
+		for _, variable := range entry.Env {
+			env = append(env, hclString(variable.Name)+" = "+hclString(variable.Value))
+		}
+		lines = append(lines, "  env         = { "+strings.Join(env, ", ")+" }")
+	}
+	lines = append(lines, "}")
 	var block strings.Builder
 	for _, line := range lines {
 		block.WriteString(strings.TrimRight(indent+line, " ") + "\n")

@@ -9,6 +9,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 )
 
@@ -23,6 +24,10 @@ type Client struct {
 	Unattended bool
 
 	inProcess Answerer
+	// context is set by [Client.In].
+	context *kubeconfig.Context
+	// alone does without a daemon.
+	alone bool
 }
 
 // Answerer does the daemon's work where there can be no daemon.
@@ -38,7 +43,7 @@ func New(inProcess Answerer) (Client, error) {
 
 // Get returns what `kube-cred TARGET` prints.
 func (c Client) Get(target []string) (string, error) {
-	return c.send(plugin.NewRequest(ipc.OpGet, target))
+	return c.send(c.newRequest(ipc.OpGet, target))
 }
 
 // Describe resolves a target without fetching anything.
@@ -46,14 +51,31 @@ func (c Client) Describe(target []string) (api.Description, error) {
 	return call[api.Description](c, api.OpDescribe, target, struct{}{})
 }
 
-// Endpoint returns where a target's cluster is.
+// Endpoint returns where a target's cluster is, which a context says itself.
 func (c Client) Endpoint(target []string) (kube.Endpoint, error) {
+	if c.context != nil {
+		return c.context.Endpoint, c.context.EndpointProblem
+	}
+	return c.Discover(target)
+}
+
+// Discover returns where the target, and no context, says that its cluster is.
+func (c Client) Discover(target []string) (kube.Endpoint, error) {
 	return call[kube.Endpoint](c, api.OpEndpoint, target, struct{}{})
 }
 
 // Access returns a target's credential, with its endpoint if asked.
 func (c Client) Access(target []string, req api.AccessRequest) (api.Access, error) {
-	return call[api.Access](c, api.OpAccess, target, req)
+	if c.context == nil || !req.Endpoint {
+		return call[api.Access](c, api.OpAccess, target, req)
+	}
+	if c.context.EndpointProblem != nil {
+		return api.Access{}, c.context.EndpointProblem
+	}
+	req.Endpoint = false
+	access, err := call[api.Access](c, api.OpAccess, target, req)
+	access.Endpoint = c.context.Endpoint
+	return access, err
 }
 
 // Login has the daemon log in, starting from a person's login if one is given.
@@ -87,13 +109,14 @@ func (c Client) Control(op ipc.Op) (api.Info, error) {
 }
 
 func call[Result, Payload any](c Client, op ipc.Op, target []string, payload Payload) (Result, error) {
-	req := plugin.NewRequest(op, target)
+	req := c.newRequest(op, target)
 	text, err := json.Marshal(payload)
 	if err != nil {
 		return decoded[Result]("", err)
 	}
 	req.MayPrompt = req.MayPrompt && !c.Unattended
-	req.Payload, req.ExecInfo, req.Terminal = string(text), "", req.Terminal && !c.Unattended
+	req.Payload, req.Terminal = string(text), req.Terminal && !c.Unattended
+	req.ExecInfo = c.execInfo(req.Terminal)
 	return decoded[Result](c.send(req))
 }
 
@@ -106,7 +129,7 @@ func decoded[Result any](output string, err error) (Result, error) {
 }
 
 func (c Client) send(req ipc.Request) (string, error) {
-	if !plugin.NoDaemon() {
+	if !plugin.NoDaemon() && !c.alone {
 		output, err := c.Daemon.Call(req)
 		if !errors.Is(err, plugin.ErrCannotListen) {
 			return output, err

@@ -17,6 +17,8 @@ type Endpoint struct {
 	ProxyURL      string `json:"proxyURL,omitempty"`
 	// Namespace is the one that its context uses by default.
 	Namespace string `json:"namespace,omitempty"`
+	// Account is the cloud account that holds the cluster, if the source said.
+	Account string `json:"account,omitempty"`
 }
 
 // ServerURL parses an API server's address, which may lack its scheme.

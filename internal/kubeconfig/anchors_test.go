@@ -111,7 +111,7 @@ func TestAliasesThatLoopOrMultiplyAreRefused(t *testing.T) {
 	var bomb strings.Builder
 	bomb.WriteString("users: []\na0: &a0 {k: v}\n")
 	for i := range 40 {
-		bomb.WriteString(fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i))
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for _, text := range []string{"&a {<<: *a, users: []}", "users: &a [*a]", bomb.String() + "<<: *a40\n"} {
 		if err := merge(t, save(t, text), []Entry{entry("prod")}); err == nil {

@@ -28,6 +28,8 @@ type Entry struct {
 	Args    []string
 	Env     []Variable
 	Token   string
+	// WithoutClusterInfo keeps the client from telling the plugin its cluster.
+	WithoutClusterInfo bool
 
 	// The rest says how it meets an entry that a file already has.
 
@@ -44,8 +46,9 @@ type Entry struct {
 	Replace bool
 }
 
-func (e Entry) sets(variable string) bool {
-	return slices.ContainsFunc(e.Env, func(v Variable) bool { return v.Name == variable })
+// decides reports whether a variable is the entry's, and not the user's.
+func (e Entry) decides(variable string) bool {
+	return slices.Contains(e.Unset, variable) || slices.ContainsFunc(e.Env, func(v Variable) bool { return v.Name == variable })
 }
 
 // Variable is one that an exec block sets.
@@ -105,7 +108,7 @@ func Generate(entries []Entry) ([]byte, error) {
 		if e.Command != "" {
 			user.Exec = &execBlock{
 				APIVersion: execcred.V1, Command: e.Command, Args: e.Args, Env: e.Env,
-				InteractiveMode: ifAvailable, ProvideClusterInfo: true, InstallHint: installHint,
+				InteractiveMode: ifAvailable, ProvideClusterInfo: !e.WithoutClusterInfo, InstallHint: installHint,
 			}
 		}
 		c.Users = append(c.Users, named{Name: e.Name, User: user})

@@ -164,6 +164,26 @@ func TestMergeUpdatesOnlyItsOwnEntries(t *testing.T) {
 	}
 }
 
+func TestMergeKeepsTheUsersAdditions(t *testing.T) {
+	ours := entry("prod", "get", "prod")
+	ours.Env, ours.Unset = []Variable{{Name: "PINNED", Value: "new"}}, []string{"STALE"}
+	theirs := ours
+	theirs.Endpoint.Namespace, theirs.Endpoint.ProxyURL = "mine", "socks5://bastion"
+	theirs.Env = []Variable{{Name: "PINNED", Value: "old"}, {Name: "MINE", Value: "kept"}, {Name: "STALE", Value: "old"}}
+	text, err := Generate([]Entry{theirs})
+	must(t, err)
+	first, second := save(t, ""), save(t, string(text))
+	t.Setenv("KUBECONFIG", first+":"+second)
+	for _, path := range []string{first, second} { // the first then hides the second
+		must(t, merge(t, path, []Entry{ours}))
+		config := asKubectl(t, path)
+		if config.Contexts["prod"].Namespace != "mine" || config.Clusters["prod"].ProxyURL != "socks5://bastion" ||
+			!slices.Equal(config.AuthInfos["prod"].Exec.Env, []clientapi.ExecEnvVar{{Name: "MINE", Value: "kept"}, {Name: "PINNED", Value: "new"}}) {
+			t.Error(textOf(t, path))
+		}
+	}
+}
+
 func TestConcurrentMergesThroughALink(t *testing.T) {
 	file := save(t, `{"apiVersion":"v1","kind":"Config","users":[{"name":"no","user":{"token":"on"}}],"clusters":null}`)
 	link := filepath.Join(t.TempDir(), "link")

@@ -33,7 +33,7 @@ func Merge(ctx context.Context, path string, entries []Entry) (names []string, e
 			if entry.Name, err = chooseName(entry, files); err != nil {
 				return err
 			}
-			d.put(entry)
+			d.put(entry.over(files))
 			names = append(names, entry.Name)
 		}
 		chosenElsewhere := slices.ContainsFunc(files, func(file *Document) bool { return file.meaning.CurrentContext != "" })
@@ -44,6 +44,19 @@ func Merge(ctx context.Context, path string, entries []Entry) (names []string, e
 		return nil
 	}, nil)
 	return names, err
+}
+
+// over gives an entry the user's additions to the one that it is about to hide
+// in another of kubectl's files.
+func (e Entry) over(files []*Document) Entry {
+	i := slices.IndexFunc(files, func(file *Document) bool { return file.meaning.AuthInfos[e.Name] != nil })
+	if i <= 0 || e.Replace {
+		return e
+	}
+	hidden := files[i].meaning
+	e.Endpoint.Namespace = e.namespaceOver(hidden.Contexts[e.Name])
+	e.Endpoint, e.Env = e.endpointOver(hidden.Clusters[e.Name]), e.envOver(hidden.AuthInfos[e.Name].Exec)
+	return e
 }
 
 // put writes an entry over what there is of it, and keeps the user's additions.
@@ -72,11 +85,27 @@ func (e Entry) namespaceOver(old *api.Context) string {
 	return cmp.Or(old.Namespace, e.Endpoint.Namespace)
 }
 
-func (d *Document) putCluster(e Entry) {
-	cluster, body, endpoint := entryIn(d.meaning.Clusters, e.Name), d.body("cluster", e.Name), e.Endpoint
-	if !e.Replace && kube.SameServer(cluster.Server, endpoint.Server) { // the user's own way to it
-		endpoint.ProxyURL, endpoint.TLSServerName = cmp.Or(endpoint.ProxyURL, cluster.ProxyURL), cmp.Or(endpoint.TLSServerName, cluster.TLSServerName)
+// endpointOver keeps the user's own way to the same server.
+func (e Entry) endpointOver(old *api.Cluster) kube.Endpoint {
+	endpoint := e.Endpoint
+	if old != nil && !e.Replace && kube.SameServer(old.Server, endpoint.Server) {
+		endpoint.ProxyURL, endpoint.TLSServerName = cmp.Or(endpoint.ProxyURL, old.ProxyURL), cmp.Or(endpoint.TLSServerName, old.TLSServerName)
 	}
+	return endpoint
+}
+
+func (e Entry) envOver(old *api.ExecConfig) (env []Variable) {
+	for _, variable := range old.Env {
+		if !e.decides(variable.Name) {
+			env = append(env, Variable(variable))
+		}
+	}
+	return append(env, e.Env...)
+}
+
+func (d *Document) putCluster(e Entry) {
+	cluster, body := entryIn(d.meaning.Clusters, e.Name), d.body("cluster", e.Name)
+	endpoint := e.endpointOver(cluster)
 	cluster.Server, cluster.TLSServerName, cluster.ProxyURL = endpoint.Server, endpoint.TLSServerName, endpoint.ProxyURL
 	cluster.CertificateAuthorityData, cluster.CertificateAuthority, cluster.InsecureSkipTLSVerify = []byte(endpoint.CA), "", false
 	d.setText(body, "server", cluster.Server)
@@ -96,14 +125,7 @@ func (d *Document) putUser(e Entry) {
 	if _, err := exec.LookPath(old.Command); err == nil && filepath.IsAbs(old.Command) && !filepath.IsAbs(e.Command) {
 		e.Command = old.Command // some client needed that
 	}
-	var env []Variable
-	for _, variable := range old.Env {
-		if !e.sets(variable.Name) && !slices.Contains(e.Unset, variable.Name) {
-			env = append(env, Variable(variable))
-		}
-	}
-	env = append(env, e.Env...)
-	was := cmp.Or(user.Exec, old)
+	env, was := e.envOver(old), cmp.Or(user.Exec, old)
 	user.Exec = &api.ExecConfig{
 		APIVersion: execcred.V1, Command: e.Command, Args: e.Args, Env: execEnv(env),
 		InteractiveMode: api.IfAvailableExecInteractiveMode, ProvideClusterInfo: true, InstallHint: installHint,

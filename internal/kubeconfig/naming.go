@@ -80,6 +80,6 @@ func (d *Document) standingOf(name string, e Entry) standing {
 
 // asksAs reports whether an exec block asks for the entry's very target.
 func (e Entry) asksAs(exec *api.ExecConfig) bool {
-	recorded := slices.DeleteFunc(slices.Clone(exec.Env), func(v api.ExecEnvVar) bool { return !e.sets(v.Name) && !slices.Contains(e.Unset, v.Name) })
+	recorded := slices.DeleteFunc(slices.Clone(exec.Env), func(v api.ExecEnvVar) bool { return !e.decides(v.Name) })
 	return slices.Equal(exec.Args, e.Args) && slices.Equal(recorded, execEnv(e.Env))
 }

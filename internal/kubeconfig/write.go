@@ -61,7 +61,7 @@ func (d *Document) usersOwn(entries []Entry) string {
 			return fmt.Sprintf("the user %q", name)
 		}
 		for _, variable := range config.AuthInfos[name].Exec.Env {
-			if !slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == name && e.sets(variable.Name) }) {
+			if !slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == name && e.decides(variable.Name) }) {
 				return fmt.Sprintf("the variable %q of the user %q", variable.Name, name)
 			}
 		}

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 )
@@ -22,6 +23,10 @@ type Identity struct {
 	IssueFindsEndpoint bool
 	// NeedsPerson says that the first login takes `kube-cred login`.
 	NeedsPerson bool
+	// LoginEnds is the end of a saved login, if known. After it a person is
+	// needed, unless LoginMayRenew says that only its server can tell.
+	LoginEnds     time.Time
+	LoginMayRenew bool
 	// MemoryOnly keeps results off the disk although the identity has a
 	// secret, for when that secret alone would not obtain them.
 	MemoryOnly bool

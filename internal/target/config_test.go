@@ -143,7 +143,7 @@ func TestConfigPath(t *testing.T) {
 		"/xdg/kube-cred/config.yaml":            {"XDG_CONFIG_HOME=/xdg"},
 		"/work/mine.yaml":                       {"XDG_CONFIG_HOME=/xdg", "KUBE_CRED_CONFIG=mine.yaml"},
 	} {
-		if got := ConfigPath(caller.New(environ, "/work"), ""); got != want {
+		if got := strings.Join(ConfigPaths(caller.New(environ, "/work"), ""), " "); got != want {
 			t.Errorf("%v: %s, want %s", environ, got, want)
 		}
 	}

@@ -21,7 +21,7 @@ type member struct{ key, value *yaml.Node }
 
 // members returns a mapping's own members, then those merged into it. what
 // names the node, and shape says how to write it.
-func (c *Config) members(node *yaml.Node, what, shape string) ([]member, error) {
+func (c *configFile) members(node *yaml.Node, what, shape string) ([]member, error) {
 	var all []member
 	seen := map[string]bool{}
 	for queue, merges := []*yaml.Node{node}, 0; len(queue) > 0; merges++ {
@@ -60,7 +60,7 @@ func (c *Config) members(node *yaml.Node, what, shape string) ([]member, error) 
 }
 
 // scalars returns a member's one value, or the items of its list.
-func (c *Config) scalars(m member, list bool) ([]*yaml.Node, error) {
+func (c *configFile) scalars(m member, list bool) ([]*yaml.Node, error) {
 	name, items := m.key.Value, []*yaml.Node{m.value}
 	if list && m.value.Kind == yaml.SequenceNode {
 		items = m.value.Content
@@ -86,8 +86,8 @@ func followed(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func (c *Config) at(node *yaml.Node) string { return c.Path + ":" + strconv.Itoa(node.Line) }
+func (c *configFile) at(node *yaml.Node) string { return c.path + ":" + strconv.Itoa(node.Line) }
 
-func (c *Config) errorAt(node *yaml.Node, message, hint string) error {
+func (c *configFile) errorAt(node *yaml.Node, message, hint string) error {
 	return located(c.at(node), fault.New(fault.Usage, message, hint))
 }

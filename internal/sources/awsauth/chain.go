@@ -45,7 +45,10 @@ func (ch *Chain) Identify(id *sources.Identity) {
 	id.NeedsPerson, id.MemoryOnly = ch.needsCode(), ch.needsCode()
 	switch first := ch.first.(type) {
 	case static:
-		login.Offline = len(ch.roles) == 0
+		login.Offline, id.LoginEnds = len(ch.roles) == 0, first.value.Expires
+	case ssoRole:
+		id.LoginEnds, _ = parseTime(first.token.ExpiresAt)
+		id.LoginMayRenew = first.token.RefreshToken != ""
 	case process:
 		login.Offline, id.Helper = len(ch.roles) == 0, first.helper()
 	case container, instance:

@@ -1,6 +1,7 @@
 package fakeaws
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"net/http"
@@ -22,6 +23,8 @@ type Cluster struct {
 	Status string
 	// Server and CA, which is PEM, are withheld during CREATING.
 	Server, CA string
+	// Account is by default [Account]. Only its own identities find the cluster.
+	Account string
 	// Forbidden withholds the permission to describe it.
 	Forbidden bool
 }
@@ -29,13 +32,14 @@ type Cluster struct {
 // SetCluster creates or changes a cluster.
 func (s *Server) SetCluster(region, name string, cluster Cluster) {
 	defer s.lock()()
-	s.clusters[region+"/"+name] = cluster
+	s.clusters[cmp.Or(cluster.Account, Account)+"/"+region+"/"+name] = cluster
 }
 
 func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	signer, region, refused := s.authenticate(r, nil, "eks")
-	cluster := s.clusters[region+"/"+name]
+	account := cmp.Or(strings.Split(signer.ARN+"::::", ":")[4], Account)
+	cluster := s.clusters[account+"/"+region+"/"+name]
 	switch {
 	case refused != nil:
 		refuseJSON(w, refused)
@@ -46,7 +50,7 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	case cluster.Status == "":
 		refuseJSON(w, &refusal{http.StatusNotFound, "ResourceNotFoundException", "No cluster found for name: " + name + "."})
 	default:
-		described := fakecloud.Object{"name": name, "arn": "arn:aws:eks:" + region + ":" + Account + ":cluster/" + name, "status": cluster.Status}
+		described := fakecloud.Object{"name": name, "arn": "arn:aws:eks:" + region + ":" + account + ":cluster/" + name, "status": cluster.Status}
 		if cluster.Status != "CREATING" {
 			described["endpoint"] = cluster.Server
 			described["certificateAuthority"] = fakecloud.Object{"data": []byte(cluster.CA)}

@@ -1,0 +1,35 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/sources"
+)
+
+// Readiness looks at the identity and at memory, and fetches nothing.
+func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
+	call.Plan = cmp.Or(b.helpers.lastPlan(call.Plan), call.Plan)
+	isHeld := func(step keyed) bool {
+		_, held := b.cache.Peek(step.key.Name)
+		return held
+	}
+	_, isPlugin := call.Target.Source.(sources.Plugin)
+	identity := &call.Identity
+	ended := !identity.LoginEnds.IsZero() && time.Now().After(identity.LoginEnds)
+	switch {
+	case isHeld(keyed{key: b.credentialRequest(call).Key}) || slices.ContainsFunc(call.logins, isHeld):
+	case identity.NeedsPerson || ended && !identity.LoginMayRenew:
+		return api.Readiness{State: api.NeedsLogin}
+	case ended || isPlugin || identity.Helper != nil:
+		return api.Readiness{State: api.Unknown}
+	case len(call.logins) == 0 && call.issue.offline:
+		if _, err := call.Target.Source.Issue(ctx, call.caller(), sources.Login{}); err != nil {
+			return api.ReadinessAfter(call.redacted(err))
+		}
+	}
+	return api.Readiness{State: api.Ready}
+}

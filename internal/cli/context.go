@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+const contextFlag = "kube-context"
+
+// contextChoice is how a command line picks a context in place of a target.
+type contextChoice struct {
+	flag *pflag.Flag
+	// current takes kubectl's current context if nothing else is named.
+	current bool
+}
+
+// defineContextFlag gives --kube-context to every command that works on a
+// target. An exec block, which runs `get`, would call itself with it.
+func defineContextFlag(c command, flags *pflag.FlagSet) contextChoice {
+	if !c.takesTarget || c.name == "get" {
+		return contextChoice{}
+	}
+	flags.String(contextFlag, "", "in place of a target, the `name` of a kubectl context that uses kube-cred")
+	return contextChoice{flags.Lookup(contextFlag), c.takesCurrentContext}
+}
+
+func (c contextChoice) isNamed() bool { return c.flag != nil && c.flag.Changed }
+
+// enterChosenContext makes the session that of the context, if the command line
+// means one. args are the words that would name a target.
+func (s *session) enterChosenContext(args []string) error {
+	switch {
+	case s.context != nil || !s.choice.isNamed() && (!s.choice.current || len(args) > 0):
+		return nil
+	case len(args) > 0:
+		return fault.New(fault.Usage, "--kube-context takes the place of a target and its flags", "give one or the other")
+	case s.choice.isNamed() && s.choice.flag.Value.String() == "":
+		return fault.New(fault.Usage, "--kube-context is empty", "follow it with a context's name")
+	}
+	view, err := kubeconfig.Load(kubeconfig.Files())
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(s.choice.flag.Value.String(), view.Current())
+	if name == "" {
+		return fault.New(fault.Usage, "no target is named, and kubectl has no current context", "name a target, or a context with --kube-context; `kube-cred targets` lists both")
+	}
+	context, err := view.Context(name)
+	if err != nil {
+		return err
+	}
+	entered, _, err := s.in(context)
+	if err == nil {
+		*s = *entered
+	}
+	return err
+}
+
+// in returns a session that acts for a context, and the context's target.
+func (s *session) in(context *kubeconfig.Context) (*session, target.Ref, error) {
+	ref, err := target.ParseRef(context.Args)
+	if err != nil {
+		return nil, ref, fmt.Errorf("the context %q: %w", context.Name, err)
+	}
+	ref.Config = cmp.Or(ref.Config, s.config)
+	entered := *s
+	entered.context, entered.client, entered.config = context, s.client.In(context), ref.Config
+	return &entered, ref, nil
+}
+
+// contextEnv returns the variables that the session's context sets, if it has one.
+func (s *session) contextEnv() []kubeconfig.Variable {
+	if s.context == nil {
+		return nil
+	}
+	return s.context.Env
+}
+
+// contextWords name the session's context on another command line.
+func (s *session) contextWords() []string {
+	if s.context == nil {
+		return nil
+	}
+	return []string{"--" + contextFlag, s.context.Name}
+}
+
+func contextNames(onlyOurs bool) (names []string) {
+	view, err := kubeconfig.Load(kubeconfig.Files())
+	switch {
+	case err != nil:
+		return nil
+	case !onlyOurs:
+		return view.Names()
+	}
+	for _, context := range view.Contexts() {
+		names = append(names, context.Name)
+	}
+	return names
+}
+
+// secretName matches the variables and flags that tools take a secret in.
+var secretName = regexp.MustCompile(`(?i)(secret|token|password|passphrase|credentials|(access|api|private)[-_]key|secret[-_]id)$`)
+
+// refuseSecrets keeps what a context may hold out of text that is to be committed.
+func (s *session) refuseSecrets() error {
+	if s.context == nil {
+		return nil
+	}
+	refusal := func(name string) error {
+		return fault.New(fault.Refused, fmt.Sprintf("the context %q sets %s, which may be a secret and would be written out", s.context.Name, name), "name a target instead, and set that in the environment")
+	}
+	for _, variable := range s.context.Env {
+		if secretName.MatchString(variable.Name) && variable.Value != "" && !strings.HasPrefix(variable.Value, "/") {
+			return refusal(variable.Name)
+		}
+	}
+	inPlugin := false // no flag of our own takes a secret
+	for _, arg := range s.context.Args {
+		if name, _, _ := strings.Cut(arg, "="); inPlugin && strings.HasPrefix(name, "-") && secretName.MatchString(name) {
+			return refusal(name)
+		}
+		inPlugin = inPlugin || arg == "--"
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+// refs reads TARGET…: one inline target, or names followed by flags for each.
+// For a context, it also makes the session that context's.
+func (s *session) refs(args []string) ([]target.Ref, error) {
+	if err := s.enterChosenContext(args); err != nil {
+		return nil, err
+	}
+	if s.context != nil {
+		_, ref, err := s.in(s.context)
+		return []target.Ref{ref}, err
+	}
+	if target.SourceIndex(args) >= 0 {
+		ref, err := target.ParseRef(args)
+		ref.Config = s.config
+		return []target.Ref{ref}, err
+	}
+	if len(args) > 0 && args[0] == "get" {
+		args = args[1:]
+	}
+	end := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	if end < 0 {
+		end = len(args)
+	}
+	var refs []target.Ref
+	for i, name := range args[:end] {
+		if slices.Contains(args[:i], name) {
+			return nil, fault.New(fault.Usage, fmt.Sprintf("target %q is named twice", name), "name each once")
+		}
+		refs = append(refs, target.Ref{Name: name, Settings: args[end:], Config: s.config})
+	}
+	if len(refs) == 0 {
+		return nil, fault.New(fault.Usage, "no target is named", "start with a name from the config file, or with a source and its flags")
+	}
+	return refs, nil
+}
+
+// ref reads a single TARGET.
+func (s *session) ref(args []string) (target.Ref, error) {
+	refs, err := s.refs(args)
+	if err != nil {
+		return target.Ref{}, err
+	}
+	if len(refs) > 1 {
+		return target.Ref{}, fault.New(fault.Usage, "this command takes one target", "run it once for each")
+	}
+	return refs[0], nil
+}
+
+// described is a target as the daemon resolved it.
+type described struct {
+	api.Description
+	ref target.Ref
+	// args name it to the daemon.
+	args []string
+	// context is the one that it was taken from, if any.
+	context string
+}
+
+func (s *session) describe(args []string) ([]described, error) {
+	refs, err := s.refs(args)
+	if err != nil {
+		return nil, err
+	}
+	targets := make([]described, len(refs))
+	for i, ref := range refs {
+		if targets[i].ref, targets[i].args = ref, ref.Args(); s.context != nil {
+			targets[i].context = s.context.Name
+		}
+		if targets[i].Description, err = s.client.Describe(targets[i].args); err != nil {
+			return nil, err
+		}
+	}
+	return targets, nil
+}
+
+// contextName is its context's or its own name, or else its label as one word.
+func (t described) contextName() string {
+	return cmp.Or(t.context, t.Name, strings.NewReplacer(" ", "-", "/", "-").Replace(t.Label))
+}
+
+// withConfig adds --config to a named target's exec arguments.
+func (t described) withConfig(execArgs []string, config string) []string {
+	if t.Name == "" || config == "" {
+		return execArgs
+	}
+	return slices.Insert(slices.Clone(execArgs), 2, "--config", config)
+}

@@ -1,0 +1,29 @@
+package eks
+
+import (
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
+)
+
+// Pins take the account from the cluster and not from the identity, which a
+// cluster may admit from another account.
+func (s *source) Pins(c *caller.Caller, found kube.Endpoint) sources.Pins {
+	config, err := awsauth.Load(c, s.aws)
+	if err != nil { // the first call reports it
+		return sources.Pins{Vague: true}
+	}
+	region := config.RegionSetting()
+	pins := sources.Pins{
+		Cluster:    []sources.Pin{{Flag: "region", Variable: "AWS_REGION", Value: region}},
+		Qualifiers: []string{found.Account, region}, Vague: found.Account == "" || region == "",
+	}
+	if s.role.ARN == "" { // or that names the account
+		pins.Cluster = append(pins.Cluster, sources.Pin{Flag: "account", Value: found.Account})
+	}
+	if s.githubAudience == "" {
+		pins.Machine, pins.Note = config.ProfilePins()
+	}
+	return pins
+}
