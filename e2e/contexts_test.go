@@ -279,13 +279,14 @@ targets:
   never: {<<: *eks, profile: never}
   helper: {<<: *eks, profile: helper}
   browser: {source: vault-oidc, role: r, auth: oidc}
+  machine: {source: gke}
   absent: {source: file, path: absent.yaml}
   mistyped: {source: eks, clutser-name: c}
 `)
 	w.WriteFile("~/.kube/config", contextOf("c", "server: 'https://c'", "args: [get, fresh]"))
 	want := map[string]string{
 		"target fresh": "eks ready", "target ended": "eks needs-login", "target renewable": "eks unknown", "target never": "eks needs-login", "target helper": "eks unknown",
-		"target browser": "vault-oidc needs-login", "target absent": "file broken", "target mistyped": " broken", "context c": "eks ready",
+		"target browser": "vault-oidc needs-login", "target machine": "gke unknown", "target absent": "file broken", "target mistyped": " broken", "context c": "eks ready",
 	}
 	if got := statesOf(t, w.User); !maps.Equal(got, want) || w.Daemon().PID != 0 {
 		t.Errorf("with no daemon: %q", got)

@@ -24,7 +24,7 @@ func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	case isHeld(keyed{key: b.credentialRequest(call).Key}) || slices.ContainsFunc(call.logins, isHeld):
 	case identity.NeedsPerson || ended && !identity.LoginMayRenew:
 		return api.Readiness{State: api.NeedsLogin}
-	case ended || isPlugin || identity.Helper != nil:
+	case ended || identity.Presumed || isPlugin || identity.Helper != nil:
 		return api.Readiness{State: api.Unknown}
 	case len(call.logins) == 0 && call.issue.offline:
 		if _, err := call.Target.Source.Issue(ctx, call.caller(), sources.Login{}); err != nil {

@@ -63,9 +63,9 @@ func (a *adoption) run(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	program, lasts, err := lastingProgram()
-	if err != nil {
-		return err
+	program, lasts, missing := lastingProgram()
+	if missing != nil { // the warning about PATH covers it
+		program, lasts = kubeconfig.Command, true
 	}
 	a.Program, a.SecretDir = program, filepath.Join(target.ConfigDir(caller.Self()), "secrets")
 	apply := adopt.Options.File

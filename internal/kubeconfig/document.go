@@ -38,7 +38,7 @@ func parse(path string, saved []byte) (*Document, error) {
 		return nil, fault.New(fault.Usage, path+" is not a kubeconfig", "name another file")
 	}
 	d := &Document{path: path, crlf: bytes.Contains(text, []byte("\r\n"))}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	var second *yaml.Node
 	if d.top, second, err = textfile.ParseYAML(text); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, malformed(err))

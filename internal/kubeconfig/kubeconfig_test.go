@@ -56,6 +56,7 @@ func asSaved() map[string]string {
 	return map[string]string{
 		"clean":           usersFile,
 		"CRLF":            strings.ReplaceAll(usersFile, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(usersFile, "\n", "\r"),
 		"BOM":             "\ufeff" + usersFile,
 		"trailing spaces": strings.ReplaceAll(usersFile, "\n", "  \n"),
 	}

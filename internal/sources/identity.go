@@ -27,6 +27,9 @@ type Identity struct {
 	// needed, unless LoginMayRenew says that only its server can tell.
 	LoginEnds     time.Time
 	LoginMayRenew bool
+	// Presumed says that nothing was set up, so the machine's own identity is
+	// tried, which it may not have.
+	Presumed bool
 	// MemoryOnly keeps results off the disk although the identity has a
 	// secret, for when that secret alone would not obtain them.
 	MemoryOnly bool

@@ -227,3 +227,14 @@ func TestWhatIsNotOursToReplace(t *testing.T) {
 	wantText(t, "file", "mine")
 	wantOnly(t, "dangling", "dir", "file", "loop")
 }
+
+func TestInstallLeavesARunningProgramItsOwnFile(t *testing.T) {
+	inDirectoryWith(t, "real/program", "old")
+	must(t, errors.Join(os.Link("real/program", "running"), os.Symlink("real/program", "link")))
+	must(t, Install("link", []byte("new")))
+	wantText(t, "real/program", "new")
+	wantText(t, "running", "old")
+	if info, err := os.Stat("link"); err != nil || info.Mode() != 0o755 {
+		t.Errorf("it is no program: %v", err)
+	}
+}

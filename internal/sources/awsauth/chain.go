@@ -51,8 +51,10 @@ func (ch *Chain) Identify(id *sources.Identity) {
 		id.LoginMayRenew = first.token.RefreshToken != ""
 	case process:
 		login.Offline, id.Helper = len(ch.roles) == 0, first.helper()
-	case container, instance:
+	case container:
 		id.MemoryOnly = true
+	case instance:
+		id.MemoryOnly, id.Presumed = true, true
 	}
 	id.Logins = append(id.Logins, login)
 }

@@ -101,7 +101,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	identity := sources.Identity{
 		Logins: []sources.Inputs{{Offline: chain.Offline}},
 		Issue:  sources.Inputs{Offline: true},
-		Origin: chain.Origin, Warnings: chain.Warnings, MemoryOnly: chain.MemoryOnly, OwnProcess: chain.OwnProcess,
+		Origin: chain.Origin, Warnings: chain.Warnings, MemoryOnly: chain.MemoryOnly, Presumed: chain.OnMetadataServer(), OwnProcess: chain.OwnProcess,
 	}
 	identity.Logins[0].Add("google")
 	chain.Identify(&identity.Logins[0])
