@@ -1,5 +1,5 @@
 TOOLS := $(or $(KUBE_CRED_TOOLS),$(CURDIR)/.tools)
-TEST_TOOLS := lint main legacy aws shells
+TEST_TOOLS := lint main legacy aws providers shells
 
 .PHONY: build demo test tools lint fuzz soak bench schema dist
 
@@ -33,6 +33,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME) ./internal/target
 	go test -run '^$$' -fuzz FuzzArgs -fuzztime $(FUZZTIME) ./internal/target
 	go test -run '^$$' -fuzz FuzzCacheFile -fuzztime $(FUZZTIME) ./internal/cache
+	go test -run '^$$' -fuzz FuzzMigrate -fuzzminimizetime 1s -fuzztime $(FUZZTIME) ./internal/migrate
 
 soak: tools
 	go test -tags soak -count=1 -v -timeout 20m -run '^TestSoak$$' ./e2e

@@ -12,6 +12,8 @@ packages() {
 		terraform-provider-kubernetes=3.1.0 terraform-provider-helm=3.1.2 terraform-provider-local ;;
 	legacy) echo terraform=1.5.7 terraform-provider-kubernetes=2.20.0 ;;
 	aws) echo awscli=2.36.47 ;;
+	providers) echo terraform-provider-aws=6.46.0 terraform-provider-google=7.33.0 \
+		terraform-provider-vault=5.9.0 terraform-provider-kubectl=2.1.3 terraform-provider-helm=2.17.0 ;;
 	lint) echo golangci-lint=2.12.2 ;;
 	shells) echo zsh fish ;;
 	release) echo goreleaser=2.11.2 ;;

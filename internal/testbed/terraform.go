@@ -24,6 +24,8 @@ type Terraform struct {
 	User *User
 	// Path is the program, for tests that run it through `kube-cred run`.
 	Path string
+
+	mirror string
 }
 
 // Terraform prepares the flavor to run in dir, which it creates.
@@ -45,21 +47,37 @@ func (u *User) Terraform(flavor Flavor, dir string) *Terraform {
 	}
 	tf.Path = Tool(tb, set, program)
 
-	// OpenTofu looks for the same providers under its own registry's name.
-	mirror := tb.TempDir()
+	tf.mirror = tb.TempDir()
+	tf.offer(set)
+	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", tf.mirror)
+	tf.User.Setenv("TF_CLI_CONFIG_FILE", WriteFile(tb, filepath.Join(tb.TempDir(), "cli.tfrc"), config))
+	return tf
+}
+
+// WithMoreProviders also offers aws, google, vault, kubectl (as hashicorp/kubectl)
+// and version 2 of helm. The cloud providers call out unless they are given a proxy.
+func (tf *Terraform) WithMoreProviders() *Terraform {
+	tf.User.tb.Helper()
+	installed(tf.User.tb, "providers", "plugins")
+	tf.offer("providers")
+	return tf
+}
+
+// offer puts a tool set's providers in the mirror. OpenTofu looks for the same
+// ones under its own registry's name.
+func (tf *Terraform) offer(set string) {
+	tb := tf.User.tb
+	tb.Helper()
+	providers := filepath.Join(toolSet(set), "plugins", "registry.terraform.io")
+	builds, err := filepath.Glob(providers + "/*/*/*/*/*")
+	check(tb, err)
 	for _, registry := range []string{"registry.terraform.io", "registry.opentofu.org"} {
-		providers := filepath.Join(toolSet(set), "plugins", "registry.terraform.io")
-		builds, err := filepath.Glob(providers + "/*/*/*/*/*")
-		check(tb, err)
 		for _, build := range builds {
-			link := filepath.Join(mirror, registry, build[len(providers):])
+			link := filepath.Join(tf.mirror, registry, build[len(providers):])
 			check(tb, os.MkdirAll(filepath.Dir(link), 0o700))
 			check(tb, os.Symlink(build, link))
 		}
 	}
-	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", mirror)
-	tf.User.Setenv("TF_CLI_CONFIG_FILE", WriteFile(tb, filepath.Join(tb.TempDir(), "cli.tfrc"), config))
-	return tf
 }
 
 // CopyExample copies a directory of examples/ into the working directory.

@@ -33,7 +33,12 @@ func toolSet(set string) string {
 // missing, the test fails when CI=true and is skipped elsewhere.
 func Tool(tb testing.TB, set, name string) string {
 	tb.Helper()
-	path := filepath.Join(toolSet(set), "bin", name)
+	return installed(tb, set, "bin/"+name)
+}
+
+func installed(tb testing.TB, set, name string) string {
+	tb.Helper()
+	path := filepath.Join(toolSet(set), name)
 	if _, err := os.Stat(path); err != nil {
 		problem := fmt.Sprintf("%s is not installed: run scripts/tools.sh %s", name, set)
 		if os.Getenv("CI") == "true" {

@@ -51,6 +51,7 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 		refuseJSON(w, &refusal{http.StatusNotFound, "ResourceNotFoundException", "No cluster found for name: " + name + "."})
 	default:
 		described := fakecloud.Object{"name": name, "arn": "arn:aws:eks:" + region + ":" + account + ":cluster/" + name, "status": cluster.Status}
+		described["createdAt"] = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC).Unix() // the aws provider relies on it
 		if cluster.Status != "CREATING" {
 			described["endpoint"] = cluster.Server
 			described["certificateAuthority"] = fakecloud.Object{"data": []byte(cluster.CA)}
