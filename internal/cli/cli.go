@@ -47,7 +47,7 @@ func withoutFlags(run action) func(*pflag.FlagSet) action {
 
 func commands() []command {
 	return []command{
-		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), adoptCommand(), loginCommand(),
+		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), migrateCommand(), adoptCommand(), loginCommand(),
 		targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), schemaCommand(),
 		installCommand(), versionCommand(), completionCommand(), helpCommand(),
 	}

@@ -1,14 +1,18 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
-	"github.com/kube-cred/kube-cred/internal/execcred"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/tfwrite"
 )
 
 // backendKubeconfig is the file that the printed backend reads.
@@ -16,123 +20,134 @@ const backendKubeconfig = "kubeconfig.yaml"
 
 func terraformCommand() command {
 	return command{
-		name: "terraform", operands: "TARGET…", summary: "Print the backend, kubernetes and helm blocks to paste",
+		name: "terraform", operands: "TARGET… [flags]", summary: "Print the backend, kubernetes and helm blocks to paste",
 		about: `The backend's inline exec block is broken in Terraform and OpenTofu, so the
 backend reads a kubeconfig; a comment gives the command that writes it. With
-several targets, the first holds the state and each provider has an alias.`,
-		examples:    []string{"kube-cred terraform prod > kube.tf", "kube-cred terraform eks --cluster-name demo --region eu-west-1"},
+several targets, the first holds the state and each provider has an alias.
+
+With --gateway it prints only the providers, in the form that plans before the
+cluster exists. That needs no cluster and no login.`,
+		examples: []string{
+			"kube-cred terraform prod > kube.tf",
+			"kube-cred terraform eks --cluster-name demo --region eu-west-1",
+			"kube-cred terraform prod --gateway --kubernetes-version 1.34",
+		},
 		takesTarget: true,
-		define: withoutFlags(func(s *session, args []string) error {
-			entries, err := s.portableEntries(args)
-			if err != nil {
-				return err
+		define: func(flags *pflag.FlagSet) action {
+			form := gatewayFormFlags(flags)
+			return func(s *session, args []string) error {
+				gateway, err := form.chosen(s, "gateway-port", "insecure")
+				switch {
+				case err != nil:
+					return err
+				case gateway != nil:
+					return s.printGatewayBlocks(args, gateway)
+				}
+				return s.printBlocks(args)
 			}
-			words := []string{"kube-cred", "kubeconfig", "-o", backendKubeconfig}
-			if s.config != "" {
-				words = append(words, "--config", s.config)
-			}
-			s.stdout.printf("%s", terraformBlocks(entries, shell.Join(slices.Concat(words, s.contextWords(), args)...)))
-			return nil
-		}),
+		},
 	}
 }
 
-func terraformBlocks(entries []kubeconfig.Entry, kubeconfigCommand string) string {
-	var hcl strings.Builder
-	fmt.Fprintf(&hcl, `# The backend cannot use an inline exec block. Write its kubeconfig, which holds
+func (s *session) printBlocks(args []string) error {
+	entries, err := s.portableEntries(args)
+	if err != nil {
+		return err
+	}
+	var clusters []tfwrite.Cluster
+	for _, entry := range entries {
+		clusters = append(clusters, tfwrite.Cluster{Name: entry.Name, Args: entry.Args, Env: entry.Env, Endpoint: entry.Endpoint})
+	}
+	words := []string{"kube-cred", "kubeconfig", "-o", backendKubeconfig}
+	if s.config != "" {
+		words = append(words, "--config", s.config)
+	}
+	s.stdout.printf(`# The backend cannot use an inline exec block. Write its kubeconfig, which holds
 # no secret and can be committed:
 #   %s
-terraform {
-  backend "kubernetes" {
-    secret_suffix  = "state"
-    config_path    = %s
-    config_context = %s
-  }
-}
-`, strings.ReplaceAll(kubeconfigCommand, "\n", "\n#"), hclString(backendKubeconfig), hclString(entries[0].Name))
-	var aliases []string
-	for _, entry := range entries {
-		alias := ""
-		if len(entries) > 1 {
-			name := hclIdentifier(entry.Name)
-			for slices.Contains(aliases, name) {
-				name += "_"
-			}
-			aliases, alias = append(aliases, name), "  alias = "+hclString(name)+"\n\n"
-		}
-		fmt.Fprintf(&hcl, "\nprovider \"kubernetes\" {\n%s%s}\n", alias, connection(entry, "  ", "exec {"))
-		fmt.Fprintf(&hcl, "\nprovider \"helm\" {\n%s  kubernetes = {\n%s  }\n}\n", alias, connection(entry, "    ", "exec = {"))
-	}
-	return hcl.String()
+%s
+%s`, strings.ReplaceAll(shell.Join(slices.Concat(words, s.contextWords(), args)...), "\n", "\n#"), tfwrite.Backend(backendKubeconfig, entries[0].Name), tfwrite.Providers(clusters, nil))
+	return nil
 }
 
-// connection returns the attributes that both providers take, as `terraform
-// fmt` would lay them out.
-func connection(entry kubeconfig.Entry, indent, execOpening string) string {
-	var lines []string
-	for _, attribute := range [][2]string{
-		{"host", entry.Endpoint.Server}, {"tls_server_name", entry.Endpoint.TLSServerName}, {"proxy_url", entry.Endpoint.ProxyURL},
-	} {
-		if attribute[1] != "" {
-			lines = append(lines, attribute[0]+" = "+hclString(attribute[1]), "")
+func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) error {
+	targets, err := s.describe(args)
+	if err == nil {
+		err = s.refuseSecrets()
+	}
+	if err != nil {
+		return err
+	}
+	endpoint, err := endpointArgs(args)
+	if err != nil {
+		return err
+	}
+	var clusters []tfwrite.Cluster
+	for _, t := range targets {
+		entry, err := s.entry(t, kube.Endpoint{}, false)
+		if err != nil {
+			return err
 		}
+		clusters = append(clusters, tfwrite.Cluster{Name: entry.Name, Args: entry.Args, Env: entry.Env, EndpointArgs: endpoint})
 	}
-	if entry.Endpoint.CA != "" {
-		lines = append(lines, "cluster_ca_certificate = <<-PEM")
-		for line := range strings.Lines(entry.Endpoint.CA) {
-			lines = append(lines, "  "+escapeTemplates(strings.TrimSpace(line)))
-		}
-		lines = append(lines, "PEM", "")
+	if gateway.Insecure {
+		s.stdout.printf("# The gateway is not verified, so this is for a runner with a single tenant.\n")
+	} else {
+		s.stdout.printf("# Run `kube-cred gateway init` once on each machine, to make the CA.\n")
 	}
-	var args []string
-	for _, arg := range entry.Args {
-		args = append(args, hclString(arg))
-	}
-	lines = append(lines, execOpening, "  api_version = "+hclString(execcred.V1), "  command     = "+hclString(entry.Command), "  args        = ["+strings.Join(args, ", ")+"]")
-	if len(entry.Env) > 0 {
-		var env []string
-		for _, variable := range entry.Env {
-			env = append(env, hclString(variable.Name)+" = "+hclString(variable.Value))
-		}
-		lines = append(lines, "  env         = { "+strings.Join(env, ", ")+" }")
-	}
-	lines = append(lines, "}")
-	var block strings.Builder
-	for _, line := range lines {
-		block.WriteString(strings.TrimRight(indent+line, " ") + "\n")
-	}
-	return block.String()
+	s.stdout.printf(`# If this module creates the cluster, refer to that resource's name in args: its
+# contents are then created after it, and destroyed before it.
+%s`, tfwrite.Providers(clusters, gateway))
+	return nil
 }
 
-func hclString(text string) string {
-	var quoted strings.Builder
-	for _, r := range escapeTemplates(text) {
-		switch {
-		case r == '"' || r == '\\':
-			quoted.WriteString(`\` + string(r))
-		case unicode.IsControl(r):
-			fmt.Fprintf(&quoted, `\u%04x`, r)
-		default:
-			quoted.WriteRune(r)
+// endpointArgs picks out the settings that an exec block needs only when it is
+// the gateway, and not the provider, that reaches the cluster.
+func endpointArgs(args []string) (picked []string, err error) {
+	flags := target.NewFlagSet()
+	target.CommonFlags().VisitAll(func(flag *pflag.Flag) {
+		if sources.Annotated(flag, sources.AnnotationNotForExec) {
+			flags.String(flag.Name, "", "")
 		}
-	}
-	return `"` + quoted.String() + `"`
+	})
+	_, err = target.TakeFlags(args, flags)
+	flags.Visit(func(flag *pflag.Flag) { picked = append(picked, "--"+flag.Name, flag.Value.String()) })
+	return picked, err
 }
 
-// escapeTemplates keeps ${ and %{ from being evaluated.
-func escapeTemplates(text string) string {
-	return strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text)
+// gatewayForm is the flags that choose the gateway's form of provider block.
+type gatewayForm struct {
+	flags  *pflag.FlagSet
+	wanted bool
+	tfwrite.Gateway
 }
 
-func hclIdentifier(name string) string {
-	name = strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' {
-			return r
-		}
-		return '_'
-	}, name)
-	if !unicode.IsLetter([]rune(name)[0]) {
-		return "_" + name
+func gatewayFormFlags(flags *pflag.FlagSet) *gatewayForm {
+	form := &gatewayForm{flags: flags}
+	flags.BoolVar(&form.wanted, "gateway", false, "write blocks that talk to the gateway, and so plan before the cluster exists")
+	flags.IntVar(&form.Port, "gateway-port", tfwrite.DefaultGatewayPort, "the gateway's loopback `port`")
+	flags.BoolVar(&form.Insecure, "insecure", false, "do not verify the gateway, where no command can make its CA first")
+	target.GatewayFlags(flags, &form.Settings)
+	return form
+}
+
+// chosen returns nil for the plain form, with which the named flags are an error.
+func (f *gatewayForm) chosen(s *session, gatewayOnly ...string) (*tfwrite.Gateway, error) {
+	switch i := slices.IndexFunc(gatewayOnly, f.flags.Changed); {
+	case !f.wanted && i >= 0:
+		return nil, fault.New(fault.Usage, "--"+gatewayOnly[i]+" has no use without --gateway", "add --gateway, or leave it out")
+	case !f.wanted:
+		return nil, nil
+	case f.Port < 1 || f.Port > 65535:
+		return nil, fault.New(fault.Usage, "--gateway-port is not a port", "give a number from 1 to 65535")
+	case f.Settings.KubernetesVersion == "":
+		return &f.Gateway, nil
+	case f.Settings.Schema != "":
+		return nil, fault.New(fault.Usage, "--kubernetes-version and --schema are both given", "keep one: each pins the gateway's schema")
 	}
-	return name
+	_, note, err := schema.Builtin(f.Settings.KubernetesVersion)
+	if note != "" {
+		s.stderr.note("%s", note)
+	}
+	return &f.Gateway, err
 }

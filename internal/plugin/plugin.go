@@ -59,7 +59,7 @@ func isOn(variable string) bool {
 // Commands are those that kube-credd runs. Any other word may name a source,
 // which only the daemon knows.
 var Commands = []string{
-	"kubeconfig", "run", "terraform", "adopt", "login", "targets", "status", "doctor", "forget", "daemon", "schema",
+	"kubeconfig", "run", "terraform", "migrate", "adopt", "login", "targets", "status", "doctor", "forget", "daemon", "schema",
 	"install", "version", "completion", "help",
 }
 

@@ -36,6 +36,8 @@ type Definition struct {
 	StoresEndpoint bool
 	// ShortenHint says how to get a shorter life, where the user decides it.
 	ShortenHint string
+	// Migration is for a source that `kube-cred migrate` can write calls of.
+	Migration func() Migration
 }
 
 // Source is one source with its settings. Once validated it is used from many

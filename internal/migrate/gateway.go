@@ -1,0 +1,77 @@
+package migrate
+
+import (
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/tfconfig"
+)
+
+// throughGateway points the block at the gateway, and has the call say where
+// the cluster is.
+func (p *planner) throughGateway(r *rewrite) error {
+	host, ca := r.connection.Get("host"), r.connection.Get("cluster_ca_certificate")
+	// An endpoint that leads to no block is passed on as it is.
+	cluster := sources.Cluster{Credential: r.from}
+	cluster.Host, _ = host.Trace("")
+	cluster.CA, _ = ca.Trace("")
+	hostValue, hostWhen := host.Optional()
+	switch insecure := r.connection.Get("insecure"); {
+	case !host.IsSet():
+		return r.provider.At.Remarkf("it has no host to tell the gateway of")
+	case insecure.IsSet() && !insecure.Is("false"):
+		return insecure.At.Remarkf("it does not verify the cluster, which the gateway always does").WithFix("give cluster_ca_certificate in its place")
+	case !hostWhen.Or(cluster.Host.When).Same(r.when):
+		return host.At.Remarkf("its host and its credential are there on different conditions")
+	}
+	if err := r.locate(cluster, hostValue, ca); err != nil {
+		return err
+	}
+	r.call.Carry("tls-server-name", r.connection.Get("tls_server_name"))
+	proxy := r.connection.Get("proxy_url")
+	if proxy.IsSet() && strings.Contains(proxy.Follow().Source(), "@") {
+		return proxy.At.Remarkf("its proxy_url may hold a password, which no argument may").WithFix("export HTTPS_PROXY in its place")
+	}
+	r.call.Carry("proxy-url", proxy)
+	if pin := p.Gateway.Settings; pin.KubernetesVersion != "" || pin.Schema != "" {
+		r.call.Drop("kubernetes-version", "schema")
+	}
+	for _, flag := range p.Gateway.Args() {
+		r.call.Add(flag[0], tfconfig.String(flag[1]))
+	}
+	r.changes.remove("cluster_ca_certificate", "insecure", "tls_server_name", "proxy_url")
+	address, trust := p.Gateway.Endpoint()
+	for _, setting := range []tfconfig.Setting{address, trust} {
+		value := setting.Value.Source()
+		if r.when.IsSet() {
+			value = r.when.Condition() + " ? " + value + " : null"
+		}
+		r.changes.set(setting.Name, value)
+	}
+	return nil
+}
+
+func (r *rewrite) locate(cluster sources.Cluster, host, ca tfconfig.Expr) error {
+	if _, given := r.call.Flag("server"); !given && r.source.Locate != nil {
+		if found, err := r.source.Locate(r.call, cluster); found || err != nil {
+			return err
+		}
+	}
+	r.call.Drop("server", "certificate-authority", "certificate-authority-data")
+	r.call.Add("server", host)
+	if value, when := ca.Optional(); when.Same(r.when) {
+		ca = value
+	}
+	if path, ok := ca.Argument("file"); ok {
+		r.call.Add("certificate-authority", path)
+	} else if encoded, ok := ca.Argument("base64decode"); ok {
+		r.call.Add("certificate-authority-data", encoded)
+	} else {
+		r.call.Carry("certificate-authority-data", ca)
+	}
+	if made := tfconfig.Prerequisites(host, ca); len(made) > 0 {
+		r.call.Caveats = append(r.call.Caveats, r.provider.At.Remarkf("its args name an endpoint that may be unknown until %s exists, and the gateway cannot plan before then", made[0]).
+			WithFix("name the cluster with its source's own flags in place of --server"))
+	}
+	return nil
+}

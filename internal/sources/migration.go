@@ -1,0 +1,41 @@
+package sources
+
+import "github.com/kube-cred/kube-cred/internal/tfconfig"
+
+// Migration is what a source can replace in a Terraform module's provider
+// blocks. Its functions keep the identity the same, or else return a
+// [tfconfig.Remark] that says why they cannot.
+type Migration struct {
+	// Types are the data sources and resources whose credentials FromBlock replaces.
+	Types     []string
+	FromBlock func(Reads) (*tfconfig.Call, error)
+	// Programs are the exec plugins that FromProgram replaces. The block's env stays.
+	Programs    []string
+	FromProgram func(tfconfig.Program) (*tfconfig.Call, error)
+	// Locate, if set, has a call find the cluster by itself, as it must behind
+	// the gateway. If it cannot, the block's host and CA become arguments.
+	Locate func(call *tfconfig.Call, cluster Cluster) (found bool, err error)
+}
+
+// Reads is what a provider block takes from one data source or resource. A
+// path is nil if the block lacks that setting.
+type Reads struct {
+	From                                        tfconfig.Instance
+	Token, Certificate, Key, Username, Password tfconfig.Path
+}
+
+// OnlyToken fails unless the whole credential is this attribute, as a token.
+func (r Reads) OnlyToken(attribute string) error {
+	if !r.Token.Is(attribute) || r.Certificate != nil || r.Key != nil || r.Username != nil || r.Password != nil {
+		return r.From.At.Remarkf("its credential is not simply the %s of %s", attribute, r.From.Address)
+	}
+	return nil
+}
+
+// Cluster is where a provider block's endpoint comes from. An origin is zero if
+// the setting is absent or could not be traced.
+type Cluster struct {
+	Host, CA tfconfig.Origin
+	// Credential is zero if the block runs a program.
+	Credential tfconfig.Instance
+}

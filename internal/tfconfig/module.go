@@ -1,0 +1,140 @@
+package tfconfig
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Module is the files of one directory. It does not change.
+type Module struct {
+	Files []*File
+	// IsRoot says that Terraform is known to run in this directory, so that no
+	// parent passes it providers.
+	IsRoot bool
+
+	blocks  []Block
+	defined map[Address][]Block
+}
+
+// NewModule indexes the files. hasState says that a state file lies beside them.
+func NewModule(files []*File, hasState bool) *Module {
+	m := &Module{Files: files, IsRoot: hasState, defined: map[Address][]Block{}}
+	for _, f := range files {
+		readers := m.readersOf(f)
+		for _, block := range f.blocks {
+			block.scope = scope{m, readers}
+			m.blocks = append(m.blocks, block)
+			m.defined[block.Address] = append(m.defined[block.Address], block)
+			// Modules that Terragrunt calls have an empty backend, and get their providers from it.
+			if block.Kind == Backend && len(block.syntax.Body.Attributes)+len(block.syntax.Body.Blocks) > 0 {
+				m.IsRoot = true
+			}
+		}
+	}
+	return m
+}
+
+// readersOf applies OpenTofu's rule that x.tofu hides x.tf.
+func (m *Module) readersOf(f *File) programs {
+	stem, extension := splitName(f.Name)
+	rival := stem + ".tofu" + strings.TrimPrefix(f.Name, stem+".tf")
+	switch {
+	case extension == "tofu":
+		return tofu
+	case slices.ContainsFunc(m.Files, func(other *File) bool { return other.Name == rival }):
+		return terraform
+	}
+	return terraform | tofu
+}
+
+// Blocks returns those of the kinds, in the order of the files.
+func (m *Module) Blocks(kinds ...Kind) []Block {
+	return slices.DeleteFunc(slices.Clone(m.blocks), func(b Block) bool { return !slices.Contains(kinds, b.Kind) })
+}
+
+// Definitions returns every block with the address, overrides included.
+func (m *Module) Definitions(address Address) []Block { return m.defined[address] }
+
+// scope is the module as those programs see it that read one of its files.
+type scope struct {
+	module  *Module
+	readers programs
+}
+
+// lookUp finds the one definition that holds wherever this scope's file is read.
+func (s scope) lookUp(address Address) (block Block, found bool, err error) {
+	if s.module == nil {
+		return Block{}, false, nil
+	}
+	for _, candidate := range s.module.defined[address] {
+		switch {
+		case candidate.scope.readers&s.readers == 0:
+		case found:
+			return Block{}, false, candidate.At.Remarkf("%s is defined both here and at %s", address, block.At).
+				WithFix("merge the two, or move the override file away")
+		default:
+			block, found = candidate, true
+		}
+	}
+	for _, f := range s.module.Files {
+		if f.Broken == nil || found && !f.mayRedefine() {
+			continue
+		}
+		if line := f.mayDefine(address); line > 0 {
+			return Block{}, false, Pos{f.Name, line}.Remarkf("this file could not be read, and may define %s", address).WithFix("correct it")
+		}
+	}
+	if found && block.scope.readers&s.readers != s.readers {
+		return Block{}, false, block.At.Remarkf("only one of Terraform and OpenTofu reads this %s", address).
+			WithFix("keep it and the blocks that use it in files of one kind")
+	}
+	block.scope = s
+	return block, found, nil
+}
+
+// mayRedefine reports whether the file may repeat a block of another.
+func (f *File) mayRedefine() bool {
+	stem, extension := splitName(path.Base(f.Name))
+	return extension == "tofu" || stem == "override" || strings.HasSuffix(stem, "_override")
+}
+
+// mayDefine returns the line on which a broken file seems to define the address.
+func (f *File) mayDefine(address Address) int {
+	switch {
+	case IsTest(f.Name):
+		return 0
+	case address.Kind == Provider:
+		return f.mention("provider", address.Type)
+	case address.Kind == Local && f.mention("locals") == 0:
+		return 0
+	case address.Kind == Local:
+		return f.mention(address.Name)
+	case address.Kind == Variable:
+		return f.mention("variable", address.Name)
+	case address.Kind == ModuleUse:
+		return f.mention("module", address.Name)
+	}
+	return f.mention(string(address.Kind), address.Type, address.Name)
+}
+
+// Sole fails if an override, or a file that does not parse, may change the block.
+func (b Block) Sole() error {
+	_, _, err := b.scope.lookUp(b.Address)
+	return err
+}
+
+// ProviderType returns a provider block's real name, which required_providers
+// may have given another local one.
+func (b Block) ProviderType() string { return b.scope.providerType(b.Type) }
+
+func (s scope) providerType(local string) string {
+	for _, block := range s.module.defined[Address{Kind: requirement, Name: local}] {
+		if entry, ok := s.expr(block.File, block.value).Object(); ok {
+			if source, ok := entry.Get("source").Literal(); ok {
+				return strings.ToLower(path.Base(source))
+			}
+		}
+	}
+	return local
+}
