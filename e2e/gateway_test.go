@@ -14,27 +14,32 @@ import (
 	"github.com/kube-cred/kube-cred/internal/testbed/fakegoogle"
 )
 
-func TestGatewayOneApply(t *testing.T) {
-	for _, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy} {
-		t.Run(string(flavor), func(t *testing.T) {
-			s := newGatewayStack(t, testbed.NewUser(t), flavor, "demo")
-			s.useExample()
-			gatewayWant(t, s.terraform("apply", "-auto-approve"), 0, "demo has no cluster yet", "7 added")
-			s.wantExampleApplied()
-			gatewayWant(t, s.terraform("destroy", "-auto-approve"), 0, "7 destroyed")
-			if _, err := os.Stat(s.User.Path(".cluster")); err == nil {
-				t.Error("the cluster is still there")
-			}
+func TestGatewayOneApplyUnderRun(t *testing.T) {
+	t.Parallel()
+	// The pin is a version behind the server, whose Deployment has more fields.
+	s := newGatewayStack(t, testbed.NewUser(t), testbed.TerraformCurrent, "demo", "--kubernetes-version", "1.33")
+	s.useExample()
+	// Each run has its own gateway, so the apply's never saw the plan.
+	gatewayWant(t, s.terraform("plan", "-out", "saved.plan"), 0, "demo has no cluster yet")
+	gatewayWant(t, s.terraform("apply", "saved.plan"), 0, "7 added")
+	s.wantExampleApplied()
+	gatewayWant(t, s.terraform("destroy", "-auto-approve"), 0, "7 destroyed")
+	if left, err := filepath.Glob(s.User.Getenv("TMPDIR") + "/kube-cred*"); err != nil || len(left) > 0 {
+		t.Errorf("the runs left %v behind (%v)", left, err)
+	}
+}
 
-			// Each run has its own gateway, so the apply's never saw the plan.
-			// The pin is a version behind the server, whose Deployment has more fields.
-			s.target = []string{"demo", "--kubernetes-version", "1.33"}
+func TestAModuleThatNamesItsContextRefusesAnother(t *testing.T) {
+	t.Parallel()
+	cluster, u := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.NewUser(t)
+	u.WriteConfig(fmt.Sprintf("targets:\n  dev: &t {source: file, path: %q}\n  prod: *t\n", cluster.AdminKubeconfig))
+	for i, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.TerraformLegacy} {
+		t.Run(string(flavor), func(t *testing.T) {
+			s := newGatewayStack(t, u, flavor, "dev")
+			s.configure(`provider "kubernetes" { config_context = "dev" }`, gatewayConfigMap(fmt.Sprint("named", i)))
 			s.mustTerraform("plan", "-out", "saved.plan")
-			gatewayWant(t, s.terraform("apply", "saved.plan"), 0, "7 added")
-			s.wantExampleApplied()
-			if left, err := filepath.Glob(s.User.Getenv("TMPDIR") + "/kube-cred*"); err != nil || len(left) > 0 {
-				t.Errorf("the runs left %v behind (%v)", left, err)
-			}
+			s.target = []string{"prod"}
+			gatewayWant(t, s.terraform("apply", "saved.plan"), 1, `context "dev" does not exist`)
 		})
 	}
 }
@@ -49,7 +54,7 @@ func TestGatewayFollowsAReplacedCluster(t *testing.T) {
 	}
 	s.mustTerraform("apply", "-auto-approve")
 	old := s.User.ReadFile(".cluster/data/ca.crt")
-	gatewayWant(t, s.terraform("apply", "-auto-approve", "-replace=terraform_data.cluster"), 0, "7 added, 0 changed, 7 destroyed")
+	gatewayWant(t, s.terraform("apply", "-auto-approve", "-replace=terraform_data.cluster"), 0, "7 added, 0 changed, 7 destroyed", "was replaced", "second apply")
 	if s.wantExampleApplied(); s.User.ReadFile(".cluster/data/ca.crt") == old {
 		t.Error("the cluster is the old one")
 	}

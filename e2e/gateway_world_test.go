@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,11 +30,13 @@ type gatewayStack struct {
 	t *testing.T
 	// target is what comes between run and --gateway.
 	target []string
+	// plain runs Terraform itself, whose exec blocks start the gateway.
+	plain bool
 }
 
 func newGatewayStack(t *testing.T, u *testbed.User, flavor testbed.Flavor, target ...string) *gatewayStack {
 	t.Helper()
-	s := &gatewayStack{u.In(t).Terraform(flavor, filepath.Base(t.Name())), t, target}
+	s := &gatewayStack{Terraform: u.In(t).Terraform(flavor, filepath.Base(t.Name())), t: t, target: target}
 	if flavor == testbed.TerraformLegacy { // its tool set has no helm provider
 		config := s.User.Getenv("TF_CLI_CONFIG_FILE")
 		plugins := filepath.Join(testbed.Tool(t, "main", "terraform"), "../../plugins")
@@ -44,13 +47,25 @@ func newGatewayStack(t *testing.T, u *testbed.User, flavor testbed.Flavor, targe
 	return s
 }
 
-// useExample takes examples/one-apply, with free ports for its cluster.
+// useExample takes examples/one-apply as it would be for `run`, whose providers
+// say nothing and so depend on nothing.
 func (s *gatewayStack) useExample() {
 	s.t.Helper()
+	s.copyExample()
+	s.User.WriteFile("providers.tf", "provider \"kubernetes\" {}\nprovider \"helm\" {}\n")
+	first := regexp.MustCompile(`resource "\w+" "(shop|widget_crd)" \{\n`)
+	s.User.WriteFile("main.tf", first.ReplaceAllString(s.User.ReadFile("main.tf"), "$0  depends_on = [terraform_data.cluster]\n"))
+	s.MustRun("init")
+}
+
+// copyExample gives the example free ports, and its cluster the name demo.
+func (s *gatewayStack) copyExample() {
+	s.t.Helper()
 	s.CopyExample("one-apply")
+	s.User.WriteFile("kube-cred.yaml", "targets:\n  demo: {source: file, path: .cluster/k3s.yaml, kubernetes-version: '1.34', crds: [crds, chart/crds]}\n")
 	s.User.SetPairs("KUBE_CRED_CONFIG=kube-cred.yaml", "PATH="+s.User.Getenv("PATH")+":"+filepath.Dir(testbed.Tool(s.t, "main", "kube-controller-manager")))
 	var ports []int
-	for _, name := range []string{"CLUSTER_PORT", "CLUSTER_ETCD_PORT", "CLUSTER_PEER_PORT"} {
+	for _, name := range []string{"CLUSTER_PORT", "CLUSTER_ETCD_PORT", "CLUSTER_PEER_PORT", "TF_VAR_gateway_port"} {
 		port := testbed.FreePort(s.t)
 		for slices.Contains(ports, port) {
 			port = testbed.FreePort(s.t)
@@ -59,7 +74,6 @@ func (s *gatewayStack) useExample() {
 		s.User.Setenv(name, fmt.Sprint(port))
 	}
 	s.t.Cleanup(func() { s.User.MustRun(testbed.Root()+"/examples/one-apply/cluster", "down") })
-	s.MustRun("init")
 }
 
 // configure writes main.tf.
@@ -73,9 +87,17 @@ func (s *gatewayStack) through(command ...string) []string {
 	return slices.Concat([]string{"run"}, s.target, []string{"--gateway", "--"}, command)
 }
 
+func (s *gatewayStack) commandLine(args ...string) (program string, all []string) {
+	if s.plain {
+		return s.Path, args
+	}
+	return "kube-cred", s.through(append([]string{s.Path}, args...)...)
+}
+
 func (s *gatewayStack) terraform(args ...string) testbed.Result {
 	s.t.Helper()
-	return s.User.Run("kube-cred", s.through(append([]string{s.Path}, args...)...)...)
+	program, args := s.commandLine(args...)
+	return s.User.Run(program, args...)
 }
 
 func (s *gatewayStack) mustTerraform(args ...string) {
@@ -122,7 +144,8 @@ type gatewayApply struct {
 // applyUntilPaused returns once a provisioner runs ./pause.
 func (s *gatewayStack) applyUntilPaused() *gatewayApply {
 	s.t.Helper()
-	a := &gatewayApply{s, s.User.Command("kube-cred", s.through(s.Path, "apply", "-auto-approve")...), filepath.Join(s.t.TempDir(), "log"), make(chan struct{})}
+	program, args := s.commandLine("apply", "-auto-approve")
+	a := &gatewayApply{s, s.User.Command(program, args...), filepath.Join(s.t.TempDir(), "log"), make(chan struct{})}
 	log, err := os.Create(a.log)
 	if err != nil {
 		s.t.Fatal(err)

@@ -79,7 +79,7 @@ func TestTheDaemonAnswersReleasedRequests(t *testing.T) {
 	socket := u.RuntimeDir + "/own.sock"
 	daemon := u.Start("kube-credd", "--socket", socket, "--audit-log", "audit.jsonl")
 	u.With("KUBE_CRED_SOCKET="+socket).MustRun("kube-cred", "daemon", "wait")
-	for _, name := range strings.Fields("get error describe endpoint ping login access status forget stop") {
+	for name := range strings.FieldsSeq("get error describe endpoint ping login access status forget stop") {
 		conn, err := net.Dial("unix", socket)
 		if err != nil {
 			t.Fatal(err)

@@ -8,8 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kube-cred/kube-cred/internal/agent"
 	"github.com/kube-cred/kube-cred/internal/cli"
 	"github.com/kube-cred/kube-cred/internal/daemon"
+	"github.com/kube-cred/kube-cred/internal/gateway/shared"
+	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/supervise"
 	"github.com/kube-cred/kube-cred/internal/worker"
 )
@@ -19,6 +22,10 @@ func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 1 && args[0] == worker.Arg:
 		err = worker.Main(os.Stdin, os.Stdout)
+	case len(args) > 0 && args[0] == plugin.GatewayArg:
+		var alone agent.InProcess
+		err = shared.Main(context.Background(), args[1:], &alone)
+		alone.Close()
 	case len(args) == 1 && args[0] == supervise.WitnessArg:
 		err = supervise.WitnessMain(os.Stdin, os.Stdout)
 	case filepath.Base(os.Args[0]) == "kube-cred" || len(args) > 0 && !strings.HasPrefix(args[0], "-"):

@@ -1,5 +1,3 @@
-provider "helm" {}
-
 resource "helm_release" "backups" {
   name      = "backups"
   chart     = "${path.module}/chart"

@@ -1,9 +1,9 @@
 # One apply creates a cluster and fills it, custom resources included.
 #
-#   export KUBE_CRED_CONFIG="$PWD/kube-cred.yaml"
+#   kube-cred gateway init   # once on each machine
 #   terraform init
-#   kube-cred run demo --gateway -- terraform apply
-#   kube-cred run demo --gateway -- terraform destroy
+#   terraform apply
+#   terraform destroy
 
 terraform {
   required_providers {
@@ -14,10 +14,10 @@ terraform {
   }
 }
 
-provider "kubernetes" {}
-
 # Stands for aws_eks_cluster, google_container_cluster or a k3s module.
 resource "terraform_data" "cluster" {
+  input = ".cluster/k3s.yaml" # ./cluster up writes it
+
   provisioner "local-exec" {
     command = "./cluster up"
   }
@@ -28,13 +28,10 @@ resource "terraform_data" "cluster" {
   }
 }
 
-# All that lives in the cluster must depend on it, directly or not.
 resource "kubernetes_namespace_v1" "shop" {
   metadata {
     name = "shop"
   }
-
-  depends_on = [terraform_data.cluster]
 }
 
 resource "kubernetes_manifest" "web" {
@@ -53,11 +50,9 @@ resource "kubernetes_manifest" "web" {
   }
 }
 
-# kube-cred.yaml declares the same file, so the Widget can be planned first.
+# providers.tf declares the same file, so the Widget can be planned first.
 resource "kubernetes_manifest" "widget_crd" {
   manifest = yamldecode(file("${path.module}/crds/widgets.yaml"))
-
-  depends_on = [terraform_data.cluster]
 }
 
 resource "kubernetes_manifest" "widget" {

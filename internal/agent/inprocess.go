@@ -28,7 +28,7 @@ func (p *InProcess) Answer(req *ipc.Request) *ipc.Response {
 	if p.agent == nil {
 		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the command is ending", "")}
 	}
-	return p.agent.Handle(context.Background(), ipc.Peer{UID: os.Geteuid(), PID: os.Getpid()}, req, foreground{time.Now().Add(req.Timeout)})
+	return p.agent.Handle(context.Background(), ipc.Peer{UID: os.Geteuid(), PID: os.Getpid()}, req, foreground{req.Dir, time.Now().Add(req.Timeout)})
 }
 
 // Close ends what is being fetched.
@@ -40,7 +40,10 @@ func (p *InProcess) Close() {
 }
 
 // foreground is the [Requester] of an agent in this process.
-type foreground struct{ deadline time.Time }
+type foreground struct {
+	dir      string
+	deadline time.Time
+}
 
 func (foreground) Tell(notice *ipc.Response) { plugin.Notify(notice.Output) }
 
@@ -48,5 +51,5 @@ func (f foreground) Run(_ context.Context, order *ipc.Response) (*ipc.Response, 
 	if order.Attended {
 		f.deadline = time.Time{}
 	}
-	return plugin.RunProgram(order, f.deadline), nil
+	return plugin.RunProgram(order, f.dir, f.deadline), nil
 }

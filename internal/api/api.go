@@ -99,4 +99,7 @@ type GatewaySettings struct {
 	KubernetesVersion string   `json:"kubernetesVersion,omitempty"`
 	Schema            string   `json:"schema,omitempty"`
 	CRDs              []string `json:"crds,omitempty"`
+	// ChartValues and ChartSet are helm's --values and --set, for the charts among CRDs.
+	ChartValues []string `json:"chartValues,omitempty"`
+	ChartSet    []string `json:"chartSet,omitempty"`
 }

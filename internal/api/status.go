@@ -51,3 +51,13 @@ type Held struct {
 	// RefreshError is why the latest refresh failed, if it did.
 	RefreshError *fault.Error `json:"refreshError,omitempty"`
 }
+
+// GatewayInfo describes a running gateway. `gateway status --json` prints a list of them.
+type GatewayInfo struct {
+	Port    int       `json:"port"`
+	PID     int       `json:"pid"`
+	Version string    `json:"version"`
+	Started time.Time `json:"started"`
+	// Targets are those that have a client.
+	Targets []string `json:"targets"`
+}

@@ -48,7 +48,7 @@ func withoutFlags(run action) func(*pflag.FlagSet) action {
 func commands() []command {
 	return []command{
 		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), migrateCommand(), adoptCommand(), loginCommand(),
-		targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), schemaCommand(),
+		targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), gatewayCommand(), schemaCommand(),
 		installCommand(), versionCommand(), completionCommand(), helpCommand(),
 	}
 }

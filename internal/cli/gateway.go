@@ -2,112 +2,119 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"os"
-	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/gateway"
-	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/gateway/pki"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/spf13/pflag"
 )
 
-// runThroughGateways runs the command with one gateway for each target.
-func (s *session) runThroughGateways(targets []described, given api.GatewaySettings, commandLine []string) (status int, err error) {
-	var gateways []*gateway.Gateway
-	var entries []kubeconfig.Entry
-	for _, t := range targets {
-		g, err := s.startGateway(t, laidOver(t.Gateway, given))
-		if err != nil {
-			return 0, err
-		}
-		defer g.Close()
-		gateways = append(gateways, g)
-		entries = append(entries, kubeconfig.Entry{Name: t.contextName(), Endpoint: g.Endpoint, Token: g.Token})
+func gatewayCommand() command {
+	verbs := []string{"init", "status", "stop"}
+	return command{
+		name: "gateway", operands: "init | status | stop [flags]", summary: "Set up, list or stop the gateways that exec blocks start",
+		about: `An exec block with --gateway-port starts a gateway, which ends by itself. init
+makes the CA that the block trusts: run it once on each machine. status exits 3
+if no gateway runs.`,
+		examples: []string{"kube-cred gateway init", "kube-cred gateway status", "kube-cred gateway stop --gateway-port 21443"},
+		words:    verbs,
+		define: func(flags *pflag.FlagSet) action {
+			port := flags.String("gateway-port", "", "with status or stop, only the gateway of this `port`")
+			asJSON := flags.Bool("json", false, "with status, print JSON")
+			return func(s *session, args []string) error {
+				if len(args) != 1 {
+					return usageError("gateway needs one of init, status and stop", "gateway")
+				}
+				switch args[0] {
+				case "init":
+					return s.initGateway()
+				case "status":
+					return s.printGateways(*port, *asJSON)
+				case "stop":
+					return s.stopGateways(*port)
+				}
+				return fault.New(fault.Usage, fmt.Sprintf("unknown command \"gateway %s\"", suggest.Word(args[0])), suggest.Hint(args[0], verbs, "gateway ", "see `kube-cred help gateway`"))
+			}
+		},
 	}
-	if status, err = s.runWith(entries, commandLine); err != nil {
-		return 0, err
+}
+
+func (s *session) initGateway() error {
+	_, written, err := pki.UserCA(s.ctx, caller.Self())
+	if err == nil && written {
+		s.stderr.note("the gateway's CA is now in %s", absolutePath(pki.CAFile))
+	} else if err == nil {
+		s.stderr.note("the gateway's CA is already in %s", absolutePath(pki.CAFile))
 	}
-	releasesUnread := slices.ContainsFunc(gateways, (*gateway.Gateway).ReleasesUnread)
-	if status == 0 && !releasesUnread {
-		return 0, nil
-	}
-	for i, g := range gateways {
-		for _, refusal := range g.Refusals() {
-			if fault.IsAbsent(refusal) {
-				s.stderr.printf("%s", refusal.Report())
-			} else {
-				s.printHidden(targets[i].Label, refusal)
+	return err
+}
+
+// eachGateway sends the op to those that run: all of this user's, or one port's.
+func (s *session) eachGateway(only string, op ipc.Op) (running []api.GatewayInfo, err error) {
+	ports := []string{only}
+	if only == "" {
+		ports = nil
+		entries, _ := os.ReadDir(plugin.GatewayDir()) // without the directory, none runs
+		for _, entry := range entries {
+			if name, isSocket := strings.CutSuffix(entry.Name(), plugin.GatewaySuffix); isSocket && strings.HasPrefix(name, plugin.GatewayPrefix) {
+				ports = append(ports, strings.TrimPrefix(name, plugin.GatewayPrefix))
 			}
 		}
 	}
-	if releasesUnread { // Terraform may well have reported success
-		s.stderr.printf("%s", fault.New(fault.Other, "warning: the helm provider could not read from the cluster, so it took any release that it was refreshing to be gone",
-			"discard any plan that this run saved; if a release has left the state, `terraform import` brings it back").Report())
-	}
-	return status, nil
-}
-
-// laidOver returns the config's settings with those of the command line on top.
-func laidOver(settings, given api.GatewaySettings) api.GatewaySettings {
-	if given.KubernetesVersion != "" || given.Schema != "" {
-		settings.KubernetesVersion, settings.Schema = given.KubernetesVersion, absolutePath(given.Schema)
-	}
-	if len(given.CRDs) > 0 {
-		settings.CRDs = nil
-		for _, path := range given.CRDs {
-			settings.CRDs = append(settings.CRDs, absolutePath(path))
+	running = []api.GatewayInfo{}
+	for _, port := range ports {
+		info, err := s.client.ControlGateway(port, op)
+		silence, frozen := errors.AsType[plugin.Silence](err)
+		switch {
+		case frozen && op == api.OpStop && endFrozen(silence.Peer):
+			info.Port, _ = strconv.Atoi(port)
+		case errors.Is(err, plugin.ErrNotRunning):
+			continue
+		case err != nil:
+			return nil, err
 		}
+		running = append(running, info)
 	}
-	return settings
+	return running, nil
 }
 
-func (s *session) startGateway(t described, settings api.GatewaySettings) (g *gateway.Gateway, err error) {
-	opts := gateway.Options{Label: t.Label}
-	if opts.Pin, err = s.loadPin(settings); err != nil {
-		return nil, err
+func (s *session) printGateways(port string, asJSON bool) error {
+	running, err := s.eachGateway(port, api.OpPing)
+	if err != nil {
+		return err
 	}
-	if opts.CRDs, err = schema.LoadCRDs(settings.CRDs); err != nil {
-		return nil, err
+	if len(running) == 0 {
+		return fault.New(fault.NoDaemon, "no gateway is running", "an exec block with --gateway-port starts one when it is needed; `kube-cred status` shows what past ones reported")
 	}
-	// Now, while a plugin may still prompt and before the command can hide a failure.
-	access, err := s.client.Access(t.args, api.FreshAccess)
-	if opts.Absent = fault.IsAbsent(err); opts.Absent {
-		s.stderr.note("%s has no cluster yet: %v", t.Label, err)
-	} else if err != nil {
-		return nil, err
-	}
-	opts.Access = func(req api.AccessRequest, canDoWithout bool) (api.Access, error) {
-		client := s.client
-		client.Unattended, client.Daemon.Passive = true, canDoWithout && client.Daemon.Managed
-		req.Continued = true
-		return client.Access(t.args, req)
-	}
-	// Requests tell at the same time, so each gets a writer of its own.
-	opts.Tell = func(message string) { newOutput(s.stderr.file).note("%s", message) }
-	opts.Namespace = cmp.Or(access.Endpoint.Namespace, t.Namespace)
-	return gateway.Start(opts)
-}
-
-func (s *session) loadPin(settings api.GatewaySettings) (*schema.Snapshot, error) {
-	switch {
-	case settings.Schema != "":
-		return schema.Load(settings.Schema)
-	case settings.KubernetesVersion == "":
-		return nil, nil
-	}
-	pin, note, err := schema.Builtin(settings.KubernetesVersion)
-	if note != "" {
-		s.stderr.note("%s", note)
-	}
-	return pin, err
-}
-
-// gatewayCacheEnv keeps kubectl's discovery cache in dir. It is filed by port,
-// and a later run may get the same port for another cluster.
-func gatewayCacheEnv(entries []kubeconfig.Entry, dir string) []string {
-	if entries[0].Token == "" || os.Getenv("KUBECACHEDIR") != "" {
+	if asJSON {
+		printJSON(s.stdout, running)
 		return nil
 	}
-	return []string{"KUBECACHEDIR=" + dir}
+	for _, info := range running {
+		s.stdout.printf("https://127.0.0.1:%d: pid %d, version %s, up %s\n", info.Port, info.PID, info.Version, roughly(time.Since(info.Started)))
+		s.stdout.hanging("  targets: ", len("  targets: "), cmp.Or(strings.Join(info.Targets, ", "), "none"))
+	}
+	return nil
+}
+
+func (s *session) stopGateways(port string) error {
+	s.client.Daemon.Timeout = min(s.client.Daemon.Timeout, stopAnswerWait)
+	stopped, err := s.eachGateway(port, api.OpStop)
+	if err == nil && len(stopped) == 0 {
+		s.stderr.note("no gateway is running")
+	}
+	for _, info := range stopped {
+		s.stderr.note("stopped the gateway of port %d", info.Port)
+	}
+	return err
 }

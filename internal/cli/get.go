@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/kube-cred/kube-cred/internal/target"
+import (
+	"strconv"
+
+	"github.com/kube-cred/kube-cred/internal/target"
+)
 
 func getCommand() command {
 	return command{
@@ -16,7 +20,12 @@ daemon, a source's flags after the name replace the target's own settings.`,
 				return err
 			}
 			ref.Config = s.config
-			printed, err := s.client.Get(ref.Args())
+			get := s.client.Get
+			if ref.GatewayPort != 0 {
+				port := strconv.Itoa(int(ref.GatewayPort))
+				get = func(args []string) (string, error) { return s.client.Daemon.AskGateway(port, args) }
+			}
+			printed, err := get(ref.Args())
 			s.stdout.printf("%s", printed)
 			return err
 		}),

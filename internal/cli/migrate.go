@@ -33,7 +33,7 @@ or init. Each original is kept as FILE.before-kube-cred.`,
 				if len(args) > 1 {
 					return usageError("migrate takes one directory", "migrate")
 				}
-				gateway, err := form.chosen(s, "gateway-port", "insecure", "kubernetes-version", "schema", "crds")
+				gateway, err := form.chosen(s, "gateway-port", "insecure", "kubernetes-version", "schema", "crds", "crds-values", "crds-set")
 				if err != nil {
 					return err
 				}

@@ -14,6 +14,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/supervise"
@@ -73,15 +74,10 @@ type runOptions struct {
 }
 
 func (o *runOptions) validate() error {
-	switch given := o.settings; {
-	case !o.gateway && (given.KubernetesVersion != "" || given.Schema != "" || len(given.CRDs) > 0):
+	if given := o.settings; !o.gateway && (given.KubernetesVersion != "" || given.Schema != "" || len(given.CRDs)+len(given.ChartValues)+len(given.ChartSet) > 0) {
 		return fault.New(fault.Usage, "--kubernetes-version, --schema and --crds are settings of the gateway", "add --gateway")
-	case slices.Contains(given.CRDs, ""):
-		return fault.New(fault.Usage, "--crds is empty", "follow it with a file or a directory")
-	case given.KubernetesVersion != "" && given.Schema != "":
-		return fault.New(fault.Usage, "--kubernetes-version and --schema are both set", "keep one: each pins the gateway's schema")
 	}
-	return nil
+	return gateway.CheckSettings(o.settings)
 }
 
 func (o *runOptions) run(s *session, args []string) error {

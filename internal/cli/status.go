@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/gateway/shared"
 )
 
 // The table's columns add up to width.
@@ -36,6 +39,8 @@ no secret and starts no daemon.`,
 					return usageError("status takes no target", "status")
 				}
 				status, err := s.client.Status()
+				status.Errors = append(status.Errors, shared.Errors(caller.Self())...)
+				slices.SortStableFunc(status.Errors, func(a, b api.Failure) int { return b.Time.Compare(a.Time) })
 				switch {
 				case err != nil:
 				case *asJSON:
@@ -71,7 +76,11 @@ func printStatus(out *output, status api.Status, now time.Time) {
 		out.printf("\n%s\n", out.paint(bold, "LATEST ERRORS"))
 	}
 	for _, failure := range status.Errors {
-		heading := fmt.Sprintf("%s: exit %d, %s ago", cmp.Or(failure.Target, "(no target)"), failure.Code, roughly(now.Sub(failure.Time)))
+		heading := cmp.Or(failure.Target, "(no target)") + ": "
+		if failure.Code != 0 { // a gateway's warning has none
+			heading += fmt.Sprintf("exit %d, ", failure.Code)
+		}
+		heading += roughly(now.Sub(failure.Time)) + " ago"
 		if failure.Count > 1 {
 			heading += ", " + counted(failure.Count, "time")
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -26,6 +27,8 @@ type Client struct {
 	inProcess Answerer
 	// context is set by [Client.In].
 	context *kubeconfig.Context
+	// other is set by [For].
+	other *caller.Caller
 	// alone does without a daemon.
 	alone bool
 }
@@ -38,7 +41,7 @@ type Answerer interface {
 // New returns the client that the environment selects.
 func New(inProcess Answerer) (Client, error) {
 	daemon, err := plugin.FindDaemon()
-	return Client{Daemon: daemon, inProcess: inProcess}, err
+	return Client{Daemon: daemon, inProcess: inProcess, alone: plugin.NoDaemon()}, err
 }
 
 // Get returns what `kube-cred TARGET` prints.
@@ -129,7 +132,7 @@ func decoded[Result any](output string, err error) (Result, error) {
 }
 
 func (c Client) send(req ipc.Request) (string, error) {
-	if !plugin.NoDaemon() && !c.alone {
+	if !c.alone {
 		output, err := c.Daemon.Call(req)
 		if !errors.Is(err, plugin.ErrCannotListen) {
 			return output, err

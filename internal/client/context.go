@@ -1,7 +1,6 @@
 package client
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -31,25 +30,23 @@ func (c Client) In(context *kubeconfig.Context) Client {
 // Caller returns whom the daemon takes this client for, for work that is done
 // in this process.
 func (c Client) Caller() *caller.Caller {
-	_, dir := caller.Self().Process()
-	return caller.New(c.environ(), dir)
-}
-
-func (c Client) environ() []string {
-	environ := os.Environ()
+	if c.other != nil {
+		return c.other.Fresh()
+	}
+	environ, dir := caller.Self().Process()
 	if c.context == nil {
-		return environ
+		return caller.New(environ, dir)
 	}
 	for _, variable := range c.context.Env {
 		environ = slices.DeleteFunc(environ, func(pair string) bool { return strings.HasPrefix(pair, variable.Name+"=") })
 		environ = append(environ, variable.Name+"="+variable.Value)
 	}
-	return environ
+	return caller.New(environ, dir)
 }
 
 func (c Client) newRequest(op ipc.Op, target []string) ipc.Request {
 	req := plugin.NewRequest(op, target)
-	req.Env = c.environ()
+	req.Env, req.Dir = c.Caller().Process()
 	return req
 }
 

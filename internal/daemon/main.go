@@ -21,6 +21,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/broker"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/self"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
@@ -95,10 +96,10 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		s.socket = ipc.PersonalSocket()
 	}
 	if s.inherited {
-		closeStrayFiles()
+		self.Detach()
 		s.idleTimeout = cmp.Or(s.idleTimeout, defaultIdleTimeout)
 	}
-	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // a core file would hold every secret
+	self.NoCoreFile()
 	// A cached call is a few microseconds of work. Waking a second thread for
 	// it costs more than that, and takes a core from the callers.
 	runtime.GOMAXPROCS(1)
@@ -130,7 +131,7 @@ func (s *settings) serve(ctx context.Context, stdout io.Writer, log *slog.Logger
 		return err
 	}
 	// What is revoked on exit must not be found again after it.
-	if dir := ipc.Dir(s.socket); !s.sidecar && !s.revokeOnExit && isPrivate(dir) {
+	if dir := ipc.Dir(s.socket); !s.sidecar && !s.revokeOnExit && self.IsPrivate(dir) {
 		options.Broker.CachePath = filepath.Join(dir, "cache.db")
 	}
 	a, err := agent.New(options)

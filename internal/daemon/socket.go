@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -40,9 +39,7 @@ func (s *settings) makeSocketDir() error {
 // claimSocket listens at the daemon's path.
 func (s *settings) claimSocket() (*socket, error) {
 	if s.inherited {
-		syscall.CloseOnExec(ipc.LockFD)
-		_ = syscall.Listen(ipc.ListenerFD, ipc.Backlog) // the kernel names the last to listen as the peer
-		return adopt(s.socket, ipc.Claimed{Listener: os.NewFile(ipc.ListenerFD, s.socket), Lock: os.NewFile(ipc.LockFD, "lock")})
+		return adopt(s.socket, ipc.Inherited(s.socket))
 	}
 	mode := fs.FileMode(0o600)
 	if s.sidecar {
@@ -106,24 +103,4 @@ func (s *socket) close() {
 	}
 	_ = s.listener.Close()
 	_ = s.lock.Close()
-}
-
-// isPrivate reports whether only this uid can put files in dir.
-func isPrivate(dir string) bool {
-	var st unix.Stat_t
-	return unix.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() && st.Mode&0o022 == 0
-}
-
-// closeStrayFiles closes what the plugin's own caller leaked to it. A CI step
-// waits for ever on a pipe that a daemon holds. This process opens everything
-// close-on-exec, which tells the two apart.
-func closeStrayFiles() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > ipc.LockFD {
-			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-				_ = unix.Close(fd)
-			}
-		}
-	}
 }

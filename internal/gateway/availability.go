@@ -24,6 +24,8 @@ type availability struct {
 	// expected says that the cluster is new and has not answered yet.
 	expected bool
 	answered bool
+	// appeared is when an expected cluster first answered.
+	appeared time.Time
 	// since and last bound the present run of failures.
 	since, last time.Time
 	wait        time.Duration
@@ -40,7 +42,7 @@ func (a *availability) absent() {
 func (a *availability) mayBeStarting(endpoint kube.Endpoint) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.endpoint.Server != "" && a.endpoint != endpoint {
+	if a.endpoint.Server != "" && !a.endpoint.SameCluster(endpoint) {
 		a.expected, a.answered, a.since = true, false, time.Time{}
 	}
 	a.endpoint = endpoint
@@ -50,7 +52,16 @@ func (a *availability) mayBeStarting(endpoint kube.Endpoint) bool {
 func (a *availability) succeeded() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.expected {
+		a.appeared = time.Now()
+	}
 	a.expected, a.answered, a.since = false, true, time.Time{}
+}
+
+func (a *availability) appearedWithin(d time.Duration) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return time.Since(a.appeared) < d
 }
 
 // presumeAbsent reports whether the address has never answered. If so, a plan

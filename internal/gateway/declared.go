@@ -82,5 +82,5 @@ func echo(req *http.Request) (*http.Response, error) {
 	if object, err = yaml.YAMLToJSON(object); err != nil {
 		return nil, fault.New(fault.Usage, "the dry run's body is not valid YAML or JSON", "")
 	}
-	return jsonResponse(req, object), nil
+	return jsonResponse(req, object, false), nil
 }

@@ -4,20 +4,14 @@
 package gateway
 
 import (
-	"context"
-	"crypto/rand"
-	"crypto/subtle"
-	"crypto/tls"
-	"log"
-	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -35,97 +29,55 @@ type Options struct {
 	Pin *schema.Snapshot
 	// CRDs win over those of the pin and of the cluster.
 	CRDs schema.CRDs
-	// Namespace is the default one of the gateway's context.
-	Namespace string
-	// Absent says that the cluster was not there when the run began.
-	Absent bool
+	// Found is where the cluster was when the run began, and Absence why there was none.
+	Found   kube.Endpoint
+	Absence error
+	// KeepsCluster refuses to follow the target to another cluster, once one has answered.
+	KeepsCluster bool
+	// Network is shared by the gateways of one process. It may be nil.
+	Network *Network
+	// Caller, if set, has the proxy and CA variables that apply in place of this process's.
+	Caller *caller.Caller
 	// Tell shows a line to the user at once.
 	Tell func(message string)
+	// Refused, if set, hears each cause of a refusal once, and of a failure that is only likely.
+	Refused func(*fault.Error)
 }
 
-// Gateway serves from [Start] until [Gateway.Close].
+// Gateway is an [http.Handler] for the requests of one target. Whoever serves it
+// must authenticate them first.
 type Gateway struct {
-	// Endpoint and Token are what a kubeconfig needs to use it.
-	Endpoint kube.Endpoint
-	Token    string
+	http.Handler
 
-	label    string
-	pin      *schema.Snapshot
-	crds     schema.CRDs
-	declared []schema.Kind
-	upstream *upstream
-	refusals refusals
-	releases releaseWatch
-	server   *http.Server
-	// hangUp ends every request, upgraded ones included.
-	hangUp context.CancelFunc
-	served chan struct{}
+	label     string
+	pin       *schema.Snapshot
+	crds      schema.CRDs
+	declared  []schema.Kind
+	upstream  *upstream
+	refusals  refusals
+	releases  releaseWatch
+	manifests manifestWatch
+	// compared is done once the declared CRDs were held against the installed ones.
+	compared sync.Once
 }
 
-// Start listens on a port of the loopback interface.
-func Start(opts Options) (*Gateway, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fault.Wrap(fault.Other, err, "the gateway cannot listen", "check that the loopback interface is up")
-	}
-	g, err := serve(opts, listener, (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	if err != nil {
-		listener.Close()
-	}
-	return g, err
-}
-
-func serve(opts Options, listener net.Listener, dial dialFunc) (*Gateway, error) {
-	ca, certificate, err := newCertificate()
-	if err != nil {
-		return nil, err
-	}
+// New returns a gateway, to be closed after use.
+func New(opts Options) *Gateway {
 	g := &Gateway{
-		Endpoint: kube.Endpoint{Server: "https://" + listener.Addr().String(), CA: ca, Namespace: opts.Namespace}, Token: rand.Text() + rand.Text(),
-		label: opts.Label, pin: opts.Pin, crds: opts.CRDs, upstream: newUpstream(opts, dial),
-		releases: releaseWatch{tell: opts.Tell}, served: make(chan struct{}),
+		label: opts.Label, pin: opts.Pin, crds: opts.CRDs, upstream: newUpstream(opts),
+		refusals: refusals{report: opts.Refused}, releases: releaseWatch{tell: opts.Tell}, manifests: manifestWatch{suspect: opts.Refused},
 	}
 	if g.pin != nil {
 		g.crds = g.crds.Over(g.pin.CRDs)
 	}
-	g.declared = g.crds.Kinds()
-
-	// The terminal is the command's, and each failure reaches its client anyway.
-	silent := slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	lifetime, hangUp := context.WithCancel(context.Background())
-	g.hangUp = hangUp
-	// No timeout follows the headers: a watch may be silent for hours.
-	g.server = &http.Server{
-		Handler: g.authenticated(g.proxy(silent)), ErrorLog: silent, ReadHeaderTimeout: time.Minute,
-		BaseContext: func(net.Listener) context.Context { return lifetime }, DisableGeneralOptionsHandler: true,
-	}
-	go func() {
-		defer close(g.served)
-		_ = g.server.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})) // until Close
-	}()
-	return g, nil
+	g.declared, g.Handler = g.crds.Kinds(), g.proxy()
+	return g
 }
 
-// Close ends every connection.
-func (g *Gateway) Close() {
-	g.hangUp()
-	_ = g.server.Close()
-	<-g.served
-	g.upstream.locator.close()
-}
+// Close ends its idle connections to the cluster.
+func (g *Gateway) Close() { g.upstream.locator.close() }
 
-func (g *Gateway) authenticated(next http.Handler) http.Handler {
-	want := []byte("Bearer " + g.Token)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
-			writeStatus(w, http.StatusUnauthorized, fault.New(fault.Refused, "the gateway takes only the token of its own run", "use the kubeconfig that KUBECONFIG names, with no other token or exec block"))
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-func (g *Gateway) proxy(errorLog *log.Logger) http.Handler {
+func (g *Gateway) proxy() http.Handler {
 	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
@@ -137,7 +89,7 @@ func (g *Gateway) proxy(errorLog *log.Logger) http.Handler {
 			return nil
 		},
 		ErrorHandler: g.refuse,
-		ErrorLog:     errorLog,
+		ErrorLog:     silent,
 	}
 }
 

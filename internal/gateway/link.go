@@ -1,42 +1,45 @@
 package gateway
 
 import (
-	"context"
-	"net"
+	"cmp"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"strings"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/transport"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/kube"
 )
-
-type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // link reaches one endpoint with one credential. It does not change.
 type link struct {
 	endpoint    kube.Endpoint
 	fingerprint string
-	server      *url.URL
+	// identity outlasts a credential, if the source names one.
+	identity string
+	server   *url.URL
 	// upgrades keeps to HTTP/1.1, as HTTP/2 cannot switch protocols.
 	requests, upgrades http.RoundTripper
 }
 
-func newLink(access api.Access, dial *transport.DialHolder) (l *link, err error) {
+func newLink(access api.Access, network *Network, c *caller.Caller) (l *link, err error) {
 	l = &link{endpoint: access.Endpoint, fingerprint: access.Credential.Fingerprint()}
+	l.identity = cmp.Or(access.Credential.Subject, l.fingerprint)
 	if l.server, err = kube.ServerURL(access.Endpoint.Server); err != nil {
 		return nil, err
 	}
 	config, err := cluster.TransportConfig(access.Endpoint, access.Credential)
+	if err == nil && c != nil {
+		err = asCaller(c.Fresh(), config, l.server)
+	}
 	if err != nil {
 		return nil, err
 	}
-	config.DialHolder, config.DisableCompression = dial, true
+	config.DialHolder, config.DisableCompression = network.dial, true
 	if l.requests, err = cluster.NewTransport(config); err == nil {
 		config.TLS.NextProtos = []string{"http/1.1"}
 		l.upgrades, err = cluster.NewTransport(config)

@@ -2,13 +2,14 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
-	"k8s.io/client-go/transport"
-
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 // absentPace spaces out the lookups of an absent cluster, each of which costs a
@@ -18,14 +19,19 @@ const absentPace = time.Second
 // locator asks the daemon on every request, so a changed endpoint, CA or
 // identity takes effect at once.
 type locator struct {
-	access func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
-	dial   *transport.DialHolder
+	access       func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
+	label        string
+	network      *Network
+	caller       *caller.Caller
+	keepsCluster bool
 	// turn is held by the one request that looks for an absent cluster.
 	turn chan struct{}
 
 	mu      sync.Mutex
 	held    *link
 	expires time.Time
+	// first is the first cluster that answered.
+	first kube.Endpoint
 	// absence is the verdict of the lookup that began at looked, if it found nothing.
 	absence error
 	looked  time.Time
@@ -84,9 +90,15 @@ func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
 		return fallback, nil
 	case err != nil:
 		return nil, err
+	case l.keepsCluster && l.first.Server != "" && !l.first.SameCluster(access.Endpoint):
+		if fallback != nil && !ask.Rediscover {
+			return fallback, nil
+		}
+		return nil, fault.New(fault.Refused, fmt.Sprintf("%s has become another cluster since this process began with the one at %s", l.label, l.first.Server),
+			"if it was replaced, apply again to fill it; otherwise check what changed in the config, the profile or the kubeconfig")
 	}
 	if l.held == nil || !l.held.serves(access) {
-		next, err := newLink(access, l.dial)
+		next, err := newLink(access, l.network, l.caller)
 		if err != nil {
 			return nil, err
 		}
@@ -98,6 +110,14 @@ func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
 	}
 	l.expires = access.Credential.Expires
 	return l.held, nil
+}
+
+func (l *locator) answeredAt(endpoint kube.Endpoint) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.first.Server == "" {
+		l.first = endpoint
+	}
 }
 
 func (l *locator) close() {

@@ -17,7 +17,7 @@ import (
 )
 
 func TestEachRunHasItsOwnLoopbackEndpoint(t *testing.T) {
-	var started [2]*Gateway
+	var started [2]*Private
 	for i := range started {
 		g, err := Start(Options{})
 		check(t, err)

@@ -20,6 +20,7 @@ const maxRefusals = 5
 
 // refusals are kept because clients drop some messages, such as any for /version.
 type refusals struct {
+	report func(*fault.Error)
 	mu     sync.Mutex
 	absent bool
 	others []*fault.Error
@@ -33,16 +34,22 @@ func (g *Gateway) refuse(w http.ResponseWriter, req *http.Request, err error) {
 		g.refusals.add(failure)
 		g.releases.observe(req, http.StatusServiceUnavailable)
 	}
-	writeStatus(w, http.StatusServiceUnavailable, failure)
+	WriteStatus(w, http.StatusServiceUnavailable, failure)
 }
 
 func (r *refusals) add(failure *fault.Error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if fault.IsAbsent(failure) {
+	switch {
+	case fault.IsAbsent(failure) && !r.absent:
 		r.absent = true
-	} else if !slices.ContainsFunc(r.others, func(old *fault.Error) bool { return old.Message == failure.Message }) {
+	case fault.IsAbsent(failure) || slices.ContainsFunc(r.others, func(old *fault.Error) bool { return old.Message == failure.Message }):
+		return
+	default:
 		r.others = append(r.others[max(0, len(r.others)+1-maxRefusals):], failure)
+	}
+	if r.report != nil {
+		r.report(failure)
 	}
 }
 
@@ -54,7 +61,7 @@ func (g *Gateway) explained(err error) *fault.Error {
 		hints = append(hints, lost)
 	} else if fault.IsAbsent(err) {
 		failure.Message = "waiting for the cluster of " + g.label + ": " + failure.Message
-		hints = append(hints, "if this apply creates it, each resource in it needs depends_on the cluster", lost)
+		hints = append(hints, "if this apply creates it, name the cluster's resource in the exec block's args, or give each resource in it depends_on the cluster", lost)
 		if g.pin == nil {
 			hints = slices.Insert(hints, 0, "to plan before it exists, add --kubernetes-version or --schema")
 		}
@@ -77,8 +84,8 @@ func (g *Gateway) Refusals() []*fault.Error {
 	return all
 }
 
-// writeStatus sends a Status, the one body whose message Terraform prints.
-func writeStatus(w http.ResponseWriter, code int, failure *fault.Error) {
+// WriteStatus sends a Status, the one body whose message Terraform prints.
+func WriteStatus(w http.ResponseWriter, code int, failure *fault.Error) {
 	status := metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: int32(code),
 		Reason: metav1.StatusReason(strings.ReplaceAll(http.StatusText(code), " ", "")), Message: "kube-cred: " + failure.Message,
@@ -90,3 +97,6 @@ func writeStatus(w http.ResponseWriter, code int, failure *fault.Error) {
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(status) // the client may have left
 }
+
+// Notice is something that the user should know, and that failed no call.
+func Notice(message, hint string) *fault.Error { return &fault.Error{Message: message, Hint: hint} }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/testbed"
@@ -49,7 +50,7 @@ func check(t *testing.T, err error) {
 // rig is a gateway between a client and whatever servers the test starts, with
 // the test in the daemon's place. The cluster is absent at first.
 type rig struct {
-	*Gateway
+	*Private
 	t      *testing.T
 	client *http.Client
 	listen func(address string) net.Listener
@@ -115,7 +116,7 @@ func (l *pipeListener) Close() error {
 
 func (l *pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: l.address} }
 
-func newRig(t *testing.T, opts Options, dial dialFunc, listen func(string) net.Listener) *rig {
+func newRig(t *testing.T, opts Options, dial func(context.Context, string, string) (net.Conn, error), listen func(string) net.Listener) *rig {
 	t.Helper()
 	r := &rig{t: t, listen: listen}
 	r.fail(absence())
@@ -132,7 +133,8 @@ func newRig(t *testing.T, opts Options, dial dialFunc, listen func(string) net.L
 		r.told = append(r.told, message)
 	}
 	var err error
-	r.Gateway, err = serve(opts, listen("127.0.0.1:1"), dial)
+	opts.Network = newNetwork(dial)
+	r.Private, err = serve(opts, listen("127.0.0.1:1"))
 	check(t, err)
 	r.client = &http.Client{
 		Transport:     &http.Transport{DialContext: dial, TLSClientConfig: trusting(r.Endpoint.CA), DisableCompression: true},
@@ -323,7 +325,7 @@ spec: {group: example.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]s
 `, strings.ToLower(kind), kind, root)
 	}
 	var err error
-	opts.CRDs, err = schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text.String())})
+	opts.CRDs, err = schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text.String())}, chart.Renderer{}, nil)
 	check(t, err)
 	opts.Pin, _, err = schema.Builtin("1.34")
 	check(t, err)

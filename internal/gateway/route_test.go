@@ -102,7 +102,7 @@ func TestALiveClusterIsAmendedForTheProviderAlone(t *testing.T) {
 	}
 	r.cluster(documents(live))
 	req := r.request(provider, http.MethodGet, "/apis", nil)
-	req.Header.Set("Accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json")
+	req.Header.Set("Accept", "application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json")
 	req.Header.Set("If-None-Match", `"1"`)
 	r.do(req).want(http.StatusOK, `"live.io"`, `"example.com/v1"`).without("apps")
 	r.get(provider, "/apis/live.io/v1").want(http.StatusOK, "lives")

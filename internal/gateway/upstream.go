@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/transport"
-
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -27,10 +25,13 @@ type upstream struct {
 	tell         func(message string)
 }
 
-func newUpstream(opts Options, dial dialFunc) *upstream {
+func newUpstream(opts Options) *upstream {
+	if opts.Network == nil {
+		opts.Network = NewNetwork()
+	}
 	return &upstream{
-		locator:      locator{access: opts.Access, dial: &transport.DialHolder{Dial: dial}, turn: make(chan struct{}, 1)},
-		availability: availability{expected: opts.Absent}, tell: opts.Tell,
+		locator:      locator{label: opts.Label, access: opts.Access, network: opts.Network, caller: opts.Caller, keepsCluster: opts.KeepsCluster, turn: make(chan struct{}, 1)},
+		availability: availability{expected: opts.Absence != nil}, tell: opts.Tell,
 	}
 }
 
@@ -105,6 +106,10 @@ func (u *upstream) try(req *http.Request, ask api.AccessRequest, notBefore time.
 		return nil, err
 	}
 	resp, err := u.deliver(l, req, retries)
+	for err == nil && u.awaitsAccess(l, req, resp.StatusCode, retries) {
+		resp.Body.Close()
+		resp, err = u.deliver(l, req, retries)
+	}
 	if err != nil || resp.StatusCode != http.StatusUnauthorized {
 		return resp, err
 	}
@@ -153,6 +158,7 @@ func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.
 		return nil, unanswered{error: answer.Fault("", ""), final: !canResend(req)}
 	}
 	u.availability.succeeded()
+	u.locator.answeredAt(l.endpoint)
 	return resp, nil
 }
 

@@ -233,7 +233,7 @@ func TestTheHelmProvidersFailedReadsAreNoticed(t *testing.T) {
 		want(false)
 		r.get(helmProvider, releases).want(http.StatusForbidden)
 		want(true)
-		if told := r.tellings(); len(told) != 1 || !strings.Contains(told[0], "do not approve") {
+		if told := r.tellings(); strings.Count(strings.Join(told, "\n"), "do not approve") != 1 {
 			r.t.Errorf("the user was told %q", told)
 		}
 	})

@@ -27,8 +27,16 @@ const (
 	LockFD     = 4
 )
 
-// Backlog is how many connections may wait to be accepted.
-const Backlog = 4096
+// Inherited returns what the plugin claimed for this process.
+func Inherited(path string) Claimed {
+	syscall.CloseOnExec(ListenerFD)
+	syscall.CloseOnExec(LockFD)
+	_ = syscall.Listen(ListenerFD, backlog) // the kernel names the last to listen as the peer
+	return Claimed{Listener: os.NewFile(ListenerFD, path), Lock: os.NewFile(LockFD, "lock")}
+}
+
+// backlog is how many connections may wait to be accepted.
+const backlog = 4096
 
 // Close releases this process's hold.
 func (c Claimed) Close() {
@@ -101,7 +109,7 @@ func listen(path string, mode fs.FileMode) (*os.File, error) {
 		err = os.Chmod(path, mode)
 	}
 	if err == nil {
-		err = syscall.Listen(fd, Backlog)
+		err = syscall.Listen(fd, backlog)
 	}
 	if err != nil {
 		_ = syscall.Close(fd)

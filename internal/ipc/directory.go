@@ -1,6 +1,7 @@
 package ipc
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,14 +12,20 @@ import (
 )
 
 // PersonalSocket returns the path of this uid's own daemon.
-func PersonalSocket() string {
+func PersonalSocket() string { return PersonalSocketOf(os.Getenv) }
+
+// PersonalSocketOf is [PersonalSocket] for a process with other variables.
+func PersonalSocketOf(getenv func(string) string) string {
 	// su and sudo can leave XDG_RUNTIME_DIR naming another user's directory.
 	var st syscall.Stat_t
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" && dir[0] == '/' && syscall.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() {
+	if dir := getenv("XDG_RUNTIME_DIR"); dir != "" && dir[0] == '/' && syscall.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() {
 		return dir + "/kube-cred/agent.sock"
 	}
-	return os.TempDir() + "/kube-cred-" + strconv.Itoa(os.Geteuid()) + "/agent.sock"
+	return OwnDir(cmp.Or(getenv("TMPDIR"), "/tmp")) + "/agent.sock"
 }
+
+// OwnDir names this uid's directory in one that all users share.
+func OwnDir(shared string) string { return shared + "/kube-cred-" + strconv.Itoa(os.Geteuid()) }
 
 // Dir returns the directory that holds the socket.
 func Dir(socket string) string {

@@ -3,7 +3,9 @@ package kube
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -19,6 +21,8 @@ type Endpoint struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Account is the cloud account that holds the cluster, if the source said.
 	Account string `json:"account,omitempty"`
+	// Made is about when the cluster began to serve, in Unix seconds, if its source tells.
+	Made int64 `json:"made,omitempty"`
 }
 
 // ServerURL parses an API server's address, which may lack its scheme.
@@ -42,4 +46,22 @@ func SameServer(a, b string) bool {
 	y, errY := ServerURL(b)
 	return errX == nil && errY == nil && strings.EqualFold(x.Hostname(), y.Hostname()) &&
 		cmp.Or(x.Port(), "443") == cmp.Or(y.Port(), "443") && x.Path == y.Path
+}
+
+// SameCluster reports whether both have one address and a CA in common. A
+// cluster that rotates its CA lists the old and the new for a while.
+func (e Endpoint) SameCluster(other Endpoint) bool {
+	if !SameServer(e.Server, other.Server) {
+		return false
+	}
+	return e.CA == other.CA || slices.ContainsFunc(strings.Split(e.CA, pemBegin)[1:], func(block string) bool { return strings.Contains(other.CA, block) })
+}
+
+// ReadyAfter estimates [Endpoint.Made] from when a cloud began to create a
+// cluster, which takes about ten minutes. Zero stays zero.
+func ReadyAfter(begun time.Time) int64 {
+	if begun.IsZero() {
+		return 0
+	}
+	return begun.Add(10 * time.Minute).Unix()
 }

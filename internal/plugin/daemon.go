@@ -36,15 +36,22 @@ type Daemon struct {
 	// AwaitExit makes a call return only once the daemon has closed the
 	// connection.
 	AwaitExit bool
+
+	idleTimeout string
+	// gatewayPort is set if it is a gateway that answers in the daemon's place.
+	gatewayPort string
 }
 
 // FindDaemon reads KUBE_CRED_SOCKET and KUBE_CRED_TIMEOUT.
-func FindDaemon() (Daemon, error) {
-	d := Daemon{Socket: os.Getenv("KUBE_CRED_SOCKET"), Timeout: defaultTimeout}
+func FindDaemon() (Daemon, error) { return FindDaemonOf(os.Getenv) }
+
+// FindDaemonOf is [FindDaemon] for a process with other variables.
+func FindDaemonOf(getenv func(string) string) (Daemon, error) {
+	d := Daemon{Socket: getenv("KUBE_CRED_SOCKET"), Timeout: defaultTimeout, idleTimeout: getenv("KUBE_CRED_IDLE_TIMEOUT")}
 	if d.Managed = d.Socket != ""; !d.Managed {
-		d.Socket = ipc.PersonalSocket()
+		d.Socket = ipc.PersonalSocketOf(getenv)
 	}
-	if text := os.Getenv("KUBE_CRED_TIMEOUT"); text != "" {
+	if text := getenv("KUBE_CRED_TIMEOUT"); text != "" {
 		var err error
 		if d.Timeout, err = time.ParseDuration(text); err != nil || d.Timeout <= 0 {
 			return d, notADuration("KUBE_CRED_TIMEOUT")
@@ -97,7 +104,7 @@ func (d Daemon) Call(req ipc.Request) (string, error) {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return "", d.silent(peer)
 		case attempt == maxAttempts:
-			return "", fault.New(fault.NoDaemon, "the daemon at "+d.Socket+" keeps closing the connection", d.logHint())
+			return "", fault.New(fault.NoDaemon, d.name()+" keeps closing the connection", d.logHint())
 		}
 		time.Sleep(time.Duration(attempt*attempt) * 2 * time.Millisecond)
 	}
@@ -114,9 +121,9 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return nil, d.silent(ipc.Peer{})
 		case d.Passive:
-			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, "the daemon at "+d.Socket, "`kube-cred daemon start` starts it, as does any call for a credential")
+			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, d.name(), "`kube-cred daemon start` starts it, as does any call for a credential")
 		case !d.Managed:
-			if err = startDaemon(d.Socket); err == nil {
+			if err = d.start(); err == nil {
 				continue
 			}
 			if !errors.Is(err, ipc.ErrInUse) {
@@ -130,7 +137,7 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 		}
 		if !told && time.Since(began) > time.Second {
 			told = true
-			Notify("waiting for the daemon at " + d.Socket)
+			Notify("waiting for " + d.name())
 		}
 		time.Sleep(pause)
 	}
@@ -175,7 +182,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			if !ours {
 				return nil, fault.New(fault.Refused, "another user's daemon asked this process to run a program", "check who listens at "+d.Socket)
 			}
-			outcome := RunProgram(reply, conn.Deadline)
+			outcome := RunProgram(reply, req.Dir, conn.Deadline)
 			if outcome.Err != nil && outcome.Err.Code == fault.Unavailable { // out of time
 				return outcome, nil
 			}
@@ -202,11 +209,22 @@ type Silence struct {
 func (s Silence) Error() string { return "it did not answer within " + s.Timeout.String() }
 
 func (d Daemon) silent(peer ipc.Peer) error {
-	name := "the daemon at " + d.Socket
+	name := d.name()
 	if peer.PID > 0 {
 		name += " (pid " + strconv.Itoa(peer.PID) + ")"
 	}
-	return fault.Wrap(fault.NoDaemon, Silence{peer, d.Timeout}, name, "if it is frozen, `kube-cred daemon stop` ends it; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
+	stop := "daemon stop"
+	if d.gatewayPort != "" {
+		stop = "gateway stop"
+	}
+	return fault.Wrap(fault.NoDaemon, Silence{peer, d.Timeout}, name, "if it is frozen, `kube-cred "+stop+"` ends it; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
+}
+
+func (d Daemon) name() string {
+	if d.gatewayPort != "" {
+		return "the gateway of port " + d.gatewayPort
+	}
+	return "the daemon at " + d.Socket
 }
 
 func (d Daemon) logHint() string {

@@ -13,12 +13,12 @@ const maxProgramOutput = 1 << 20
 
 // RunProgram carries out an [ipc.Run] in this process's foreground, where the
 // program's prompts reach the user. A zero deadline means none.
-func RunProgram(order *ipc.Response, deadline time.Time) *ipc.Response {
+func RunProgram(order *ipc.Response, dir string, deadline time.Time) *ipc.Response {
 	if len(order.Program) == 0 {
 		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the daemon named no program to run", "install kube-cred and kube-credd from one release")}
 	}
 	name := order.Program[0]
-	output, state, err := capture(order, deadline)
+	output, state, err := capture(order, dir, deadline)
 	switch {
 	case err != nil:
 		return &ipc.Response{Err: fault.Wrap(fault.Other, err, "cannot run "+name, "check that it is a program for this system")}
@@ -33,7 +33,7 @@ func RunProgram(order *ipc.Response, deadline time.Time) *ipc.Response {
 }
 
 // capture does without os/exec, whose imports would slow every call.
-func capture(order *ipc.Response, deadline time.Time) ([]byte, *os.ProcessState, error) {
+func capture(order *ipc.Response, dir string, deadline time.Time) ([]byte, *os.ProcessState, error) {
 	stdin := os.Stdin
 	if !order.Attended {
 		null, err := os.Open(os.DevNull)
@@ -42,6 +42,9 @@ func capture(order *ipc.Response, deadline time.Time) ([]byte, *os.ProcessState,
 		}
 		defer null.Close()
 		stdin = null
+	}
+	if _, err := os.Stat(dir + "/."); err != nil { // one that is closed to us can only be inherited
+		dir = ""
 	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
@@ -53,7 +56,7 @@ func capture(order *ipc.Response, deadline time.Time) ([]byte, *os.ProcessState,
 		output, _ := io.ReadAll(io.LimitReader(reader, maxProgramOutput+1))
 		printed <- output
 	}()
-	process, err := os.StartProcess(order.Program[0], order.Program, &os.ProcAttr{Env: order.Env, Files: []*os.File{stdin, writer, os.Stderr}})
+	process, err := os.StartProcess(order.Program[0], order.Program, &os.ProcAttr{Dir: dir, Env: order.Env, Files: []*os.File{stdin, writer, os.Stderr}})
 	if _ = writer.Close(); err != nil {
 		return nil, nil, err
 	}

@@ -27,16 +27,22 @@ func Main(args []string) int {
 
 func run(args []string) error {
 	word := firstWord(args)
-	if !asksForCredential(word) || NoDaemon() {
+	port, forGateway := GatewayPort(args)
+	if !asksForCredential(word) || NoDaemon() && !forGateway {
 		return becomeDaemonProgram(args)
 	}
 	daemon, err := FindDaemon()
 	if err != nil {
 		return err
 	}
-	daemon.Passive = daemon.Managed && word != "get" // a mistyped command should not wait for a sidecar
-	output, err := daemon.Call(NewRequest(ipc.OpGet, args))
-	if errors.Is(err, ErrCannotListen) || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) {
+	var output string
+	if forGateway {
+		output, err = daemon.AskGateway(port, args)
+	} else {
+		daemon.Passive = daemon.Managed && word != "get" // a mistyped command should not wait for a sidecar
+		output, err = daemon.Call(NewRequest(ipc.OpGet, args))
+	}
+	if errors.Is(err, ErrCannotListen) && !forGateway || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) {
 		return becomeDaemonProgram(args) // which can do without a daemon, wait for one, or say what was meant
 	}
 	if err == nil {
@@ -46,10 +52,11 @@ func run(args []string) error {
 }
 
 // NoDaemon reports whether KUBE_CRED_NO_DAEMON is on.
-func NoDaemon() bool { return isOn("KUBE_CRED_NO_DAEMON") }
+func NoDaemon() bool { return IsOn(os.Getenv("KUBE_CRED_NO_DAEMON")) }
 
-func isOn(variable string) bool {
-	switch os.Getenv(variable) {
+// IsOn reads the value of a variable that is a switch.
+func IsOn(value string) bool {
+	switch value {
 	case "", "0", "false":
 		return false
 	}
@@ -59,7 +66,7 @@ func isOn(variable string) bool {
 // Commands are those that kube-credd runs. Any other word may name a source,
 // which only the daemon knows.
 var Commands = []string{
-	"kubeconfig", "run", "terraform", "migrate", "adopt", "login", "targets", "status", "doctor", "forget", "daemon", "schema",
+	"kubeconfig", "run", "terraform", "migrate", "adopt", "login", "targets", "status", "doctor", "forget", "daemon", "gateway", "schema",
 	"install", "version", "completion", "help",
 }
 

@@ -18,15 +18,18 @@ var ErrCannotListen = errors.New("cannot create the daemon's socket")
 // LogPath returns where a daemon that started by itself logs.
 func LogPath(socket string) string { return ipc.Dir(socket) + "/agent.log" }
 
-// startDaemon listens on the daemon's behalf and hands the socket over, so
+// start listens on the daemon's behalf and hands the socket over, so
 // callers queue in its backlog instead of polling while the daemon starts.
-func startDaemon(socket string) error {
+func (d Daemon) start() error {
+	socket := d.Socket
 	program, err := FindProgram("kube-credd")
 	if err != nil {
 		return err
 	}
 	args := []string{program, "--socket", socket, "--inherited"}
-	if text := os.Getenv("KUBE_CRED_IDLE_TIMEOUT"); text != "" {
+	if d.gatewayPort != "" {
+		args = []string{program, GatewayArg, d.gatewayPort, socket}
+	} else if text := d.idleTimeout; text != "" {
 		if idle, err := time.ParseDuration(text); err != nil || idle <= 0 {
 			return notADuration("KUBE_CRED_IDLE_TIMEOUT")
 		}

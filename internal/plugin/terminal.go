@@ -24,7 +24,7 @@ func isTerminal(fd int) bool {
 func MayPrompt() bool {
 	var group int32
 	var modes syscall.Termios
-	return !isOn("KUBE_CRED_NO_PROMPT") &&
+	return !IsOn(os.Getenv("KUBE_CRED_NO_PROMPT")) &&
 		ioctl(syscall.Stdin, syscall.TIOCGPGRP, unsafe.Pointer(&group)) && int(group) == syscall.Getpgrp() &&
 		ioctl(syscall.Stdin, getModes, unsafe.Pointer(&modes)) && modes.Lflag&syscall.ICANON != 0
 }

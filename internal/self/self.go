@@ -1,4 +1,5 @@
-// Package self lets kube-credd start helper processes of its own release.
+// Package self is what kube-credd's processes share: starting one another, and
+// living in the background.
 package self
 
 import (

@@ -24,6 +24,8 @@ type Ref struct {
 	// Config is the value of --config.
 	Config    string
 	TokenOnly bool
+	// GatewayPort asks for a token of that port's gateway, in place of the credential.
+	GatewayPort uint16
 }
 
 // Flags binds the flags that go with any target without being settings of it.
@@ -31,6 +33,7 @@ func (r *Ref) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&r.Config, "config", "", "the config `file` (default $KUBE_CRED_CONFIG, else ~/.config/kube-cred/config.yaml)")
 	sources.Annotate(flags, "config", sources.AnnotationPath)
 	flags.BoolVar(&r.TokenOnly, "token-only", false, "print the bare token instead of an ExecCredential")
+	flags.Uint16Var(&r.GatewayPort, "gateway-port", 0, "start a gateway on this loopback `port`, and print a token for it in place of the credential")
 }
 
 // ParseRef reads `get NAME [flags]`, `SOURCE [flags]`, or another tool's form,

@@ -113,7 +113,9 @@ func (t *Target) Label() string {
 func GatewayFlags(flags *pflag.FlagSet, g *api.GatewaySettings) {
 	flags.StringVar(&g.KubernetesVersion, "kubernetes-version", "", "pin the gateway's schema to the built-in snapshot of this `version`, such as 1.34")
 	sources.PathVar(flags, &g.Schema, "schema", "pin the gateway's schema to a `file` saved by kube-cred schema")
-	flags.StringArrayVar(&g.CRDs, "crds", nil, "a file or directory of CRDs to plan against before they exist; this `path` may be repeated")
-	sources.Annotate(flags, "crds", sources.AnnotationPath)
-	sources.Mark(flags, sources.AnnotationNotForExec, "kubernetes-version", "schema", "crds")
+	flags.StringArrayVar(&g.CRDs, "crds", nil, "a file, directory or Helm chart of CRDs to plan against before they exist; this `path` may be repeated")
+	flags.StringArrayVar(&g.ChartValues, "crds-values", nil, "a values `file` for the charts in --crds, or FILE@CHART for one of them; may be repeated")
+	flags.StringArrayVar(&g.ChartSet, "crds-set", nil, "a `KEY=VALUE` for the charts in --crds, or KEY=VALUE@CHART for one of them; may be repeated")
+	sources.Mark(flags, sources.AnnotationPath, "crds", "crds-values")
+	sources.Mark(flags, sources.AnnotationNotForExec, "kubernetes-version", "schema", "crds", "crds-values", "crds-set")
 }

@@ -51,7 +51,7 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 		u.Own(dir)
 	}
 	u.SetPairs(noMetadata(tb)...)
-	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+SystemPath(tb), "CHECKPOINT_DISABLE=1")
+	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+SystemPath(tb), "CHECKPOINT_DISABLE=1", "KUBE_CRED_GATEWAY_DIR="+u.RuntimeDir+"/kube-cred")
 	for _, name := range []string{"GOCOVERDIR", "GORACE"} { // for instrumented programs in KUBE_CRED_TEST_BIN
 		if value := os.Getenv(name); value != "" {
 			u.Setenv(name, value)
@@ -59,6 +59,9 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 	}
 	pristine := u.With()
 	tb.Cleanup(func() {
+		if sockets, _ := filepath.Glob(u.RuntimeDir + "/kube-cred/gateway-*.sock"); len(sockets) > 0 {
+			pristine.Run("kube-cred", "gateway", "stop")
+		}
 		if result := pristine.Run("kube-cred", "daemon", "stop"); result.Code != 0 {
 			tb.Logf("kube-cred daemon stop: exit %d: %s", result.Code, result.Stderr)
 		}

@@ -44,5 +44,11 @@ func (g Gateway) Args() [][2]string {
 	for _, path := range g.Settings.CRDs {
 		args = append(args, [2]string{"crds", path})
 	}
+	for _, path := range g.Settings.ChartValues {
+		args = append(args, [2]string{"crds-values", path})
+	}
+	for _, pair := range g.Settings.ChartSet {
+		args = append(args, [2]string{"crds-set", pair})
+	}
 	return args
 }

@@ -30,6 +30,9 @@ type CRD struct {
 		} `json:"names"`
 		Versions []crdVersion `json:"versions"`
 	} `json:"spec"`
+
+	// file is where it was declared. It is empty for a snapshot's.
+	file string
 }
 
 type crdVersion struct {

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/textfile"
 )
 
@@ -26,67 +28,120 @@ const (
 	maxListDepth = 2
 )
 
-// LoadCRDs reads files of YAML or JSON, directories of them, and charts. Objects
+// LoadCRDs reads files of YAML or JSON, charts, and directories of both. Objects
 // of other kinds are passed over, but each path must yield a CRD.
-func LoadCRDs(paths []string) (CRDs, error) {
-	var all CRDs
-	var origins []string
-	for _, path := range paths {
-		files, err := manifestFiles(path)
-		if err != nil {
-			return nil, fault.Wrap(fault.Usage, err, "cannot read the CRDs", "correct --crds")
+func LoadCRDs(paths []string, renderer chart.Renderer, tell func(warning string)) (all CRDs, err error) {
+	listed := make([]listing, len(paths))
+	for i, path := range paths {
+		if listed[i], err = list(path); err != nil {
+			return nil, err
 		}
-		found := 0
-		for _, file := range files {
-			crds, err := readCRDs(file)
-			if err != nil {
-				return nil, err
-			}
-			found += len(crds)
-			for _, crd := range crds {
-				if i := all.index(crd.Metadata.Name); i < 0 {
-					all, origins = append(all, crd), append(origins, file)
-				} else if !reflect.DeepEqual(all[i], crd) {
-					return nil, fault.New(fault.Usage, fmt.Sprintf("%s and %s define the CRD %s differently", origins[i], file, crd.Metadata.Name), "keep the one that will be installed")
-				}
-			}
+		for _, c := range listed[i].charts {
+			renderer.Names = append(renderer.Names, c.Name)
 		}
-		if found == 0 {
-			return nil, fault.New(fault.Usage, path+" holds no CustomResourceDefinition", "correct --crds; if a chart keeps its CRDs in templates, save the output of `helm template` and name that")
+	}
+	if len(renderer.Names) == 0 && len(renderer.Values)+len(renderer.Set) > 0 {
+		return nil, fault.New(fault.Usage, "--crds-values and --crds-set are for a chart, and --crds names none", "add the chart to --crds, or leave them out")
+	}
+	for i, l := range listed {
+		crds, err := l.read(renderer, tell)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(crds) == 0 && len(l.charts) > 0:
+			return nil, fault.New(fault.Usage, paths[i]+" holds no CustomResourceDefinition with these values", "if a value turns its CRDs on, pass it, as in --crds-set crds.enabled=true")
+		case len(crds) == 0:
+			return nil, fault.New(fault.Usage, paths[i]+" holds no CustomResourceDefinition", "correct --crds")
+		}
+		for _, crd := range crds {
+			if i := all.index(crd.Metadata.Name); i < 0 {
+				all = append(all, crd)
+			} else if !reflect.DeepEqual(all[i].Spec, crd.Spec) {
+				return nil, fault.New(fault.Usage, fmt.Sprintf("%s and %s define the CRD %s differently", all[i].file, crd.file, crd.Metadata.Name), "keep the one that will be installed")
+			}
 		}
 	}
 	return all, nil
 }
 
-// manifestFiles lists a directory's files at any depth. Of a chart it takes only
-// the CRDs, its subcharts' too, because templates are not YAML yet.
-func manifestFiles(path string) (files []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, err
+// listing is what one path of --crds holds, at any depth.
+type listing struct {
+	files  []string
+	charts []*chart.Chart
+	// isChart says that the path is a chart itself.
+	isChart bool
+}
+
+func list(root string) (l listing, err error) {
+	info, err := os.Stat(root)
+	switch l.isChart = chart.IsAt(root); {
+	case err != nil:
+		return l, fault.Wrap(fault.Usage, err, "cannot read the CRDs", "correct --crds; it takes no URL or repository, so `helm pull` a chart first")
+	case l.isChart:
+		c, err := chart.Read(root)
+		l.charts = append(l.charts, c)
+		return l, err
+	case !info.IsDir():
+		return listing{files: []string{root}}, nil
 	}
 	// With the slash, a link to a directory is followed.
-	err = filepath.WalkDir(path+"/", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		name := entry.Name()
-		_, noChart := os.Stat(filepath.Join(filepath.Dir(file), "Chart.yaml"))
-		skipped := file != path+"/" && (strings.HasPrefix(name, ".") || noChart == nil && name != "crds" && name != "charts")
+	err = filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case skipped && entry.IsDir():
+		case err != nil:
+			return fault.Wrap(fault.Usage, err, "cannot read the CRDs", "correct --crds")
+		case path == root+"/":
+			return nil
+		case strings.HasPrefix(entry.Name(), "."):
+		case chart.IsAt(path):
+			c, err := chart.Read(path)
+			if err != nil && entry.IsDir() {
+				return err
+			} else if err == nil { // an archive may be of something else
+				l.charts = append(l.charts, c)
+			}
+		case entry.IsDir():
+			return nil
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			l.files = append(l.files, path)
+		}
+		if entry.IsDir() {
 			return filepath.SkipDir
-		case !skipped && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			files = append(files, file)
 		}
 		return nil
 	})
-	return files, err
+	return l, err
 }
 
-func readCRDs(file string) (CRDs, error) {
-	text, err := textfile.Read(file, maxCRDFileSize)
-	if err != nil {
-		return nil, fault.Wrap(fault.Usage, err, "cannot read the CRDs", "correct --crds, or split a large file")
+func (l listing) read(renderer chart.Renderer, tell func(string)) (all CRDs, err error) {
+	for _, file := range l.files {
+		text, err := textfile.Read(file, maxCRDFileSize)
+		if err != nil {
+			return nil, fault.Wrap(fault.Usage, err, "cannot read the CRDs", "correct --crds, or split a large file")
+		}
+		crds, err := parseCRDs(file, text)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, crds...)
+	}
+	var unrendered error
+	for _, c := range l.charts {
+		if !l.isChart && len(c.CRDFiles()) == 0 && !c.MayRenderCRDs() { // one of many in a directory
+			continue
+		}
+		crds, err := chartCRDs(c, renderer, tell)
+		all, unrendered = append(all, crds...), cmp.Or(unrendered, err)
+	}
+	if unrendered != nil && len(all) > 0 {
+		tell(fmt.Sprintf("warning: a chart is not declared: %v (hint: %s)", unrendered, fault.From(unrendered).Hint))
+		return all, nil
+	}
+	return all, unrendered
+}
+
+func parseCRDs(file string, text []byte) (CRDs, error) {
+	if bytes.HasPrefix(text, []byte("\x1f\x8b")) {
+		return nil, fault.New(fault.Usage, file+" is compressed", "if it is a chart, end its name in .tgz; otherwise unpack it")
 	}
 	if !utf8.Valid(text) {
 		return nil, fault.New(fault.Usage, file+" is not UTF-8 text", "save it as UTF-8")
@@ -103,13 +158,16 @@ func readCRDs(file string) (CRDs, error) {
 			if line := textfile.YAMLErrorLine(err); line > 0 {
 				place += fmt.Sprintf(", near its line %d", line)
 			}
-			return nil, fault.New(fault.Usage, place+": not valid YAML or JSON", "mend it; a template must be rendered first, as by `helm template`")
+			return nil, fault.New(fault.Usage, place+": not valid YAML or JSON", "mend it; if it is a template, give --crds its whole chart")
 		}
 		found, err := crdsIn(document, "", 0)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", place, err)
 		}
-		crds = append(crds, found...)
+		for _, crd := range found {
+			crd.file = file
+			crds = append(crds, crd)
+		}
 	}
 }
 

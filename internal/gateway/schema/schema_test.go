@@ -14,7 +14,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
@@ -72,6 +74,12 @@ func tree(t *testing.T, files map[string]string) string {
 	return dir
 }
 
+// load has no helm, and fails on a warning.
+func load(t *testing.T, paths []string) (CRDs, error) {
+	t.Helper()
+	return LoadCRDs(paths, chart.Renderer{Caller: caller.New([]string{"HOME=" + t.TempDir()}, "/")}, func(warning string) { t.Error(warning) })
+}
+
 func wantUsageError(t *testing.T, err error, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
@@ -101,7 +109,7 @@ func TestCRDFilesAsProjectsPublishThem(t *testing.T) {
 		"the server's own list": `{"kind":"CustomResourceDefinitionList","items":[` + strings.Replace(asJSON, `"kind":"CustomResourceDefinition",`, "", 1) + `]}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			crds, err := LoadCRDs([]string{tree(t, map[string]string{"définitions": text}) + "/définitions"})
+			crds, err := load(t, []string{tree(t, map[string]string{"définitions": text}) + "/définitions"})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -124,12 +132,12 @@ func TestCRDDirectoriesAndCharts(t *testing.T) {
 	if err := os.Symlink("crds", dir+"/.link"); err != nil {
 		t.Fatal(err)
 	}
-	for paths, want := range map[string]string{"crds": "as bs", ".link": "as bs", "chart": "ds cs", "chart/crds crds/a.yaml crds/": "cs as bs", ".": "ds cs as bs"} {
+	for paths, want := range map[string]string{"crds": "as bs", ".link": "as bs", "chart": "ds cs", "chart/crds crds/a.yaml crds/": "cs as bs", ".": "as bs ds cs"} {
 		var absolute, got []string
 		for path := range strings.FieldsSeq(paths) {
 			absolute = append(absolute, dir+"/"+path)
 		}
-		crds, err := LoadCRDs(absolute)
+		crds, err := load(t, absolute)
 		for _, crd := range crds {
 			got = append(got, crd.Spec.Names.Plural)
 		}
@@ -157,7 +165,7 @@ func TestABrokenCRDFileIsNamed(t *testing.T) {
 		"nested more than 2 deep":                strings.Repeat(`{"kind":"List","items":[`, 3) + strings.Repeat("]}", 3),
 		"not valid YAML":                         "a: " + strings.Repeat("[", 100_000),
 	} {
-		_, err := LoadCRDs([]string{tree(t, map[string]string{"a.yaml": widgets, "broken.yaml": text})})
+		_, err := load(t, []string{tree(t, map[string]string{"a.yaml": widgets, "broken.yaml": text})})
 		if wantUsageError(t, err, "broken.yaml", phrase); strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: the error quotes the file", phrase)
 		}
@@ -168,7 +176,7 @@ func TestABrokenCRDFileIsNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path, phrase := range map[string]string{"none": "holds no CustomResourceDefinition", "huge.yaml": "limit of 64 MiB", "nowhere": "no such file"} {
-		_, err := LoadCRDs([]string{dir + "/" + path})
+		_, err := load(t, []string{dir + "/" + path})
 		wantUsageError(t, err, path, phrase)
 	}
 }
@@ -241,7 +249,7 @@ func TestACaptureKeepsCRDsApartAndSurvivesSaving(t *testing.T) {
 		wantUsageError(t, err, file, phrase)
 	}
 
-	declared := must(LoadCRDs([]string{tree(t, map[string]string{"a.yaml": strings.Replace(widgets, "café", "thé", 1)})}))
+	declared := must(load(t, []string{tree(t, map[string]string{"a.yaml": strings.Replace(widgets, "café", "thé", 1)})}))
 	if !reflect.DeepEqual(declared.Over(snapshot.CRDs), declared) {
 		t.Error("a declared CRD does not replace the snapshot's")
 	}

@@ -70,5 +70,5 @@ func endpointOf(name string, found *types.Cluster) (kube.Endpoint, error) {
 	if !ok {
 		return kube.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("EKS gave no CA for the cluster %q", name), "pass --server and --certificate-authority")
 	}
-	return kube.Endpoint{Server: *found.Endpoint, CA: ca, Account: awsauth.AccountOf(aws.ToString(found.Arn))}, nil
+	return kube.Endpoint{Server: *found.Endpoint, CA: ca, Account: awsauth.AccountOf(aws.ToString(found.Arn)), Made: kube.ReadyAfter(aws.ToTime(found.CreatedAt))}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -25,6 +26,7 @@ const (
 // cluster is the part of a clusters.get reply that locates it.
 type cluster struct {
 	Status                      string
+	CreateTime                  time.Time
 	Endpoint                    string
 	MasterAuth                  struct{ ClusterCACertificate string }
 	PrivateClusterConfig        struct{ PublicEndpoint, PrivateEndpoint string }
@@ -71,7 +73,9 @@ func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.L
 	case !slices.Contains([]string{"RUNNING", "RECONCILING", "DEGRADED"}, found.Status):
 		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no usable endpoint: it is %s", s.cluster, found.Status), "wait until it is RUNNING")
 	}
-	return s.endpointOf(found)
+	endpoint, err := s.endpointOf(found)
+	endpoint.Made = kube.ReadyAfter(found.CreateTime)
+	return endpoint, err
 }
 
 func (s *source) endpointOf(found cluster) (kube.Endpoint, error) {

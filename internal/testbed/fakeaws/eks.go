@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -52,6 +53,7 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	default:
 		described := fakecloud.Object{"name": name, "arn": "arn:aws:eks:" + region + ":" + account + ":cluster/" + name, "status": cluster.Status}
 		described["createdAt"] = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC).Unix() // the aws provider relies on it
+		maps.Copy(described, s.created[account+"/"+region+"/"+name])
 		if cluster.Status != "CREATING" {
 			described["endpoint"] = cluster.Server
 			described["certificateAuthority"] = fakecloud.Object{"data": []byte(cluster.CA)}

@@ -30,6 +30,8 @@ type Server struct {
 	ssoTokens   map[string]bool
 	refreshers  map[string]refresher
 	clusters    map[string]Cluster
+	created     map[string]fakecloud.Object
+	changes     chan ClusterChange
 	machine     machine
 	calls       map[string]int
 	outage      int
@@ -69,6 +71,7 @@ func Start(tb testing.TB) *Server {
 	s := &Server{
 		keys: map[string]Keys{}, roles: map[string]Role{}, codes: map[string]string{}, ssoTokens: map[string]bool{},
 		refreshers: map[string]refresher{}, clusters: map[string]Cluster{}, calls: map[string]int{},
+		created: map[string]fakecloud.Object{}, changes: make(chan ClusterChange, 16),
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", s.serveSTS)
@@ -80,6 +83,8 @@ func Start(tb testing.TB) *Server {
 		"POST /token":                 {"CreateToken", s.serveSSORefresh},
 		"POST /v1/token":              {"CreateOAuth2Token", s.serveSignIn},
 		"GET /clusters/{name}":        {"DescribeCluster", s.serveCluster},
+		"POST /clusters":              {"CreateCluster", s.serveCreateCluster},
+		"DELETE /clusters/{name}":     {"DeleteCluster", s.serveDeleteCluster},
 		"GET /container":              {"Container", s.serveContainer},
 		"/latest/":                    {"Metadata", s.serveMetadata},
 		"POST /review/{cluster}":      {"TokenReview", s.serveReview},

@@ -1,0 +1,42 @@
+variable "gateway_port" {
+  default = 21443
+}
+
+locals {
+  host = "https://127.0.0.1:${var.gateway_port}"
+  ca   = try(file("~/.local/state/kube-cred/gateway-ca.crt"), null)
+
+  # Naming the cluster's resource orders everything: its contents are created
+  # after it and destroyed before it, with no depends_on.
+  args = [
+    "file", "--path", terraform_data.cluster.input,
+    "--gateway-port", var.gateway_port,
+    "--kubernetes-version", "1.34",
+    "--crds", "crds",
+    "--crds", "chart",
+  ]
+}
+
+provider "kubernetes" {
+  host                   = local.host
+  cluster_ca_certificate = local.ca
+
+  exec {
+    api_version = "client.authentication.k8s.io/v1beta1"
+    command     = "kube-cred"
+    args        = local.args
+  }
+}
+
+provider "helm" {
+  kubernetes = {
+    host                   = local.host
+    cluster_ca_certificate = local.ca
+
+    exec = {
+      api_version = "client.authentication.k8s.io/v1beta1"
+      command     = "kube-cred"
+      args        = local.args
+    }
+  }
+}

@@ -1,0 +1,105 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/client"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/chart"
+	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+)
+
+// Request asks for a target's gateway.
+type Request struct {
+	// Client asks the daemon as the caller, for the target that Args name.
+	Client client.Client
+	Args   []string
+	Target api.Description
+	// Given are the settings of the command line, which win over the target's.
+	Given api.GatewaySettings
+	// Lookup is the first one's kind.
+	Lookup api.AccessRequest
+	Tell   func(message string)
+}
+
+// Options reads the schema and looks for the cluster. It does so now, while a
+// plugin may still prompt and before a provider can hide the failure.
+func (r Request) Options() (opts Options, err error) {
+	c := r.Client.Caller()
+	settings := laidOver(c, r.Target.Gateway, r.Given)
+	opts = Options{Label: r.Target.Label, Tell: r.Tell}
+	if opts.Pin, err = loadPin(settings, r.Tell); err != nil {
+		return opts, err
+	}
+	renderer := chart.Renderer{Caller: c, Values: settings.ChartValues, Set: settings.ChartSet}
+	if opts.Pin != nil {
+		renderer.KubernetesVersion = opts.Pin.Version
+	}
+	if opts.CRDs, err = schema.LoadCRDs(settings.CRDs, renderer, r.Tell); err != nil {
+		return opts, err
+	}
+	access, err := r.Client.Access(r.Args, r.Lookup)
+	if err != nil && !fault.IsAbsent(err) {
+		return opts, err
+	}
+	opts.Found, opts.Absence = access.Endpoint, err
+	opts.Found.Namespace = cmp.Or(opts.Found.Namespace, r.Target.Namespace)
+	opts.Access = func(req api.AccessRequest, canDoWithout bool) (api.Access, error) {
+		client := r.Client
+		client.Unattended, client.Daemon.Passive = true, canDoWithout && client.Daemon.Managed
+		req.Continued = !req.Fresh
+		return client.Access(r.Args, req)
+	}
+	return opts, nil
+}
+
+// CheckSettings refuses those of a command line that contradict each other.
+func CheckSettings(given api.GatewaySettings) error {
+	switch {
+	case slices.Contains(given.CRDs, ""):
+		return fault.New(fault.Usage, "--crds is empty", "follow it with a file, a directory or a chart")
+	case given.KubernetesVersion != "" && given.Schema != "":
+		return fault.New(fault.Usage, "--kubernetes-version and --schema are both set", "keep one: each pins the gateway's schema")
+	}
+	return nil
+}
+
+func laidOver(c *caller.Caller, settings, given api.GatewaySettings) api.GatewaySettings {
+	if given.KubernetesVersion != "" || given.Schema != "" {
+		settings.KubernetesVersion, settings.Schema = given.KubernetesVersion, c.Path(given.Schema)
+	}
+	if len(given.CRDs) > 0 {
+		settings.CRDs = absolute(c, given.CRDs)
+	}
+	if len(given.ChartValues) > 0 {
+		settings.ChartValues = absolute(c, given.ChartValues)
+	}
+	if len(given.ChartSet) > 0 {
+		settings.ChartSet = given.ChartSet
+	}
+	return settings
+}
+
+func absolute(c *caller.Caller, paths []string) (all []string) {
+	for _, path := range paths {
+		all = append(all, c.Path(path))
+	}
+	return all
+}
+
+func loadPin(settings api.GatewaySettings, tell func(string)) (*schema.Snapshot, error) {
+	switch {
+	case settings.Schema != "":
+		return schema.Load(settings.Schema)
+	case settings.KubernetesVersion == "":
+		return nil, nil
+	}
+	pin, note, err := schema.Builtin(settings.KubernetesVersion)
+	if note != "" {
+		tell(note)
+	}
+	return pin, err
+}

@@ -1,0 +1,70 @@
+package pki
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/userfile"
+)
+
+// CAFile is where a user's CA is. It ignores XDG_STATE_HOME, since committed
+// provider blocks name it.
+const CAFile = "~/.local/state/kube-cred/gateway-ca.crt"
+
+// keyFile holds the key and the certificate, so one write makes the CA.
+const keyFile = "~/.local/state/kube-cred/gateway-ca.key"
+
+// UserCA returns the caller's CA, which it makes if there is none. written says
+// that [CAFile] did not hold it until now.
+func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, err error) {
+	cannotSave := func(err error) error {
+		return fault.Wrap(fault.Other, err, "cannot save the gateway's CA", "make "+filepath.Dir(c.Path(CAFile))+" writable; a single-tenant runner can do without, by `insecure = true`")
+	}
+	pair, err := c.ReadFile(keyFile)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		if err = create(c.Path(keyFile)); err != nil && !errors.Is(err, fs.ErrExist) { // another process was first
+			return ca, false, cannotSave(err)
+		}
+		pair, err = c.ReadFile(keyFile)
+	}
+	loaded, parseErr := tls.X509KeyPair(pair, pair)
+	if err = cmp.Or(err, parseErr); err != nil {
+		return ca, false, fault.Wrap(fault.Other, err, "cannot use the gateway's CA in "+c.Path(keyFile), "remove that file, and run `kube-cred gateway init`")
+	}
+	ca = Authority{loaded.Leaf, loaded.PrivateKey.(crypto.Signer)}
+	text, _ := c.ReadFile(CAFile) // whatever is wrong with it, it is written again
+	if published, _ := kube.CA(string(text)); published == ca.PEM() {
+		return ca, false, nil
+	}
+	if err := userfile.Write(ctx, c.Path(CAFile), []byte(ca.PEM()), userfile.Options{Mode: 0o644}, nil); err != nil {
+		return ca, false, cannotSave(err)
+	}
+	return ca, true, nil
+}
+
+func create(path string) error {
+	ca, err := newAuthority("kube-cred gateway CA", 1)
+	if err != nil {
+		return err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(ca.key)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return userfile.Create(path, append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), ca.PEM()...), 0o600)
+}

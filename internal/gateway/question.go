@@ -1,0 +1,175 @@
+package gateway
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+)
+
+const plainJSON = "application/json"
+
+// question is a request about the schema.
+type question struct {
+	// ahead answers from the pin alone. It returns nil if it cannot.
+	ahead func() ([]byte, error)
+	// amend, if set, changes the live answer, which is nil for a 404.
+	amend func(live []byte, aggregated bool) ([]byte, error)
+	// aggregated says that the client takes that form of discovery.
+	aggregated bool
+	// planning says that it is the kubernetes provider that asks.
+	planning bool
+}
+
+// questionIn shows declared CRDs to the kubernetes provider alone. Anyone else,
+// such as a chart that tests .Capabilities, would take them for installed.
+func (g *Gateway) questionIn(req *http.Request) (q question, ok bool) {
+	if req.Method != http.MethodGet || req.Body != nil {
+		return q, false
+	}
+	q.planning = fromKubernetesProvider(req)
+	discovery, isDiscovery := schema.ParseDiscovery(req.URL.Path)
+	switch {
+	case isDiscovery:
+		return g.discoveryQuestion(req, discovery), true
+	case req.URL.Path == schema.CRDListPath && q.planning && listsEverything(req):
+		g.manifests.typed.Store(true)
+		q.ahead = func() ([]byte, error) { return g.crds.List(nil) }
+		if len(g.crds) > 0 {
+			q.amend = func(live []byte, _ bool) ([]byte, error) {
+				g.compared.Do(func() { g.warnOfOutdated(live) })
+				return g.crds.List(live)
+			}
+		}
+	case req.URL.Path == "/openapi/v2" && g.pin != nil && !strings.Contains(req.Header.Get("Accept"), "protobuf"):
+		// The provider sends this one under Go's default user agent, but is
+		// alone in asking for JSON.
+		q.planning, q.amend = true, func(live []byte, _ bool) ([]byte, error) { return g.pin.OpenAPI(live) }
+		q.ahead = func() ([]byte, error) { return g.pin.OpenAPI(nil) }
+	default:
+		return q, false
+	}
+	return q, true
+}
+
+func (g *Gateway) discoveryQuestion(req *http.Request, discovery schema.Discovery) question {
+	q := question{planning: fromKubernetesProvider(req), aggregated: discovery.IsRoot() && schema.IsAggregated(req.Header.Get("Accept"))}
+	var kinds []schema.Kind
+	with := func(document []byte, aggregated bool) ([]byte, error) {
+		if aggregated {
+			return discovery.AggregatedWith(document, kinds)
+		}
+		return discovery.With(document, kinds)
+	}
+	if q.planning && len(g.declared) > 0 {
+		kinds, q.amend = g.declared, with
+	}
+	if q.planning && req.URL.Path == "/api" {
+		g.manifests.sawDiscovery()
+	}
+	q.ahead = func() ([]byte, error) {
+		pinned := g.pin.Discovery
+		if q.aggregated {
+			pinned = g.pin.Aggregated
+		}
+		document, err := pinned(discovery)
+		if err != nil {
+			return nil, err
+		}
+		return with(document, q.aggregated)
+	}
+	return q
+}
+
+func (g *Gateway) warnOfOutdated(liveList []byte) {
+	for _, warning := range g.crds.Outdated(liveList) {
+		g.upstream.tell(warning)
+	}
+}
+
+func listsEverything(req *http.Request) bool {
+	query := req.URL.Query()
+	return query.Get("watch")+query.Get("labelSelector")+query.Get("fieldSelector")+query.Get("continue") == ""
+}
+
+func (g *Gateway) answer(req *http.Request, q question) (*http.Response, error) {
+	if q.amend != nil {
+		// The whole document, in a form that we can amend.
+		if req.Header.Set("Accept", plainJSON); q.aggregated {
+			req.Header.Set("Accept", schema.AggregatedType+","+plainJSON)
+		}
+		req.Header.Set("Accept-Encoding", "gzip")
+		req.Header.Del("If-None-Match")
+		req.Header.Del("If-Modified-Since")
+	}
+	resp, err := g.upstream.send(req, absentPace)
+	if err != nil {
+		if !g.answersAhead(err, q.planning) {
+			return nil, err
+		}
+		document, aheadErr := q.ahead()
+		if document == nil {
+			return nil, errors.Join(err, aheadErr)
+		}
+		g.manifests.ahead.Store(true)
+		return jsonResponse(req, document, q.aggregated), nil
+	}
+	if q.amend == nil || resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusNotFound {
+		return resp, nil
+	}
+	var live []byte
+	if resp.StatusCode == http.StatusOK {
+		if live, err = readDocument(resp); err != nil {
+			return nil, err
+		}
+	}
+	aggregated := schema.IsAggregated(resp.Header.Get("Content-Type"))
+	document, err := q.amend(live, aggregated)
+	if document == nil && err == nil { // a 404 to which we have nothing to add
+		return resp, nil
+	}
+	resp.Body.Close()
+	if err != nil {
+		return nil, err
+	}
+	return jsonResponse(req, document, aggregated), nil
+}
+
+// answersAhead reports whether the pinned schema answers after this failure. It does so
+// for a plan also when an address is known but has never answered, as with
+// --server, or a kubeconfig that outlived its cluster.
+func (g *Gateway) answersAhead(err error, planning bool) bool {
+	return g.pin != nil && (fault.IsAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
+}
+
+// readDocument closes the body.
+func readDocument(resp *http.Response) (document []byte, err error) {
+	defer resp.Body.Close()
+	var body io.Reader = resp.Body
+	if resp.Header.Get("Content-Encoding") == "gzip" {
+		body, err = gzip.NewReader(body)
+	}
+	if err == nil {
+		document, err = io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(body), schema.MaxDocument))
+	}
+	if err != nil {
+		return nil, fault.Wrap(fault.Unavailable, err, "cannot read the cluster's schema", "try again")
+	}
+	return document, nil
+}
+
+func jsonResponse(req *http.Request, document []byte, aggregated bool) *http.Response {
+	contentType := plainJSON
+	if aggregated {
+		contentType = schema.AggregatedType
+	}
+	return &http.Response{
+		StatusCode: http.StatusOK, Request: req, Body: io.NopCloser(bytes.NewReader(document)), ContentLength: int64(len(document)),
+		Header: http.Header{"Content-Type": {contentType}, "Cache-Control": {"no-store"}},
+	}
+}

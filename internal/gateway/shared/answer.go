@@ -1,0 +1,140 @@
+package shared
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/client"
+	"github.com/kube-cred/kube-cred/internal/execcred"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway"
+	"github.com/kube-cred/kube-cred/internal/gateway/pki"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/version"
+)
+
+// answer serves the plugin, and the gateway command.
+func (s *server) answer(req *ipc.Request) *ipc.Response {
+	output, err := s.dispatch(req)
+	switch {
+	case errors.Is(err, errEnding):
+		return &ipc.Response{Kind: ipc.Restart}
+	case err != nil:
+		return &ipc.Response{Err: fault.From(err)}
+	}
+	return &ipc.Response{Output: output}
+}
+
+func (s *server) dispatch(req *ipc.Request) (string, error) {
+	switch {
+	case s.cannotListen != nil:
+		if req.Op == ipc.OpGet {
+			journalOf(caller.New(req.Env, req.Dir), "gateway "+s.address()).add(fault.From(s.cannotListen))
+		}
+		return "", s.cannotListen
+	case req.Op == ipc.OpGet:
+		return s.token(req)
+	}
+	info := api.GatewayInfo{Port: s.port, PID: os.Getpid(), Version: version.String(), Started: s.started.UTC().Truncate(time.Second), Targets: []string{}}
+	for _, session := range s.sessions.open() {
+		if !slices.Contains(info.Targets, session.label) {
+			info.Targets = append(info.Targets, session.label)
+		}
+	}
+	text, err := json.Marshal(info)
+	return string(text), err
+}
+
+func (s *server) token(req *ipc.Request) (string, error) {
+	session, err := s.sessions.get(req, func(session *session) error { return s.open(session, req) })
+	if err != nil {
+		return "", err
+	}
+	expires := time.Now().Add(tokenLife)
+	token := s.tokens.issue(session.id, expires)
+	if session.tokenOnly {
+		return token + "\n", nil
+	}
+	return execCredential(session.exec.APIVersion, token, expires), nil
+}
+
+// open fails with the exit code that the plain call would have, unless the
+// cluster is merely absent.
+func (s *server) open(session *session, req *ipc.Request) (err error) {
+	c := caller.New(req.Env, req.Dir)
+	session.journal = journalOf(c, "gateway "+s.address())
+	var toDaemon bool
+	defer func() { // a provider shows only the exit code, and the daemon keeps only its own errors
+		if err != nil && (!toDaemon || !fault.IsAbout(err, fault.Login) && fault.Is(err, fault.Usage)) {
+			session.journal.add(fault.From(err))
+		}
+	}()
+	request := gateway.Request{Lookup: api.AccessRequest{Endpoint: true, Rediscover: true}}
+	ref, err := s.parse(req, session, &request.Given)
+	if err != nil {
+		return err
+	}
+	if request.Client, err = client.For(req.Env, req.Dir, s.alone); err != nil {
+		return err
+	}
+	request.Client.Daemon.Timeout = cmp.Or(req.Timeout, request.Client.Daemon.Timeout)
+	request.Args, toDaemon = ref.Args(), true
+	if request.Target, err = request.Client.Describe(request.Args); err != nil {
+		return err
+	}
+	session.label, session.journal.label = request.Target.Label, request.Target.Label
+	request.Tell = session.journal.tell
+	opts, err := request.Options()
+	if err != nil {
+		return err
+	}
+	opts.KeepsCluster, opts.Network, opts.Caller, opts.Refused = true, s.network, c, session.journal.add
+	session.gateway = gateway.New(opts)
+	session.journal.noteCluster(request.Args, req.Dir, opts.Found)
+	s.vouch(c, session.journal)
+	return nil
+}
+
+// parse takes the gateway's own flags out, since a sidecar would refuse them.
+func (s *server) parse(req *ipc.Request, session *session, given *api.GatewaySettings) (ref target.Ref, err error) {
+	flags := target.NewFlagSet()
+	target.GatewayFlags(flags, given)
+	args, err := target.TakeFlags(req.Args, flags)
+	if err != nil {
+		return ref, err
+	}
+	if ref, err = target.ParseRef(args); err != nil {
+		return ref, err
+	}
+	session.tokenOnly, ref.TokenOnly, ref.GatewayPort = ref.TokenOnly, false, 0
+	if session.exec, err = execcred.ParseRequest(req.ExecInfo, false); err != nil {
+		return ref, err
+	}
+	if cluster := session.exec.Cluster; cluster != nil && !kube.SameServer(cluster.Server, s.address()) {
+		return ref, fault.New(fault.Usage, "the token is for the gateway, and the kubeconfig's cluster is another server", "set its server to https://"+s.address())
+	}
+	return ref, gateway.CheckSettings(*given)
+}
+
+// vouch has the caller's CA sign for this process. A failure is left to the
+// client, which may be one that verifies nothing.
+func (s *server) vouch(c *caller.Caller, journal journal) {
+	ctx, cancel := context.WithTimeout(context.Background(), ioTimeout)
+	defer cancel()
+	ca, _, err := pki.UserCA(ctx, c.Fresh())
+	if err == nil {
+		err = s.identity.VouchedForBy(ca)
+	}
+	if err != nil {
+		journal.add(fault.From(err))
+	}
+}

@@ -1,0 +1,43 @@
+package shared
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/gateway"
+	"github.com/kube-cred/kube-cred/internal/gateway/pki"
+)
+
+// ServeHTTP admits a request to the session that its token names.
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, fromBrowser := r.Header["Origin"]; fromBrowser || r.Host != s.address() {
+		gateway.WriteStatus(w, http.StatusForbidden, fault.New(fault.Refused, "the gateway takes no request from a web page, or for another host", "set `host` to https://"+s.address()))
+		return
+	}
+	if id, valid := s.tokens.session(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), time.Now()); valid {
+		if session, leave := s.sessions.enter(id); session != nil {
+			defer leave()
+			session.gateway.ServeHTTP(w, r)
+			return
+		}
+	}
+	gateway.WriteStatus(w, http.StatusUnauthorized, fault.New(fault.Refused, "the gateway takes only a recent token from its exec block",
+		"unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can bypass that block, and give the provider no token or client certificate"))
+}
+
+// handshakeLog turns a client's distrust into advice. The client has just had a
+// token, so it is most likely that of the latest session.
+type handshakeLog struct{ *server }
+
+func (h handshakeLog) Write(line []byte) (int, error) {
+	if open := h.sessions.open(); len(open) > 0 && bytes.Contains(line, []byte("remote error: tls")) {
+		open[0].distrusted.Do(func() {
+			open[0].journal.add(fault.New(fault.NoDaemon, "a client did not trust the gateway's certificate",
+				"it must read "+pki.CAFile+", which a first use makes too late for itself: run it again, and on a new machine run `kube-cred gateway init` first"))
+		})
+	}
+	return len(line), nil
+}
