@@ -16,6 +16,7 @@ packages() {
 		terraform-provider-vault=5.9.0 terraform-provider-kubectl=2.1.3 terraform-provider-helm=2.17.0 ;;
 	lint) echo golangci-lint=2.12.2 ;;
 	shells) echo zsh fish ;;
+	monitoring) echo prometheus=2.34 ;;
 	release) echo goreleaser=2.11.2 ;;
 	kubernetes-1.*) echo "kubernetes-server=${1#kubernetes-}" ;;
 	*) echo "tools.sh: no set named $1" >&2; return 2 ;;

@@ -41,7 +41,7 @@ func (c *codec) request(info string, terminal bool) (execcred.Request, error) {
 }
 
 func (c *codec) answer(source sources.Source, apiVersion string, credential kube.Credential) (string, error) {
-	if last := c.lastAnswer.Load(); last != nil && last.apiVersion == apiVersion && last.credential == credential {
+	if last := c.lastAnswer.Load(); last != nil && last.apiVersion == apiVersion && sameToClient(last.credential, credential) {
 		return last.output, nil
 	}
 	output := execcred.Render(apiVersion, credential)
@@ -54,4 +54,8 @@ func (c *codec) answer(source sources.Source, apiVersion string, credential kube
 	rendered := &renderedAnswer{apiVersion, credential, string(output)}
 	c.lastAnswer.Store(rendered)
 	return rendered.output, nil
+}
+
+func sameToClient(a, b kube.Credential) bool {
+	return a.Token == b.Token && a.Certificate == b.Certificate && a.Key == b.Key && a.Expires.Equal(b.Expires)
 }

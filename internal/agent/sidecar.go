@@ -125,7 +125,7 @@ func (s *sidecar) identify(m *memo) {
 }
 
 func (s *sidecar) allows(peer ipc.Peer, t *target.Target) bool {
-	return peer.UID == s.uid || slices.Contains(t.AllowUIDs, peer.UID)
+	return peer.UID == s.uid || t.Sharing.Allows(uint32(peer.UID), peer.GIDs)
 }
 
 // namesFor needs mu.

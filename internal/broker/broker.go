@@ -22,16 +22,19 @@ type Options struct {
 	// Revoking makes the broker remember what [Broker.RevokeAll] needs.
 	Revoking bool
 	Log      *slog.Logger
+	// Observer may be nil.
+	Observer FetchObserver
 }
 
 // Broker is safe for concurrent use.
 type Broker struct {
-	options Options
-	cache   *cache.Cache[result]
-	workers worker.Pool
-	helpers helpers
-	healer  healer
-	ledger  ledger
+	options  Options
+	cache    *cache.Cache[result]
+	workers  worker.Pool
+	helpers  helpers
+	healer   healer
+	ledger   ledger
+	outcomes outcomes
 }
 
 // result is what the cache holds, and what its records decode to. One field is set.

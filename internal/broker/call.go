@@ -28,6 +28,8 @@ type Call struct {
 	Began time.Time
 	// Foreground is set if the target's helper program is to run in the caller's process.
 	Foreground Foreground
+	// Receipt, if set, is filled in by [Broker.Credential].
+	Receipt *Receipt
 }
 
 // Foreground runs a program in the caller's process and returns its output. It

@@ -18,8 +18,10 @@ import (
 // rejection says whether the caller may have seen the cached one rejected.
 func (b *Broker) Credential(ctx context.Context, call Call, rejection Rejection) (kube.Credential, error) {
 	var tested bool
+	var name cache.Name
 	get := func(call Call) (cache.Item[result], error) {
 		req := b.credentialRequest(call)
+		name = req.Key.Name
 		item, err := b.cache.Get(ctx, req)
 		switch {
 		case err != nil:
@@ -39,6 +41,9 @@ func (b *Broker) Credential(ctx context.Context, call Call, rejection Rejection)
 	}
 	credential := *item.Value.Credential
 	credential.Expires = reportedExpiry(item, call.Target.Refresh, time.Now())
+	if call.Receipt != nil {
+		*call.Receipt = receiptFor(name, item, credential.Expires)
+	}
 	return credential, nil
 }
 

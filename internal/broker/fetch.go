@@ -28,11 +28,13 @@ func (b *Broker) request(call Call, pick func(*Plan) keyed, fetch fetchFunc) cac
 	return cache.Request[result]{
 		Key: wanted.key, Inputs: wanted.inputs, About: call.about, SpendsSecret: wanted.spendsSecret,
 		Fetch: func(ctx context.Context, previous *result) (item cache.Item[result], err error) {
+			ended := b.observe(ctx, call.Plan, pick(call.Plan), previous != nil)
 			if b.options.Sidecar {
 				item, err = fetch(ctx, attempt{previous: previous})
 			} else {
 				item, err = b.fetchAsPlanned(ctx, call, pick, fetch, previous)
 			}
+			ended(err)
 			return item, judged(err, previous)
 		},
 	}

@@ -45,9 +45,12 @@ func earliest(times ...time.Time) (first time.Time) {
 }
 
 func credentialItem(c kube.Credential, login sources.Login, refresh time.Duration, now time.Time) (cache.Item[result], error) {
-	claimedEnd, claimedSubject := c.Claims()
-	c.Subject = cmp.Or(c.Subject, claimedSubject)
-	ownEnd := earliest(c.Expires, claimedEnd)
+	claims := c.Claims()
+	c.Subject = cmp.Or(c.Subject, claims.Subject)
+	for name, value := range claims.References {
+		c.References = c.References.With(name, value)
+	}
+	ownEnd := earliest(c.Expires, claims.End)
 	c.Expires = ownEnd
 
 	item := cache.Item[result]{Value: result{Credential: &c}, Expires: lessMargin(earliest(ownEnd, login.Expires), now)}

@@ -56,7 +56,6 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 		return nil, inLogin(err)
 	}
 	p := &Plan{Target: t, Identity: identity, sourceTrace: c.Trace()}
-	p.about.Label, p.about.Origin, p.about.Group = t.Label(), identity.Origin, groupOf(t)
 	var watched sources.Inputs
 	for _, path := range t.Watch {
 		data, err := c.ReadFile(path)
@@ -66,13 +65,27 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 		watched.Add(path, string(data))
 	}
 	p.root = chain{sidecar: b.options.Sidecar, memoryOnly: identity.MemoryOnly || identity.Helper != nil}.then("watch", &watched)
+	return p.completed(), nil
+}
+
+// For returns the plan with the same identity for one uid's copy of the target,
+// whose source must be the same.
+func (p *Plan) For(t *target.Target) *Plan {
+	return (&Plan{Target: t, Identity: p.Identity, sourceTrace: p.sourceTrace, root: p.root}).completed()
+}
+
+func (p *Plan) completed() *Plan {
+	p.about.Label, p.about.Origin, p.about.Group = p.Target.Label(), p.Identity.Origin, groupOf(p.Target)
+	if uid := p.Target.Spec.UID; uid != nil {
+		p.about.Origin += fmt.Sprintf(", for uid %d", *uid)
+	}
 	keys := p.root
-	if identity.Helper != nil {
-		keys = keys.then("helper", &identity.Helper.Inputs)
-		p.helper = keys.keyed(&identity.Helper.Inputs)
+	if helper := p.Identity.Helper; helper != nil {
+		keys = keys.then("helper", &helper.Inputs)
+		p.helper = keys.keyed(&helper.Inputs)
 	}
 	p.deriveKeys(keys)
-	return p, nil
+	return p
 }
 
 // with returns the plan for an answer of the helper.
@@ -102,7 +115,11 @@ func (p *Plan) deriveKeys(keys chain) {
 		p.logins = append(p.logins, keys.keyed(&identity.Logins[i]))
 		p.about.Needs = append(p.about.Needs, p.logins[i].key)
 	}
-	p.issue = keys.then("issue "+p.Target.Refresh.String(), &identity.Issue).keyed(&identity.Issue)
+	issue := "issue " + p.Target.Refresh.String()
+	if uid := p.Target.Spec.UID; uid != nil {
+		issue += fmt.Sprintf(" for uid %d", *uid)
+	}
+	p.issue = keys.then(issue, &identity.Issue).keyed(&identity.Issue)
 	if identity.Discover != nil {
 		p.discover = keys.then("discover", identity.Discover).keyed(identity.Discover)
 	}

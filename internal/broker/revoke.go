@@ -65,14 +65,16 @@ func (l *ledger) sweep(now time.Time) {
 func (b *Broker) RevokeAll(ctx context.Context) {
 	b.ledger.sweep(time.Now())
 	var revoking sync.WaitGroup
+	b.ledger.mu.Lock() // a fetch that hangs may outlast Close
 	for _, a := range b.ledger.accounts {
+		req := worker.Step{Kind: worker.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
 		revoking.Go(func() {
-			req := worker.Step{Kind: worker.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
 			if _, err := b.run(ctx, a.call, keyed{}, req); err != nil {
 				b.options.Log.Warn("could not revoke", "target", a.call.about.Label, "err", err)
 			}
 		})
 	}
+	b.ledger.mu.Unlock()
 	revoking.Wait()
 	b.workers.Close()
 }

@@ -137,7 +137,7 @@ func (e *examination) checkSource() (finding string, err error) {
 	if credential.Certificate != "" {
 		kind = "client certificate"
 	}
-	end, _ := credential.Claims()
+	end := credential.Claims().End
 	source, _ := target.LookupSource(e.target.Source)
 	if life := time.Until(end); life > longLife && source.ShortenHint != "" {
 		e.warnings = append(e.warnings, fmt.Sprintf("the source issued a %s that lasts %s, and revoking it may not end its access: %s", kind, roughly(life), source.ShortenHint))

@@ -12,6 +12,8 @@ type Peer struct {
 	UID int
 	// PID is 0 where the peer is in another pid namespace.
 	PID int
+	// GIDs are its groups, the primary one first. Only a sidecar asks for them.
+	GIDs []uint32
 }
 
 // Conn is a client's blocking connection.

@@ -37,6 +37,8 @@ type Request struct {
 	Timeout time.Duration
 	// Payload is the op's own JSON.
 	Payload string
+	// Job is the caller's own label for the audit log, which nothing verifies.
+	Job string
 }
 
 // Kind says what a response asks of the client.
@@ -85,6 +87,7 @@ const (
 	tagAttended
 	tagErrAbout
 	tagMayPrompt
+	tagJob
 )
 
 // Encode returns the request as one frame.
@@ -100,6 +103,7 @@ func (r *Request) Encode() []byte {
 	f.flag(tagMayPrompt, r.MayPrompt)
 	f.number(tagTimeoutMillis, int(r.Timeout.Milliseconds()))
 	f.text(tagPayload, r.Payload)
+	f.text(tagJob, r.Job)
 	return f.finish()
 }
 
@@ -128,6 +132,8 @@ func DecodeRequest(body string) (*Request, error) {
 			r.Timeout = time.Duration(number(value)) * time.Millisecond
 		case tagPayload:
 			r.Payload = value
+		case tagJob:
+			r.Job = value
 		}
 	})
 }

@@ -28,6 +28,9 @@ type Credential struct {
 	Lease string `json:"lease,omitempty"`
 	// Subject says whose it is, where that differs from the login's.
 	Subject string `json:"subject,omitempty"`
+	// References go into a sidecar's audit log. The daemon adds those that the
+	// token or certificate itself holds.
+	References References `json:"references,omitempty"`
 	// Endpoint is what the same read told of the cluster. EndpointProblem says
 	// why that is incomplete, and matters only to those who need the endpoint.
 	Endpoint        Endpoint     `json:"endpoint,omitzero"`

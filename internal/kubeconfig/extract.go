@@ -21,6 +21,9 @@ import (
 // else the current one, else the only one. readFile opens the files that the
 // kubeconfig names; if it is nil, only inline data is accepted.
 func Extract(data []byte, context string, readFile func(path string) ([]byte, error)) (kube.Credential, error) {
+	if err := textfile.CheckYAMLSize(data); err != nil {
+		return kube.Credential{}, fault.New(fault.Usage, "the kubeconfig has "+err.Error(), "keep one context: `kubectl config view --minify --flatten` prints it")
+	}
 	var config api.Config
 	if err := yaml.Unmarshal(data, &config); err != nil {
 		return kube.Credential{}, malformed(err)

@@ -69,7 +69,7 @@ func NewRequest(op ipc.Op, args []string) ipc.Request {
 	dir, _ := syscall.Getwd() // a deleted directory matters only to relative paths, which then fail by name
 	terminal := isTerminal(syscall.Stdin)
 	return ipc.Request{
-		Op: op, Args: args, Env: os.Environ(), Dir: dir,
+		Op: op, Args: args, Env: os.Environ(), Dir: dir, Job: os.Getenv("KUBE_CRED_JOB"),
 		ExecInfo: os.Getenv("KUBERNETES_EXEC_INFO"), Parent: os.Getppid(), Terminal: terminal, MayPrompt: terminal && MayPrompt(),
 	}
 }

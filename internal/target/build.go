@@ -43,6 +43,9 @@ func (s Spec) build(at string) (*Target, error) {
 	if err := t.validate(); err != nil {
 		return nil, located(at, err)
 	}
+	if s.UID != nil {
+		return t.ForUID(*s.UID)
+	}
 	return t, nil
 }
 

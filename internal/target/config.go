@@ -7,6 +7,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/textfile"
 )
 
 // Config is the named targets of one or more files. A target is checked when it
@@ -52,6 +53,32 @@ func (c *Config) Target(who *caller.Caller, name string, added []string) (*Targe
 		return file.target(who, name, added)
 	}
 	return nil, UnknownTarget(name, c.names, c.Path)
+}
+
+// maxTargets is what a cache can hold.
+const maxTargets = 4096
+
+// All returns every target, for a sidecar, which takes a whole config or none of it.
+func (c *Config) All(who *caller.Caller) ([]*Target, error) {
+	switch {
+	case len(c.names) == 0:
+		return nil, fault.New(fault.Usage, c.Path+" has no targets", "define at least one under `targets:`")
+	case len(c.names) > maxTargets:
+		return nil, fault.New(fault.Usage, fmt.Sprintf("%s has more than the limit of %d targets", c.Path, maxTargets), "share them out among several sidecars")
+	}
+	var all []*Target
+	values := 0
+	for _, name := range c.names {
+		t, err := c.Target(who, name, nil)
+		if err != nil {
+			return nil, err
+		}
+		if values += len(t.Spec.Settings) + len(t.Sharing.UIDs) + len(t.Sharing.GIDs); values > textfile.MaxYAMLEntries {
+			return nil, fault.New(fault.Usage, fmt.Sprintf("%s has more than the limit of %d values once its aliases are followed", c.Path, textfile.MaxYAMLEntries), "shorten the lists that its targets share")
+		}
+		all = append(all, t)
+	}
+	return all, nil
 }
 
 // UnknownTarget is the error for a name that is not among those known in place.

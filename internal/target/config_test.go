@@ -97,8 +97,8 @@ func TestAddedFlagsReplaceATargetsOwn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(got.Watch, []string{"/work/here"}) || !slices.Equal(got.AllowUIDs, []int{1000, 1001}) {
-		t.Errorf("watch = %q, uids = %v", got.Watch, got.AllowUIDs)
+	if !slices.Equal(got.Watch, []string{"/work/here"}) || !slices.Equal(got.Sharing.UIDs, IDs{{1000, 1000}, {1001, 1001}}) {
+		t.Errorf("watch = %q, uids = %v", got.Watch, got.Sharing.UIDs)
 	}
 	if args := strings.Join(got.ExecArgs(false), " "); args != "get prod --watch here" {
 		t.Errorf("exec args = %s", args)
@@ -117,6 +117,16 @@ func TestConfigMistakesNameTheLineAndFix(t *testing.T) {
 		{head + "    role: x\n    auth: aprole\n", ":5: auth must be one of", "did you mean approle?"},
 		{head + "    role: x\n    cluster-role-binding: maybe\n", ":5: cluster-role-binding is neither true nor false", "one of those"},
 		{head + "    role: x\n    allow-uids: [ci]\n", ":5: allow-uids must list numbers", "id -u"},
+		{head + "    role: x\n    allow-uids: [-5]\n", ":5: allow-uids must list numbers or ranges", "2000-2999"},
+		{head + "    role: x\n    allow-uids: 1-4294967296\n", ":5: allow-uids must list numbers or ranges", "2000-2999"},
+		{head + "    role: x\n    allow-gids: [ci]\n", ":5: allow-gids must list numbers", "getent group"},
+		{head + "    role: x\n    allow-gids: [20-10]\n", ":5: allow-gids has a range that runs backwards", "10-20"},
+		{head + "    role: x\n    allow-gid: 1\n", `:5: unknown key "allow-gid"`, "did you mean allow-gids?"},
+		{head + "    role: x\n    per-uid: maybe\n", ":5: per-uid is neither true nor false", "one of those"},
+		{head + "    role: x\n    forget-limit: 10/m\n", ":5: forget-limit is not a number", "in a minute"},
+		{"targets:\n  a: {source: vault-kv, path: x, per-uid: true}\n", ":2: vault-kv cannot issue a credential for each uid", "remove per-uid"},
+		{"targets:\n  a: {source: eks, cluster-name: x, per-uid: true}\n", ":2: per-uid needs role-arn", "add role-arn"},
+		{"targets:\n  a: {source: eks, cluster-name: x, role-arn: 'arn:x', per-uid: true, session-name: " + strings.Repeat("n", 50) + "}\n", "no room for the uid", "49"},
 		{head + "    role: x\n    server: http://plain\n", ":2: the server is not a plain https URL", "https://"},
 		{head + "\trole: x\n", "not valid YAML", "spaces"},
 		{head, ":2: vault-kubernetes needs role", "set it"},

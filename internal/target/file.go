@@ -18,11 +18,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/textfile"
 )
 
-// The keys of a target that are not flags.
-const (
-	keySource    = "source"
-	keyAllowUIDs = "allow-uids"
-)
+const keySource = "source"
 
 // configFile works on YAML nodes, which keep their line and their text as typed:
 // 1.30 is not 1.3, and an account number keeps its leading zeros.
@@ -35,6 +31,9 @@ type configFile struct {
 
 func parseFile(path string, text []byte) (*configFile, error) {
 	c := &configFile{path: path, text: text, targets: map[string]member{}}
+	if err := textfile.CheckYAMLSize(text); err != nil {
+		return nil, located(path, fault.New(fault.Usage, err.Error(), "remove what is not needed, and write a run of uids as a range, like 2000-2999"))
+	}
 	document, second, err := textfile.ParseYAML(text)
 	if err != nil {
 		return nil, c.syntaxError(err)
@@ -106,15 +105,12 @@ func (c *configFile) target(who *caller.Caller, name string, added []string) (*T
 	}
 	_, flags := newTarget(definition)
 	spec := Spec{Source: definition.Name}
-	var allowed []int
 	for _, m := range members {
-		var settings []Setting
-		switch key := m.key.Value; {
-		case key == keyAllowUIDs:
-			allowed, err = c.uids(m)
-		case key != keySource && !slices.ContainsFunc(overrides, func(s Setting) bool { return s.Name == key }):
-			settings, err = c.settings(who, m, definition, flags)
+		key := m.key.Value
+		if key == keySource || slices.Contains(sharingKeys, key) || slices.ContainsFunc(overrides, func(s Setting) bool { return s.Name == key }) {
+			continue
 		}
+		settings, err := c.settings(who, m, definition, flags)
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +121,10 @@ func (c *configFile) target(who *caller.Caller, name string, added []string) (*T
 	if err != nil {
 		return nil, err
 	}
-	t.Name, t.AllowUIDs = name, allowed
+	t.Name = name
+	if t.Sharing, err = c.sharing(t, members); err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 
@@ -134,7 +133,7 @@ func (c *configFile) settings(who *caller.Caller, m member, definition sources.D
 	flag := flags.Lookup(key)
 	if flag == nil {
 		return nil, c.errorAt(m.key, fmt.Sprintf("unknown key %q for source %s", suggest.Word(key), definition.Name),
-			suggest.Hint(key, append(FlagNames(flags), keyAllowUIDs), "", "`kube-cred help "+definition.Name+"` lists the keys, as flags"))
+			suggest.Hint(key, append(FlagNames(flags), sharingKeys...), "", "`kube-cred help "+definition.Name+"` lists the keys, as flags"))
 	}
 	if sources.Annotated(flag, sources.AnnotationCommand) && m.value.Kind != yaml.SequenceNode {
 		return nil, c.errorAt(m.key, key+" must be a list", "write it like [kubelogin, get-token]; no shell splits it")
@@ -147,17 +146,4 @@ func (c *configFile) settings(who *caller.Caller, m member, definition sources.D
 		settings = append(settings, setting)
 	}
 	return settings, err
-}
-
-func (c *configFile) uids(m member) ([]int, error) {
-	values, err := c.scalars(m, true)
-	var uids []int
-	for _, value := range values {
-		uid, err := strconv.ParseUint(value.Value, 10, 32)
-		if err != nil {
-			return nil, c.errorAt(value, keyAllowUIDs+" must list numbers", "write it like [1000, 1001]; `id -u NAME` gives a user's")
-		}
-		uids = append(uids, int(uid))
-	}
-	return uids, err
 }

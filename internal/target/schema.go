@@ -49,8 +49,11 @@ func JSONSchema() ([]byte, error) {
 
 func sourceSchema(definition sources.Definition) *schema {
 	s := &schema{Additional: new(false), Properties: map[string]*schema{
-		keySource:    {Description: definition.Summary},
-		keyAllowUIDs: {Description: "the uids that a sidecar serves, besides its own", Type: []string{"array", "integer"}, Items: &schema{Type: []string{"integer"}}},
+		keySource:      {Description: definition.Summary},
+		keyAllowUIDs:   idsSchema("the uids that a sidecar serves, besides its own"),
+		keyAllowGIDs:   idsSchema("the groups whose members a sidecar serves"),
+		keyForgetLimit: {Description: "how often in a minute a sidecar's job may forget the credential", Type: []string{"integer"}},
+		keyPerUID:      {Description: "have a sidecar give each uid a credential of its own", Type: []string{"boolean"}},
 	}}
 	_, flags := newTarget(definition)
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -63,6 +66,14 @@ func sourceSchema(definition sources.Definition) *schema {
 		}
 	})
 	return s
+}
+
+func idsSchema(description string) *schema {
+	const idOrRange = `^[0-9]+( *- *[0-9]+)?$`
+	return &schema{
+		Description: description + ": numbers, or ranges like 2000-2999", Type: []string{"array", "integer", "string"}, Pattern: idOrRange,
+		Items: &schema{Type: []string{"integer", "string"}, Pattern: idOrRange},
+	}
 }
 
 func flagSchema(flag *pflag.Flag) *schema {

@@ -26,8 +26,7 @@ type Target struct {
 	Watch     []string
 	IgnoreEnv []string
 	Gateway   api.GatewaySettings
-	// AllowUIDs are those whom a sidecar serves, besides its own.
-	AllowUIDs []int
+	Sharing   Sharing
 }
 
 // Spec is a target as plain data, with absolute paths. [Spec.Build] gives the
@@ -35,6 +34,8 @@ type Target struct {
 type Spec struct {
 	Source   string    `json:"source"`
 	Settings []Setting `json:"settings,omitempty"`
+	// UID is set by [Target.ForUID].
+	UID *uint32 `json:"uid,omitempty"`
 }
 
 // Setting is one use of a flag or config key. A list has one for each item.

@@ -3,12 +3,38 @@ package textfile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// MaxYAMLEntries bounds the keys and list items of a file that the daemon reads.
+// A parser spends a few hundred bytes on each, however short its text.
+const MaxYAMLEntries = 100_000
+
+// CheckYAMLSize refuses text that may hold more than [MaxYAMLEntries], without
+// parsing it. It counts the marks that can begin an entry, even in a comment.
+func CheckYAMLSize(text []byte) error {
+	entries := 0
+	for i, mark := range text {
+		switch mark {
+		case ',', '[', '{':
+			entries++
+		case ':', '-', '?':
+			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf { // Unicode has line breaks too
+				entries++
+			}
+		}
+		if entries > MaxYAMLEntries {
+			return fmt.Errorf("more than the limit of %d keys and list items", MaxYAMLEntries)
+		}
+	}
+	return nil
+}
 
 // ParseYAML returns a file's first document, which has no content if the file
 // has none. second is set if another follows that is not empty.

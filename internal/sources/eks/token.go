@@ -46,5 +46,5 @@ func (s *source) Issue(ctx context.Context, c *caller.Caller, login sources.Logi
 	if err != nil {
 		return kube.Credential{}, fault.Wrap(fault.Other, err, "cannot sign the token", "")
 	}
-	return kube.Credential{Token: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed)), Expires: now.Add(tokenLife)}, nil
+	return kube.Credential{Token: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed)), Expires: now.Add(tokenLife), References: references(keys)}, nil
 }

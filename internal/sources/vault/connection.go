@@ -20,6 +20,8 @@ const maxReply = 4 << 20
 
 // connection is Vault's own client, set up for one caller.
 type connection struct {
+	// requestID is that of the latest successful reply.
+	requestID string
 	*server
 	client *api.Client
 	close  func()

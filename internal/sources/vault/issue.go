@@ -32,6 +32,7 @@ func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Logi
 	defer v.close()
 	v.token, v.counted = s.Token, s.Counted
 	credential, err := e.fetch(ctx, v)
+	credential.References = credential.References.With("vaultLeaseId", credential.Lease).With("vaultTokenAccessor", s.Accessor).With("vaultRequestId", v.requestID)
 	r, ok := refused(err)
 	switch {
 	case !ok:

@@ -2,6 +2,7 @@ package vault_test
 
 import (
 	"encoding/base64"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestKV(t *testing.T) {
 			v.Write(t, apiPath, body)
 			token := v.Write(t, "auth/token/create", fields{"policies": []string{v.Policy(t, "read", apiPath)}, "no_default_policy": true}).Auth.ClientToken
 			got := root(t).with("VAULT_TOKEN="+token).target("vault-kv --path", path).mustGet()
-			if got != (kube.Credential{Token: storedToken, Stored: true, Endpoint: endpoint}) {
+			if !reflect.DeepEqual(got, kube.Credential{Token: storedToken, Stored: true, Endpoint: endpoint, References: got.References}) {
 				t.Errorf("%s: endpoint %v, expiry %v, stored %t", path, got.Endpoint, got.Expires, got.Stored)
 			}
 		}

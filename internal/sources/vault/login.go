@@ -136,7 +136,7 @@ func (a *access) newSession(start time.Time, auth *grant) (session, error) {
 		return session{}, incomplete(a.mount(), "token")
 	}
 	return session{
-		Token: auth.ClientToken, Subject: a.subject(),
+		Token: auth.ClientToken, Accessor: auth.Accessor, Subject: a.subject(),
 		Expires: after(start, auth.LeaseDuration), Life: auth.LeaseDuration, Renewable: auth.Renewable,
 		Counted: auth.NumUses != 0, SeesItself: slices.Contains(auth.Policies, "default"),
 	}, nil

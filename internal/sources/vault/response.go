@@ -73,5 +73,6 @@ func (v *connection) parse(path string, r reply) (*response, error) {
 	case secret.WrapInfo != nil:
 		return nil, fault.New(fault.Refused, "Vault wrapped its reply for "+path, "remove the X-Vault-Wrap-TTL header that a proxy adds")
 	}
+	v.requestID = secret.RequestID
 	return secret, nil
 }

@@ -19,6 +19,8 @@ const (
 // session is a Vault token and what is known of it.
 type session struct {
 	Token string `json:"token"`
+	// Accessor names the token in Vault's audit log.
+	Accessor string `json:"accessor,omitempty"`
 	// Given marks a token that the user supplied, which is never revoked.
 	Given bool `json:"given,omitempty"`
 	// Life is the number of seconds that a full renewal grants.

@@ -156,7 +156,7 @@ func (a *access) lookUpToken(ctx context.Context, v *connection, token givenToke
 	}
 	policies, _ := secret.TokenPolicies()
 	renewable, _ := secret.TokenIsRenewable()
-	s.Subject = cmp.Or(secret.text("display_name"), s.Subject)
+	s.Subject, s.Accessor = cmp.Or(secret.text("display_name"), s.Subject), secret.text("accessor")
 	s.Expires, s.Life = after(start, secret.number("ttl")), secret.number("creation_ttl")
 	s.Renewable, s.Counted = renewable && s.Token != "", secret.number("num_uses") != 0
 	s.SeesItself = slices.Contains(policies, "default") || slices.Contains(policies, "root")

@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/cache"
+	"github.com/kube-cred/kube-cred/internal/fault"
+)
+
+// FetchObserver hears that a target's step has begun, and returns what to call
+// with its outcome. The step is helper, login, issue or discover.
+type FetchObserver func(target, step string) (ended func(error))
+
+// Standing is how a sidecar's target is doing.
+type Standing struct {
+	// Tried is when its source was last asked, and zero if it never was.
+	Tried time.Time
+	// Failing says that the source gave nothing then.
+	Failing bool
+	// Fetched and Expires are the cached credential's, and zero if there is none.
+	Fetched, Expires time.Time
+	// LoginExpires is zero if no login is held, or it states no end.
+	LoginExpires time.Time
+}
+
+// outcomes remembers how each step last went. The cache cannot: it soon forgets
+// a failure that left it no value.
+type outcomes struct {
+	mu     sync.Mutex
+	latest map[cache.Name]outcome
+}
+
+type outcome struct {
+	at     time.Time
+	failed bool
+}
+
+func (o *outcomes) note(name cache.Name, failed bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.latest == nil || len(o.latest) >= 2*cache.MaxEntries {
+		o.latest = map[cache.Name]outcome{}
+	}
+	o.latest[name] = outcome{time.Now(), failed}
+}
+
+func (o *outcomes) of(step keyed) outcome {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.latest[step.key.Name]
+}
+
+// Standing looks at memory, and fetches nothing.
+func (b *Broker) Standing(p *Plan) Standing {
+	p = cmp.Or(b.helpers.lastPlan(p), p)
+	var latest outcome
+	for _, step := range slices.Concat(p.logins, []keyed{p.helper, p.issue, p.discover}) {
+		// A step that succeeds with no network says nothing of the source.
+		if o := b.outcomes.of(step); (o.failed || !step.offline) && o.at.After(latest.at) {
+			latest = o
+		}
+	}
+	issued := b.outcomes.of(p.issue)
+	s := Standing{Tried: cmp.Or(issued.at, latest.at), Failing: issued.failed || latest.failed}
+	if item, held := b.cache.Peek(p.issue.key.Name); held {
+		s.Fetched, s.Expires = item.Fetched, item.Expires
+	}
+	if len(p.logins) > 0 {
+		if item, held := b.cache.Peek(p.logins[len(p.logins)-1].key.Name); held {
+			s.LoginExpires = item.Value.Login.Expires
+		}
+	}
+	return s
+}
+
+// observe reports a fetch's beginning, and returns what reports its end.
+func (b *Broker) observe(ctx context.Context, p *Plan, fetched keyed, isRefresh bool) (ended func(error)) {
+	step, began, tell := p.stepOf(fetched), time.Now(), func(error) {}
+	if b.options.Observer != nil {
+		tell = b.options.Observer(p.about.Label, step)
+	}
+	return func(err error) {
+		if err != nil && (ctx.Err() != nil || errors.Is(err, cache.ErrAbandoned)) {
+			tell(context.Canceled)
+			return
+		}
+		if tell(err); b.options.Sidecar {
+			b.outcomes.note(fetched.key.Name, err != nil)
+		}
+		switch {
+		case err == nil:
+			b.options.Log.Debug("fetched", "target", p.about.Label, "step", step, "took", time.Since(began))
+		case isRefresh: // the cache logs these, with what becomes of the value
+		case step != "login": // a login's failure ends the step that needed it
+			b.options.Log.Warn("fetch failed", "target", p.about.Label, "code", int(fault.From(err).Code), "err", err, "hint", fault.From(err).Hint)
+		}
+	}
+}
+
+func (p *Plan) stepOf(step keyed) string {
+	switch step.key.Name {
+	case p.issue.key.Name:
+		return "issue"
+	case p.discover.key.Name:
+		return "discover"
+	case p.helper.key.Name:
+		return "helper"
+	}
+	return "login"
+}
