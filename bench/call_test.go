@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +22,8 @@ func BenchmarkCachedCall(b *testing.B) {
 	targets := []struct {
 		name string
 		args []string
-	}{{"Vault", []string{"get", "prod"}}, {"EKS", eksArgs("demo")}, {"GKE", []string{"gke"}}}
+	}{{"Vault", []string{"get", "prod"}}, {"EKS", eksArgs("demo")}, {"GKE", []string{"gke"}},
+		{"a gateway token", []string{"file", "--path", "absent.yaml", "--gateway-port", strconv.Itoa(testbed.FreePort(b))}}}
 
 	for _, build := range []struct{ name, programs, empty string }{
 		{"as released", testbed.Bin(b), goBuild(b, []string{"CGO_ENABLED=0"}, "-trimpath", "-ldflags=-s -w", "./bench/testdata/empty")},
@@ -43,7 +45,7 @@ func BenchmarkCachedCall(b *testing.B) {
 		row(contenders[0].name, ms(medians[0]))
 		for i := 1; i < len(contenders); i++ {
 			r := ratio(medians[i], medians[0])
-			row(contenders[i].name, ms(medians[i]), times(r), atMost(r, 1.5, "x"))
+			row(contenders[i].name, ms(medians[i]), times(r), atMost(r, 1.4, "x"))
 		}
 		if official, ok := officialGKEPlugin(u); ok {
 			medians = inTurn(b, cachedRounds/5, contenders[0], official)
@@ -79,7 +81,7 @@ func BenchmarkFirstToken(b *testing.B) {
 	faster := ratio(medians[0], medians[1])
 	title("The first EKS token, with no daemon running and no cache file")
 	row("aws eks get-token", ms(medians[0]))
-	row("kube-cred", ms(medians[1]), times(faster)+" faster", atLeast(faster, 15, "x"))
+	row("kube-cred", ms(medians[1]), times(faster)+" faster", atLeast(faster, 25, "x"))
 }
 
 func BenchmarkLargeInputs(b *testing.B) {

@@ -50,7 +50,7 @@ func (s *gatewayStack) moveHome() {
 func (s *gatewayStack) applyPastAKilledGateway() {
 	s.t.Helper()
 	release := `resource "helm_release" %[1]q {
-  name       = %[1]q
+  name       = "release-%[1]s"
   chart      = "` + testbed.Root() + `/examples/providers/chart"
   namespace  = %q
   depends_on = [%s]

@@ -8,12 +8,12 @@ tools=${KUBE_CRED_TOOLS:-$root/.tools}
 export KUBE_CRED_TOOLS=$tools
 scratch=$(mktemp -d /tmp/kube-cred-demo.XXXXXX) # short, to fit a socket's path
 servers=()
-port=$((12000 + RANDOM % 20000)) # the first of eight; Vault takes two
+port=$((12000 + RANDOM % 20000)) # the first of nine; Vault takes two
 TIMEFORMAT='  took %3R s'
 
 # All that any program here sees of an environment.
 environment=(
-	"HOME=$scratch" "TMPDIR=$scratch" "XDG_RUNTIME_DIR=$scratch" "PATH=$root/bin:$tools/main/bin:/usr/bin:/bin"
+	"HOME=$scratch" "TMPDIR=$scratch" "XDG_RUNTIME_DIR=$scratch" "KUBE_CRED_GATEWAY_DIR=$scratch/kube-cred" "PATH=$root/bin:$tools/main/bin:/usr/bin:/bin"
 	AWS_EC2_METADATA_DISABLED=true CHECKPOINT_DISABLE=1 TF_IN_AUTOMATION=1 TF_INPUT=0 TF_CLI_ARGS=-no-color
 	"TF_CLI_CONFIG_FILE=$scratch/terraformrc"
 )
@@ -23,6 +23,7 @@ finish() {
 	trap '' INT TERM HUP PIPE
 	set +e
 	[[ -x $scratch/one-apply/cluster ]] && (cd "$scratch/one-apply" && isolated ./cluster down)
+	isolated kube-cred gateway stop 2>/dev/null
 	isolated kube-cred daemon stop 2>/dev/null
 	for pid in ${servers[@]+"${servers[@]}"}; do
 		kill -KILL "$pid" # they hold nothing worth saving
@@ -148,15 +149,50 @@ terraform_through_vault() {
 	cd ..
 }
 
-one_apply() {
-	act "A cluster and its contents in one apply, through the gateway"
-	cp -R "$root/examples/one-apply" . && cd one-apply
-	environment+=("KUBE_CRED_CONFIG=$PWD/kube-cred.yaml" "CLUSTER_PORT=$((port + 5))" "CLUSTER_ETCD_PORT=$((port + 6))" "CLUSTER_PEER_PORT=$((port + 7))")
-	show . cat kube-cred.yaml
+migration() {
+	act "Migrating a module that takes its token from a data source"
+	mkdir old && cd old
+	cat >main.tf <<-'END'
+		provider "vault" {}
+
+		data "vault_kubernetes_service_account_token" "deployer" {
+		  backend              = "kubernetes"
+		  role                 = "deployer"
+		  kubernetes_namespace = "default"
+		}
+
+		variable "host" {}
+		variable "ca_file" {}
+
+		provider "kubernetes" {
+		  host                   = var.host
+		  cluster_ca_certificate = file(var.ca_file)
+		  token                  = data.vault_kubernetes_service_account_token.deployer.service_account_token
+		}
+
+		resource "kubernetes_config_map_v1" "migrated" {
+		  metadata {
+		    name = "migrated"
+		  }
+		}
+	END
+	show . kube-cred migrate
+	isolated sed -i.bak '/^provider "vault"/d' main.tf # nothing uses it now
 	show '^Terraform has been' terraform init
-	show '^Plan:|Creation complete|^Apply complete' kube-cred run demo --gateway -- terraform apply -auto-approve
-	show . kube-cred run demo --gateway -- kubectl get -n shop deployments,widgets,backups
-	show '^Destroy complete' kube-cred run demo --gateway -- terraform destroy -auto-approve
+	show '^Apply complete' terraform apply -auto-approve
+	cd ..
+}
+
+one_apply() {
+	act "A cluster and its contents in one plain terraform apply"
+	cp -R "$root/examples/one-apply" . && cd one-apply
+	environment+=("TF_VAR_gateway_port=$((port + 8))" "CLUSTER_PORT=$((port + 5))" "CLUSTER_ETCD_PORT=$((port + 6))" "CLUSTER_PEER_PORT=$((port + 7))")
+	show '^  args|^    "' cat providers.tf
+	show . kube-cred gateway init
+	show '^Terraform has been' terraform init
+	show '^Plan:|Creation complete|^Apply complete' terraform apply -auto-approve
+	show . kube-cred run file --path .cluster/k3s.yaml -- kubectl get -n shop deployments,widgets,backups
+	show '^Destroy complete' terraform destroy -auto-approve
 }
 
 cd "$scratch"
@@ -179,5 +215,6 @@ if ! isolated openssl version >/dev/null 2>&1; then
 	exit 0
 fi
 terraform_through_vault
+migration
 one_apply
 act "Done. Stopping the servers and removing $scratch"

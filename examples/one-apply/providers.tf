@@ -4,7 +4,6 @@ variable "gateway_port" {
 
 locals {
   host = "https://127.0.0.1:${var.gateway_port}"
-  ca   = try(file("~/.local/state/kube-cred/gateway-ca.crt"), null)
 
   # Naming the cluster's resource orders everything: its contents are created
   # after it and destroyed before it, with no depends_on.
@@ -17,9 +16,10 @@ locals {
   ]
 }
 
+# The CA is read here, and not in a local, whose value a saved plan would fix.
 provider "kubernetes" {
   host                   = local.host
-  cluster_ca_certificate = local.ca
+  cluster_ca_certificate = try(file("~/.local/state/kube-cred/gateway-ca.crt"), null)
 
   exec {
     api_version = "client.authentication.k8s.io/v1beta1"
@@ -31,7 +31,7 @@ provider "kubernetes" {
 provider "helm" {
   kubernetes = {
     host                   = local.host
-    cluster_ca_certificate = local.ca
+    cluster_ca_certificate = try(file("~/.local/state/kube-cred/gateway-ca.crt"), null)
 
     exec = {
       api_version = "client.authentication.k8s.io/v1beta1"
