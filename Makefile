@@ -1,5 +1,5 @@
 TOOLS := $(or $(KUBE_CRED_TOOLS),$(CURDIR)/.tools)
-TEST_TOOLS := lint main legacy aws providers shells
+TEST_TOOLS := lint main legacy aws providers shells monitoring
 
 .PHONY: build demo test tools lint fuzz soak bench schema dist
 
@@ -36,7 +36,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzMigrate -fuzzminimizetime 1s -fuzztime $(FUZZTIME) ./internal/migrate
 
 soak: tools
-	go test -tags soak -count=1 -v -timeout 20m -run '^TestSoak$$' ./e2e
+	go test -tags soak -count=1 -v -timeout 0 -run '^TestSoak' ./e2e
 
 bench: tools build
 	KUBE_CRED_TEST_BIN="$(CURDIR)/bin" go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench

@@ -38,6 +38,8 @@ metadata:
 spec:
   backoffLimit: 0
   template:
+    metadata:
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9477"}
     spec:
       restartPolicy: Never
       serviceAccountName: terraform
@@ -62,14 +64,22 @@ spec:
         - name: kube-credd
           image: YOUR-REGISTRY/kube-cred
           restartPolicy: Always # makes it a sidecar, which stops when the job ends
-          args: [--sidecar, --config, /etc/kube-cred/targets.yaml, --audit-log, "-", --revoke-on-exit]
+          args: [--sidecar, --config, /etc/kube-cred/targets.yaml, --metrics-address, ":9477", --audit-log, "-", --revoke-on-exit]
           env:
             - {name: KUBE_CRED_SOCKET, value: /run/kube-cred/agent.sock}
-          startupProbe:
+          ports:
+            - {name: metrics, containerPort: 9477}
+          startupProbe: # holds the job back until the socket answers
             exec:
               command: [kube-credd, daemon, wait]
             periodSeconds: 1
             timeoutSeconds: 35 # daemon wait gives up after 30
+          readinessProbe:
+            httpGet: {path: /readyz, port: 9477}
+            periodSeconds: 2
+          livenessProbe: # a source's outage never fails it
+            httpGet: {path: /healthz, port: 9477}
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 256Mi}
@@ -96,6 +106,9 @@ spec:
               exec /opt/kube-cred/kube-cred run prod -- terraform apply -input=false -auto-approve
           env:
             - {name: KUBE_CRED_SOCKET, value: /run/kube-cred/agent.sock}
+            - name: KUBE_CRED_JOB # for the audit log
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
             - {name: HOME, value: /workspace}
             - {name: TMPDIR, value: /workspace}
           securityContext:

@@ -12,13 +12,22 @@ spec:
     - name: kube-credd
       image: YOUR-REGISTRY/kube-cred
       # No command: Tekton stops a sidecar by swapping its image.
-      args: [--sidecar, --config, /etc/kube-cred/targets.yaml, --audit-log, "-", --revoke-on-exit]
+      args: [--sidecar, --config, /etc/kube-cred/targets.yaml, --metrics-address, ":9477", --audit-log, "-", --revoke-on-exit]
       env:
         - {name: KUBE_CRED_SOCKET, value: /run/kube-cred/agent.sock}
-      readinessProbe:
+      ports:
+        - {name: metrics, containerPort: 9477}
+      startupProbe: # holds the job back until the socket answers
         exec:
           command: [kube-credd, daemon, wait]
+        periodSeconds: 1
         timeoutSeconds: 35 # daemon wait gives up after 30
+      readinessProbe:
+        httpGet: {path: /readyz, port: 9477}
+        periodSeconds: 2
+      livenessProbe: # a source's outage never fails it
+        httpGet: {path: /healthz, port: 9477}
+        timeoutSeconds: 5
       securityContext:
         runAsUser: 65532
         runAsGroup: 65532
@@ -50,6 +59,7 @@ spec:
         exec /opt/kube-cred/kube-cred run prod -- terraform apply -input=false -auto-approve
       env:
         - {name: KUBE_CRED_SOCKET, value: /run/kube-cred/agent.sock}
+        - {name: KUBE_CRED_JOB, value: $(context.taskRun.name)} # for the audit log
         - {name: HOME, value: /tmp}
       securityContext:
         runAsUser: 1000 # in allow-uids, and not the sidecar's

@@ -19,12 +19,21 @@ import (
 )
 
 type deployContainer struct {
-	Name, WorkingDir             string
-	Command, Args                []string
-	Env                          []struct{ Name, Value string }
-	StartupProbe, ReadinessProbe struct{ Exec struct{ Command []string } }
-	SecurityContext              struct{ RunAsUser int }
-	VolumeMounts                 []deployMount
+	Name, WorkingDir                            string
+	Command, Args                               []string
+	Env                                         []struct{ Name, Value string }
+	Ports                                       []struct{ ContainerPort int }
+	StartupProbe, ReadinessProbe, LivenessProbe deployProbe
+	SecurityContext                             struct{ RunAsUser int }
+	VolumeMounts                                []deployMount
+}
+
+type deployProbe struct {
+	Exec    struct{ Command []string }
+	HTTPGet struct {
+		Path string
+		Port int
+	}
 }
 
 type deployMount struct {
@@ -125,7 +134,6 @@ func TestDeployFiles(t *testing.T) {
 			Spec struct{ Sidecars, Steps []deployContainer }
 		}](t, deployJSON(t, strings.Split(deployFile(t, "tekton.yaml"), "\n---\n")[0])).Spec
 		sidecar := task.Sidecars[0]
-		sidecar.StartupProbe, sidecar.ReadinessProbe = sidecar.ReadinessProbe, sidecar.StartupProbe
 		if want := admitted.InitContainers[1]; !reflect.DeepEqual(sidecar, want) {
 			t.Errorf("got  %v\nwant %v", sidecar, want)
 		}
@@ -178,8 +186,9 @@ func TestDeployFiles(t *testing.T) {
 
 	t.Run("the systemd unit's commands", func(t *testing.T) {
 		user := testbed.NewUser(t)
-		user.WriteFile("targets.yaml", "targets:\n"+sidecarTarget("a", jobUID))
-		unit := strings.NewReplacer("/usr/local/bin", testbed.Bin(t), "/etc/kube-cred", user.Dir, "/run/kube-cred", user.RuntimeDir).Replace(deployFile(t, "kube-credd.service"))
+		user.WriteFile("targets.yaml", "targets:\n  a: {source: file, path: a.yaml}\n")
+		user.WriteFile("a.yaml", testbed.Kubeconfig("https://a.example.com", "", testbed.Credential{Token: "token-a"}))
+		unit := strings.NewReplacer("/usr/local/bin", testbed.Bin(t), "/etc/kube-cred", user.Dir, "/var/log/kube-cred", user.Home, "/run/kube-cred", user.RuntimeDir, ":9477", ":0").Replace(deployFile(t, "kube-credd.service"))
 		setting := func(name string) []string {
 			_, rest, _ := strings.Cut(unit, "\n"+name+"=")
 			value, _, _ := strings.Cut(rest, "\n")
@@ -187,9 +196,15 @@ func TestDeployFiles(t *testing.T) {
 		}
 		user.SetPairs(setting("Environment")...)
 		daemon := user.Start(setting("ExecStart")[0], setting("ExecStart")[1:]...)
-		user.MustRun(setting("ExecStartPost")[0], setting("ExecStartPost")[1:]...)
+		user.MustRun(strings.TrimPrefix(setting("ExecStartPost")[0], "-"), setting("ExecStartPost")[1:]...)
 		daemon.Signal(syscall.SIGTERM)
 		vaultWantCount(t, "its exit status", daemon.Wait().Code, 0)
+		if len(setting("DynamicUser"))+len(setting("LoadCredential")) > 0 {
+			t.Error("the unit hides its socket from jobs, or reads its secret only once")
+		}
+		if !strings.Contains(deployFile(t, "kube-cred.sysusers"), "\nu "+setting("User")[0]+" ") {
+			t.Error("nothing makes the unit's account")
+		}
 	})
 }
 
@@ -275,8 +290,14 @@ func deployRunPod(t *testing.T, w deployWorld, pod deployPod, config map[string]
 
 	entrypoint := []string{"kube-credd"}
 	succeed(start(testbed.NewUserWithUID(t, install.SecurityContext.RunAsUser), install, slices.Concat(entrypoint, install.Args)))
-	daemon := start(sidecarUser, sidecar, slices.Concat(entrypoint, sidecar.Args))
+	port, args := sidecar.Ports[0].ContainerPort, slices.Clone(sidecar.Args)
+	args[slices.Index(args, fmt.Sprint(":", port))] = "127.0.0.1:0"
+	daemon := start(sidecarUser, sidecar, slices.Concat(entrypoint, args))
 	succeed(start(sidecarUser, sidecar, sidecar.StartupProbe.Exec.Command))
+	for _, probe := range []deployProbe{sidecar.ReadinessProbe, sidecar.LivenessProbe} {
+		vaultWantCount(t, "the port of "+probe.HTTPGet.Path, probe.HTTPGet.Port, port)
+		vaultWantCount(t, probe.HTTPGet.Path, httpStatus(metricsAddress(t, daemon), probe.HTTPGet.Path), http.StatusOK)
+	}
 	w.wantApplied(t, "job", succeed(start(jobUser, job, job.Command)))
 	vaultWantCount(t, "leases", w.vault.Leases(t, "kubernetes/creds/deployer"), 1)
 	daemon.Signal(syscall.SIGTERM)

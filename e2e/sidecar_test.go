@@ -300,6 +300,32 @@ func TestSidecarRevokesOnExit(t *testing.T) {
 	secretID, _ := vault.Write(t, "auth/approle/role/pod/secret-id", nil).Data["secret_id"].(string)
 	lives := func(token string) bool { _, err := vault.Client.Auth().Token().Lookup(token); return err == nil }
 
+	withAppRole := func(t *testing.T, role, settings string) *sidecar {
+		t.Helper()
+		vault.KubernetesRole(t, cluster, role)
+		front := vault.NewFront(t)
+		w := daemonWorld{testbed.NewUserWithUID(t, sidecarUID).With("VAULT_ADDR=" + front.Addr), front}
+		w.WriteFile("secret-id", secretID)
+		return newSidecar(t, w, fmt.Sprintf("  prod: {source: vault-kubernetes, role: %s, auth: approle, role-id: pod, secret-id-file: secret-id, allow-uids: 61001-61002%s}\n", role, settings))
+	}
+
+	t.Run("with its logs stalled", func(t *testing.T) {
+		s := withAppRole(t, "stalled", "")
+		terminate := s.startStalled(t, "--revoke-on-exit")
+		s.user(t, jobUID).Credential("get", "prod")
+		vaultWantCount(t, "leases", vault.Leases(t, "kubernetes/creds/stalled"), 1)
+		terminate()
+		testbed.Eventually(t, "the lease to end", func() bool { return vault.Leases(t, "kubernetes/creds/stalled") == 0 })
+	})
+
+	t.Run("each uid's lease, which the audit log names", func(t *testing.T) {
+		s := withAppRole(t, "each", ", per-uid: true")
+		s.start("--revoke-on-exit", "--audit-log", "audit.log")
+		sidecarJoinsLogs(t, vault, cluster, s, "each")
+		s.terminate(t)
+		testbed.Eventually(t, "the leases to end", func() bool { return vault.Leases(t, "kubernetes/creds/each") == 0 })
+	})
+
 	for role, tc := range map[string]struct {
 		settings   string
 		flags      []string

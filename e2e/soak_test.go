@@ -5,8 +5,10 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -17,6 +19,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
 
 const (
@@ -35,24 +38,34 @@ type soakLine struct {
 	stored bool
 	// goodUntil is the latest expiry that any caller has been told.
 	goodUntil time.Time
+	// forgets says that the caller drops its own credential, so none counts as cached.
+	forgets bool
 }
 
 type soakTally struct {
 	mu sync.Mutex
 	// upSince is zero while Vault is down.
 	upSince time.Time
+	// holders maps each certificate to the one uid that may have it.
+	holders map[string]int
 
 	calls, failedInOutage                            int
 	expired, wrong, failedWhileCached, failedWhileUp int
 }
 
-// TestSoak runs for KUBE_CRED_SOAK, five minutes by default. Kills end at three
-// fifths of that, so that the last daemon has time to show a leak.
-func TestSoak(t *testing.T) {
+func soakDuration(t *testing.T) time.Duration {
+	t.Helper()
 	duration, err := time.ParseDuration(cmp.Or(os.Getenv("KUBE_CRED_SOAK"), "5m"))
 	if err != nil {
 		t.Fatalf("KUBE_CRED_SOAK: %v", err)
 	}
+	return duration
+}
+
+// TestSoak is the personal daemon's. Kills end at three fifths of the
+// run, so that the last daemon has time to show a leak.
+func TestSoak(t *testing.T) {
+	duration := soakDuration(t)
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	front := vault.NewFront(t)
 	user := testbed.NewUser(t).With("VAULT_ADDR=" + front.Addr)
@@ -76,9 +89,9 @@ func TestSoak(t *testing.T) {
 	}
 	everyone.Go(func() {
 		for ; soakPause(running, 3*time.Second, 15*time.Second); outages++ {
-			tally.setVault(front, []testbed.Health{testbed.Down, testbed.BadGateway}[outages%2])
+			tally.setVault(front, []testbed.Health{testbed.Down, testbed.BadGateway}[outages%2], nil)
 			soakPause(running, time.Second, 12*time.Second)
-			tally.setVault(front, testbed.Up)
+			tally.setVault(front, testbed.Up, nil)
 		}
 	})
 	everyone.Go(func() {
@@ -95,17 +108,9 @@ func TestSoak(t *testing.T) {
 	testbed.Eventually(t, "the goroutines to end", func() bool { return user.Daemon().Goroutines <= idle+2 })
 	endKiB := soakResidentKiB(user)
 	t.Logf("%s: %d calls, %d outages, %d kills, %d requests to Vault", duration, tally.calls, outages, kills, len(front.Requests()))
-	t.Logf("failed in an outage with nothing valid cached: %d", tally.failedInOutage)
 	t.Logf("goroutines: %d when new, %d at the end", idle, user.Daemon().Goroutines)
 	t.Logf("resident: %d KiB at four fifths, %d KiB at the end", halfwayKiB, endKiB)
-	for what, count := range map[string]int{
-		"expired credentials served": tally.expired, "wrong identities": tally.wrong,
-		"failures while a valid credential was cached": tally.failedWhileCached, "failures while Vault was up": tally.failedWhileUp,
-	} {
-		if t.Logf("%s: %d", what, count); count > 0 {
-			t.Fail()
-		}
-	}
+	tally.report(t)
 	if outages == 0 || kills == 0 {
 		t.Error("the run was too short for an outage and a kill")
 	}
@@ -139,13 +144,27 @@ func soakPause(ctx context.Context, least, most time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func (s *soakTally) setVault(front *testbed.Front, health testbed.Health) {
+func (s *soakTally) report(t *testing.T) {
+	t.Helper()
+	t.Logf("failed in an outage with nothing valid cached: %d", s.failedInOutage)
+	for what, count := range map[string]int{
+		"expired credentials served": s.expired, "wrong identities": s.wrong,
+		"failures while a valid credential was cached": s.failedWhileCached, "failures while Vault was up": s.failedWhileUp,
+	} {
+		if t.Logf("%s: %d", what, count); count > 0 {
+			t.Fail()
+		}
+	}
+}
+
+func (s *soakTally) setVault(front *testbed.Front, health testbed.Health, answer fakecloud.Interception) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.upSince = (time.Time{}); health == testbed.Up {
+	if s.upSince = (time.Time{}); health == testbed.Up && answer == nil {
 		s.upSince = time.Now()
 	}
 	front.Set(health)
+	front.Intercept(answer)
 }
 
 func (s *soakTally) call(t *testing.T, line *soakLine) {
@@ -191,13 +210,18 @@ func (s *soakTally) judge(line *soakLine, output string, began, ended time.Time)
 		_ = json.Unmarshal(payload, &claims)
 		owner, end = claims.Sub+" "+claims.Aud, time.Unix(claims.Exp, 0)
 	}
+	if block, _ := pem.Decode([]byte(credential.Certificate)); block != nil {
+		if leaf, err := x509.ParseCertificate(block.Bytes); err == nil && cmp.Or(s.holders[credential.Certificate], line.user.UID) == line.user.UID {
+			owner, end, s.holders[credential.Certificate] = leaf.Subject.CommonName, leaf.NotAfter, line.user.UID
+		}
+	}
 	if owner != line.owner {
 		s.wrong++
 	}
 	if !end.After(ended) || !credential.Expires.After(began) || credential.Expires.After(end) {
 		s.expired++
 	}
-	if credential.Expires.After(line.goodUntil) {
+	if credential.Expires.After(line.goodUntil) && !line.forgets {
 		line.goodUntil = credential.Expires
 	}
 }

@@ -28,8 +28,13 @@ type Options struct {
 	// Config is a sidecar's config file.
 	Config string
 	Socket string
-	// Audit, if set, gets a JSON line for each request.
-	Audit io.Writer
+	// Audit, if set, gets a JSON line for each request. AuditRequired refuses
+	// those whose line it does not take.
+	Audit         io.Writer
+	AuditRequired bool
+	// Prefetch and Observer are for a sidecar. Observer may be nil.
+	Prefetch bool
+	Observer func(Answered)
 }
 
 // Agent is safe for concurrent use.
@@ -39,17 +44,22 @@ type Agent struct {
 	uid    int
 	info   api.Info
 	// sidecar is nil in a personal daemon.
-	sidecar  *sidecar
-	personal personal
-	audit    auditLog
-	failures failures
+	sidecar    *sidecar
+	personal   personal
+	audit      *auditLog
+	failures   failures
+	allowances allowances
+	// prefetcher and observer may be nil.
+	prefetcher *prefetcher
+	observer   func(Answered)
 }
 
 // New returns an agent, whose [Agent.Broker] is to be closed after use. A
 // sidecar's config must be wholly valid.
 func New(options Options) (*Agent, error) {
 	a := &Agent{
-		broker: broker.New(options.Broker), log: options.Broker.Log, uid: os.Geteuid(), audit: auditLog{out: options.Audit},
+		broker: broker.New(options.Broker), log: options.Broker.Log, uid: os.Geteuid(),
+		audit: newAuditLog(options.Audit, options.AuditRequired, options.Broker.Log), observer: options.Observer,
 		info: api.Info{PID: os.Getpid(), Version: version.String(), Protocol: ipc.Version, Sidecar: options.Broker.Sidecar, Socket: options.Socket, Started: time.Now().UTC().Truncate(time.Second)},
 	}
 	a.personal.broker = a.broker
@@ -57,6 +67,9 @@ func New(options Options) (*Agent, error) {
 		a.sidecar = &sidecar{broker: a.broker, log: a.log, uid: a.uid, self: caller.Self(), path: options.Config}
 		if err := a.sidecar.load(); err != nil {
 			return nil, err
+		}
+		if options.Prefetch {
+			a.prefetcher = &prefetcher{sidecar: a.sidecar, failures: &a.failures, warm: map[string]bool{}}
 		}
 	}
 	return a, nil
@@ -80,7 +93,14 @@ type exchange struct {
 	requester Requester
 	// label names the target, once that is known.
 	label string
+	// began is when the call on the target did. receipt is filled in only if
+	// something will read it.
+	began   time.Time
+	receipt broker.Receipt
 }
+
+// cached reports whether the credential was at hand before the call.
+func (x *exchange) cached() bool { return x.receipt.Fetched.Before(x.began) }
 
 // Handle answers one request.
 func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, requester Requester) *ipc.Response {
@@ -93,7 +113,8 @@ func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, req
 			a.failures.add(peer.UID, x.label, reply.Err)
 		}
 	}
-	a.Audit(peer, req.Op, x.label, reply.Err)
+	reply = a.audit.record(x, reply)
+	a.observe(ctx, x, reply.Err)
 	return reply
 }
 
@@ -105,6 +126,9 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 	}()
 	if a.sidecar == nil && x.peer.UID != a.uid {
 		return "", fault.New(fault.Refused, "this daemon serves only its own user", "unset KUBE_CRED_SOCKET to use your own, or run the daemon with --sidecar")
+	}
+	if err := a.audit.admit(x.Op); err != nil {
+		return "", err
 	}
 	switch x.Op {
 	case ipc.OpGet:
@@ -136,7 +160,7 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 
 func (a *Agent) describeSelf() *api.Info {
 	info := a.info
-	info.Goroutines = runtime.NumGoroutine()
+	info.Goroutines, info.NotReady = runtime.NumGoroutine(), a.NotReady()
 	return &info
 }
 

@@ -59,6 +59,9 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 		return value, err
 	}
 	call := broker.Call{Plan: r.plan, Caller: c, Timeout: x.Timeout, Began: time.Now()}
+	if a.audit != nil || a.observer != nil {
+		x.began, call.Receipt = call.Began, &x.receipt
+	}
 	if call.Exec, err = r.codec.request(x.ExecInfo, x.Terminal); err != nil {
 		return value, err
 	}

@@ -35,19 +35,20 @@ func (a *Agent) endpoint(ctx context.Context, x *exchange) (kube.Endpoint, error
 	if r, c, err := a.resolve(x); err == nil && r.planErr != nil && r.target.EndpointIsSettled() {
 		return r.target.Endpoint.Over(c.Fresh(), kube.Endpoint{})
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (kube.Endpoint, error) {
-		return a.broker.Endpoint(ctx, call, broker.Fresh)
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (kube.Endpoint, error) {
+		return a.broker.Endpoint(ctx, call, a.lookupFor(x, r, api.FreshAccess))
 	})
 }
 
 // continuedAge is how long the requests of one gateway count as one call.
 const continuedAge = time.Second
 
-func lookupFor(req api.AccessRequest) broker.Lookup {
+// lookupFor gives a job that asks too often a lookup that all callers share.
+func (a *Agent) lookupFor(x *exchange, r *resolved, req api.AccessRequest) broker.Lookup {
 	switch {
-	case req.Fresh:
+	case req.Fresh && (!a.isJob(x) || a.allowances.mayLookUp(x.peer.UID, r.target)):
 		return broker.Fresh
-	case req.Rediscover:
+	case req.Fresh || req.Rediscover:
 		return broker.Recent
 	}
 	return broker.Cached
@@ -58,12 +59,12 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 	if err != nil {
 		return api.Access{}, err
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (access api.Access, err error) {
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (access api.Access, err error) {
 		if req.Continued {
 			call.Began = call.Began.Add(-continuedAge)
 		}
 		if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
-			if access.Endpoint, err = a.broker.Endpoint(ctx, call, lookupFor(req)); err != nil {
+			if access.Endpoint, err = a.broker.Endpoint(ctx, call, a.lookupFor(x, r, req)); err != nil {
 				return access, err
 			}
 			// A plugin is keyed on the cluster, so ask as kubectl will.

@@ -25,10 +25,10 @@ type sidecar struct {
 	mu       sync.Mutex
 	resolver target.Resolver
 	config   *target.Config
-	// trace is that of the latest read, good or bad, and complaint its error.
-	trace     caller.Trace
-	complaint string
-	targets   map[string]*memo
+	// trace is that of the latest read, good or bad, and problem its error.
+	trace   caller.Trace
+	problem *fault.Error
+	targets map[string]*served
 }
 
 // load reads the config and takes it only if every target in it is valid.
@@ -39,26 +39,13 @@ func (s *sidecar) load() error {
 	if err != nil || config == s.config {
 		return err
 	}
-	if len(config.Names()) == 0 {
-		return fault.New(fault.Usage, config.Path+" has no targets", "define at least one under `targets:`")
+	all, err := config.All(c)
+	if err != nil {
+		return err
 	}
-	targets := map[string]*memo{}
-	for _, name := range config.Names() {
-		t, err := config.Target(c, name, nil)
-		if err != nil {
-			return err
-		}
-		targets[name] = &memo{resolved: resolved{target: t, label: name, codec: &codec{}}}
-	}
-	// Every target is identified now, since a single-use secret's file may be
-	// gone by its first call, or by the next edit.
-	for name, m := range targets {
-		if s.identify(m); m.plan != nil {
-			continue
-		}
-		if old := s.targets[name]; old != nil && old.plan != nil && sameSpec(old.target.Spec, m.target.Spec) {
-			m.plan, m.planErr, m.trace = old.plan, nil, old.trace
-		}
+	targets := map[string]*served{}
+	for _, t := range all {
+		targets[t.Name] = s.take(t, s.targets[t.Name])
 	}
 	if s.config != nil {
 		s.log.Info("config reloaded", "path", config.Path, "targets", len(targets))
@@ -67,22 +54,46 @@ func (s *sidecar) load() error {
 	return nil
 }
 
+// take identifies a target at once, since a single-use secret's file may be gone
+// by its first call, or by the next edit. old is its predecessor, or nil.
+func (s *sidecar) take(t *target.Target, old *served) *served {
+	taken := &served{memo{resolved: resolved{target: t, label: t.Name, codec: &codec{}}}, map[int]*user{}}
+	if s.identify(&taken.memo); old == nil {
+		return taken
+	}
+	if taken.plan == nil && old.plan != nil && sameSpec(old.target.Spec, t.Spec) {
+		taken.plan, taken.planErr, taken.trace = old.plan, nil, old.trace
+	}
+	for uid := range old.users {
+		_, _ = s.memoFor(taken, uid) // its next request hears of any error
+	}
+	return taken
+}
+
 func sameSpec(a, b target.Spec) bool {
 	return a.Source == b.Source && slices.EqualFunc(a.Settings, b.Settings, func(x, y target.Setting) bool { return x.Name == y.Name && x.Value == y.Value })
 }
 
-// reload needs mu.
-func (s *sidecar) reload() {
+// lock takes mu, and then any edit of the config.
+func (s *sidecar) lock() {
+	s.mu.Lock()
 	if s.trace.HoldsFor(s.self.Fresh()) {
 		return
 	}
-	complaint := ""
+	var problem *fault.Error
 	if err := s.load(); err != nil {
-		if complaint = err.Error(); complaint != s.complaint {
-			s.log.Error("the edited config is refused, and the old one stays in force", "err", err, "hint", fault.From(err).Hint)
+		if problem = fault.From(err); s.problem == nil || problem.Message != s.problem.Message {
+			s.log.Error("the edited config is refused, and the old one stays in force", "err", err, "hint", problem.Hint)
 		}
 	}
-	s.complaint = complaint
+	s.problem = problem
+}
+
+// configProblem returns why the file's present text is refused, or nil.
+func (s *sidecar) configProblem() *fault.Error {
+	defer s.mu.Unlock()
+	s.lock()
+	return s.problem
 }
 
 func (s *sidecar) resolve(peer ipc.Peer, args []string) (*resolved, error) {
@@ -96,20 +107,28 @@ func (s *sidecar) resolve(peer ipc.Peer, args []string) (*resolved, error) {
 	if len(ref.Settings) > 0 {
 		return nil, fault.New(fault.Refused, "a sidecar accepts no added settings", "set them in the sidecar's config")
 	}
-	s.mu.Lock()
+	r, err := s.resolveName(peer, ref.Name)
+	if err == nil {
+		r.ref = ref
+	}
+	return r, err
+}
+
+func (s *sidecar) resolveName(peer ipc.Peer, name string) (*resolved, error) {
 	defer s.mu.Unlock()
-	s.reload()
-	m := s.targets[ref.Name]
-	if m == nil {
-		return nil, target.UnknownTarget(ref.Name, s.namesFor(peer), "the sidecar's config")
+	s.lock()
+	t := s.targets[name]
+	if t == nil {
+		return nil, target.UnknownTarget(name, s.namesFor(peer), "the sidecar's config")
 	}
-	if !s.allows(peer, m.target) {
-		return nil, fault.New(fault.Refused, fmt.Sprintf("uid %d may not use target %q", peer.UID, ref.Name), fmt.Sprintf("add %d to its allow-uids in the sidecar's config", peer.UID))
+	if !s.allows(peer, t.target) {
+		return nil, fault.New(fault.Refused, fmt.Sprintf("uid %d may not use target %q", peer.UID, name), fmt.Sprintf("add %d to its allow-uids in the sidecar's config, or one of its groups to allow-gids", peer.UID))
 	}
-	s.identify(m)
-	r := m.resolved
-	r.ref = ref
-	return &r, nil
+	m, err := s.memoFor(t, peer.UID)
+	if err != nil {
+		return nil, err
+	}
+	return new(m.resolved), nil
 }
 
 // identify keeps the last good plan if the sidecar's files have gone, as a
@@ -122,6 +141,9 @@ func (s *sidecar) identify(m *memo) {
 	if plan, err := s.broker.Plan(c, m.target); err == nil || m.plan == nil {
 		m.plan, m.planErr, m.trace = plan, err, c.Trace()
 	}
+	if m.planErr != nil {
+		s.log.Warn("a target has no identity", "target", m.label, "err", m.planErr, "hint", fault.From(m.planErr).Hint)
+	}
 }
 
 func (s *sidecar) allows(peer ipc.Peer, t *target.Target) bool {
@@ -133,15 +155,66 @@ func (s *sidecar) namesFor(peer ipc.Peer) []string {
 	return slices.DeleteFunc(slices.Clone(s.config.Names()), func(name string) bool { return !s.allows(peer, s.targets[name].target) })
 }
 
-// plansFor returns the plans of the targets that the peer may fetch.
-func (s *sidecar) plansFor(peer ipc.Peer) (plans []*broker.Plan) {
+// names returns those of all targets. The slice does not change.
+func (s *sidecar) names() []string {
+	defer s.mu.Unlock()
+	s.lock()
+	return s.config.Names()
+}
+
+func (s *sidecar) has(name string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reload()
+	return s.targets[name] != nil
+}
+
+// heldFor returns the targets from which the peer may have a credential.
+func (s *sidecar) heldFor(peer ipc.Peer) (held []resolved) {
+	defer s.mu.Unlock()
+	s.lock()
 	for _, name := range s.namesFor(peer) {
-		if s.identify(s.targets[name]); s.targets[name].plan != nil {
-			plans = append(plans, s.targets[name].plan)
+		if t := s.targets[name]; !t.target.Sharing.PerUID || t.users[peer.UID] != nil {
+			if m, err := s.memoFor(t, peer.UID); err == nil && m.plan != nil {
+				held = append(held, m.resolved)
+			}
 		}
 	}
-	return plans
+	return held
+}
+
+// targetPlans are a target's one plan, or one for each of its uids.
+type targetPlans struct {
+	name  string
+	plans []*broker.Plan
+	// unidentified says that the sidecar lacks the files or variables for any.
+	unidentified bool
+}
+
+func (s *sidecar) plans() (all []targetPlans) {
+	defer s.mu.Unlock()
+	s.lock()
+	for name, t := range s.targets {
+		if t.plan == nil {
+			s.identify(&t.memo)
+		}
+		one := targetPlans{name: name, unidentified: t.plan == nil}
+		if !t.target.Sharing.PerUID {
+			one.plans = []*broker.Plan{t.plan}
+		}
+		for _, u := range t.users {
+			if u.plan != nil {
+				one.plans = append(one.plans, u.plan)
+			}
+		}
+		all = append(all, one)
+	}
+	return all
+}
+
+func (s *sidecar) sweep() {
+	defer s.mu.Unlock()
+	s.lock()
+	for _, t := range s.targets {
+		s.sweepUsers(t)
+	}
 }

@@ -30,14 +30,18 @@ type rig struct {
 	audit *bytes.Buffer
 }
 
-func newRig(t *testing.T, config string) rig {
+func newRig(t *testing.T, config string, changes ...func(*Options)) rig {
 	t.Helper()
 	r := rig{t: t, dir: t.TempDir(), audit: &bytes.Buffer{}}
 	for _, name := range []string{"team", "prod"} {
 		r.write(name+".yaml", testbed.Kubeconfig("https://"+name+".example.com", "", testbed.Credential{Token: "token-" + name}))
 	}
+	options := Options{Config: r.write("config.yaml", config), Audit: r.audit, Broker: broker.Options{Sidecar: true, Log: slog.New(slog.DiscardHandler)}}
+	for _, change := range changes {
+		change(&options)
+	}
 	var err error
-	r.Agent, err = New(Options{Config: r.write("config.yaml", config), Audit: r.audit, Broker: broker.Options{Sidecar: true, Log: slog.New(slog.DiscardHandler)}})
+	r.Agent, err = New(options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,10 +64,10 @@ func (r rig) serves(uid int, name string) {
 	}
 }
 
-func (r rig) refuses(reply *ipc.Response, code fault.Code, phrase string) {
+func (r rig) refuses(reply *ipc.Response, phrase string) {
 	r.t.Helper()
-	if reply.Output != "" || reply.Err == nil || reply.Err.Code != code || !strings.Contains(reply.Err.Report(), phrase) {
-		r.t.Errorf("got %d bytes and %v, want exit %d with %q", len(reply.Output), reply.Err, code, phrase)
+	if reply.Output != "" || reply.Err == nil || reply.Err.Code != fault.Refused || !strings.Contains(reply.Err.Report(), phrase) {
+		r.t.Errorf("got %d bytes and %v, want a refusal with %q", len(reply.Output), reply.Err, phrase)
 	}
 }
 
@@ -73,13 +77,13 @@ func TestASidecarServesOnlyWhomItsConfigAllows(t *testing.T) {
 	r.serves(bob, "team")
 	r.serves(os.Geteuid(), "prod")
 	for _, op := range []ipc.Op{ipc.OpGet, api.OpDescribe, api.OpEndpoint, api.OpAccess, api.OpLogin, api.OpForget} {
-		r.refuses(r.ask(bob, op, "get prod", ""), fault.Refused, "may not use")
-		r.refuses(r.ask(alice, op, "file --path "+r.dir+"/prod.yaml", ""), fault.Refused, "only named targets")
-		r.refuses(r.ask(bob, op, "get team --path prod.yaml", ""), fault.Refused, "no added settings")
+		r.refuses(r.ask(bob, op, "get prod", ""), "may not use")
+		r.refuses(r.ask(alice, op, "file --path "+r.dir+"/prod.yaml", ""), "only named targets")
+		r.refuses(r.ask(bob, op, "get team --path prod.yaml", ""), "no added settings")
 	}
-	r.refuses(r.ask(alice, api.OpStop, "", ""), fault.Refused, "own user")
-	r.refuses(r.ask(alice, api.OpLogin, "get prod", `{"login":{}}`), fault.Refused, "takes no login")
-	r.refuses(r.ask(alice, api.OpForget, "", `{"all":true,"logins":true}`), fault.Refused, "logins")
+	r.refuses(r.ask(alice, api.OpStop, "", ""), "own user")
+	r.refuses(r.ask(alice, api.OpLogin, "get prod", `{"login":{}}`), "takes no login")
+	r.refuses(r.ask(alice, api.OpForget, "", `{"all":true,"logins":true}`), "logins")
 	if reply := r.ask(stranger, ipc.OpGet, "get prd", ""); strings.Contains(reply.Err.Report(), "prod") {
 		t.Error("a stranger learns a target's name")
 	}
@@ -107,10 +111,17 @@ func TestAConfigEditIsTakenWholeOrNotAtAll(t *testing.T) {
 	opened := strings.Replace(policy, "allow-uids: 61001", "allow-uids: 61002", 1)
 	r.write("config.yaml", opened+"  broken: {source: file}\n")
 	r.serves(alice, "prod")
-	r.refuses(r.ask(bob, ipc.OpGet, "get prod", ""), fault.Refused, "may not use")
+	r.refuses(r.ask(bob, ipc.OpGet, "get prod", ""), "may not use")
+	own, jobs := r.ask(os.Geteuid(), api.OpStatus, "", "").Output, r.ask(bob, api.OpStatus, "", "").Output
+	if !strings.Contains(own, "config.yaml:4") || !strings.Contains(jobs, "configError") || strings.Contains(jobs, "config.yaml") || r.Health().ConfigAccepted {
+		t.Errorf("after a refused edit, the sidecar sees %s\nand a job %s", own, jobs)
+	}
 	r.write("config.yaml", opened)
+	if !r.Health().ConfigAccepted {
+		t.Error("the good edit counts as refused")
+	}
 	r.serves(bob, "prod")
-	r.refuses(r.ask(alice, ipc.OpGet, "get prod", ""), fault.Refused, "may not use")
+	r.refuses(r.ask(alice, ipc.OpGet, "get prod", ""), "may not use")
 }
 
 func TestAPersonalDaemonServesOnlyItsOwnUser(t *testing.T) {
@@ -120,5 +131,5 @@ func TestAPersonalDaemonServesOnlyItsOwnUser(t *testing.T) {
 	}
 	defer a.Broker().Close()
 	r := rig{Agent: a, t: t}
-	r.refuses(r.ask(stranger, api.OpStatus, "", ""), fault.Refused, "only its own user")
+	r.refuses(r.ask(stranger, api.OpStatus, "", ""), "only its own user")
 }

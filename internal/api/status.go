@@ -15,6 +15,8 @@ type Info struct {
 	Socket     string    `json:"socket"`
 	Started    time.Time `json:"started"`
 	Goroutines int       `json:"goroutines"`
+	// NotReady says why a sidecar's jobs should not start yet.
+	NotReady string `json:"notReady,omitempty"`
 }
 
 // Status is what `status --json` prints.
@@ -25,6 +27,8 @@ type Status struct {
 	Logins      []Held `json:"logins"`
 	// Errors are the latest, newest first.
 	Errors []Failure `json:"errors"`
+	// ConfigError is why a sidecar refuses the latest edit of its config.
+	ConfigError *fault.Error `json:"configError,omitempty"`
 }
 
 // Failure is an error that a caller was given, once or more.

@@ -51,6 +51,9 @@ func (s *session) printDaemon(asJSON bool) error {
 		printJSON(s.stdout, info)
 	default:
 		s.stdout.printf("running: %s, up %s\nsocket: %s\n", describeDaemon(info), roughly(time.Since(info.Started)), info.Socket)
+		if info.NotReady != "" {
+			s.stdout.printf("not ready: %s\n", info.NotReady)
+		}
 	}
 	return err
 }
@@ -80,18 +83,22 @@ func (s *session) stopDaemon() error {
 func (s *session) awaitDaemon() error {
 	began, told := time.Now(), false
 	for {
-		_, err := s.client.Control(api.OpPing)
-		waited := time.Since(began)
-		if !errors.Is(err, plugin.ErrNotRunning) {
+		info, err := s.client.Control(api.OpPing)
+		waited, pause := time.Since(began), 20*time.Millisecond
+		switch late := waited >= s.client.Daemon.Timeout; {
+		case info.NotReady != "" && late:
+			return fault.New(fault.Unavailable, fmt.Sprintf("the daemon at %s is not ready after %s: %s", s.client.Daemon.Socket, s.client.Daemon.Timeout, info.NotReady), "its log says why, as does `kube-cred status` under its uid")
+		case info.NotReady != "":
+			pause = 250 * time.Millisecond // each question is a line in its audit log
+		case !errors.Is(err, plugin.ErrNotRunning):
 			return err
-		}
-		if waited >= s.client.Daemon.Timeout {
+		case late:
 			return fault.New(fault.NoDaemon, fmt.Sprintf("no daemon answered at %s within %s", s.client.Daemon.Socket, s.client.Daemon.Timeout), "start it, or check KUBE_CRED_SOCKET and the daemon's log")
 		}
 		if !told && waited > time.Second {
 			told = true
 			plugin.Notify("waiting for the daemon at " + s.client.Daemon.Socket)
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
 	}
 }

@@ -72,6 +72,10 @@ func printStatus(out *output, status api.Status, now time.Time) {
 			out.printf("The login of %s\n  cannot be repeated unaided, and has %s left.\n", printable(cmp.Or(login.Identity, login.Target)), roughly(login.Expires.Sub(now)))
 		}
 	}
+	if problem := status.ConfigError; problem != nil {
+		out.printf("\n%s\n", out.paint(red, "The edited config is refused, and the old one stays in force"))
+		printProblem(out, 2, problem.Message, problem.Hint)
+	}
 	if len(status.Errors) > 0 {
 		out.printf("\n%s\n", out.paint(bold, "LATEST ERRORS"))
 	}

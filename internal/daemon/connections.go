@@ -2,107 +2,196 @@ package daemon
 
 import (
 	"container/list"
+	"fmt"
 	"io"
 	"sync"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
-// maxConnections is for each uid, so that one job cannot shut out another.
-const maxConnections = 1024
+const (
+	// maxConnections is for each uid, so that one job cannot shut out another.
+	maxConnections = 1024
+	// maxJobBytes bounds the requests of one job, whether whole or begun.
+	maxJobBytes = 8 << 20
+	// maxSilentBytes bounds the memory of all jobs' connections that have yet to
+	// finish their request. Each counts as its buffer plus connectionCost.
+	maxSilentBytes = 12 << 20
+	connectionCost = 8 << 10
+)
 
 // connections counts each uid's connections, and knows which have yet to send
-// their request.
+// their request. It makes room by closing such silent ones: the oldest, of the
+// uid that takes the most.
 type connections struct {
-	mu     sync.Mutex
-	byUID  map[int]*userConnections
-	closed bool
+	mu          sync.Mutex
+	byUID       map[int]*userConnections
+	silentBytes int
+	evictions   uint64
+	closed      bool
+	// evicted are closed once mu is released, since closing waits for the reader.
+	evicted []io.Closer
 }
 
 type userConnections struct {
-	count int
-	// waiting holds each *ticket that has sent no request, oldest first.
-	waiting list.List
+	count, bytes, silentBytes int
+	// silent holds each *ticket that has sent no whole request, oldest first.
+	silent list.List
 }
 
 type ticket struct {
-	conn    io.Closer
-	uid     int
-	waiting *list.Element
-	left    bool
+	conn io.Closer
+	uid  int
+	// user is nil once the ticket has left, and silent once its request has come.
+	user   *userConnections
+	silent *list.Element
+	// bytes is its buffer's size, and silentBytes what it counts as while silent.
+	bytes, silentBytes int
 }
 
-// admit makes room, if need be, by closing the connection that has been silent
-// the longest. It returns nil if every one is at work.
-func (c *connections) admit(uid int, conn io.Closer) *ticket {
+func (c *connections) unlock() {
+	evicted := c.evicted
+	c.evicted = nil
+	c.mu.Unlock()
+	for _, conn := range evicted {
+		_ = conn.Close()
+	}
+}
+
+// admit fails if every one of the uid's connections is at work.
+func (c *connections) admit(uid int, conn io.Closer) (*ticket, *fault.Error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	user := c.byUID[uid]
-	if user == nil {
+	defer c.unlock()
+	if user := c.byUID[uid]; user != nil && user.count >= maxConnections {
+		if user.silent.Len() == 0 {
+			return nil, fault.New(fault.Refused, fmt.Sprintf("the daemon already has %d calls from this user under way", maxConnections), "try again, with fewer at once")
+		}
+		c.evictOldest(user)
+	}
+	t := &ticket{conn: conn, uid: uid, user: c.byUID[uid]}
+	if t.user == nil {
 		if c.byUID == nil {
 			c.byUID = map[int]*userConnections{}
 		}
-		user = &userConnections{}
-		c.byUID[uid] = user
+		t.user = &userConnections{}
+		c.byUID[uid] = t.user
 	}
-	if user.count >= maxConnections {
-		if user.waiting.Len() == 0 {
-			return nil
-		}
-		c.evict(user.waiting.Front().Value.(*ticket))
+	t.silent = t.user.silent.PushBack(t)
+	if t.user.count++; c.closed {
+		c.evictOldest(t.user)
 	}
-	t := &ticket{conn: conn, uid: uid}
-	t.waiting = user.waiting.PushBack(t)
-	user.count++
-	if c.closed {
-		c.evict(t)
-	}
-	return t
+	return t, nil
 }
 
-// working notes that the request has arrived.
-func (c *connections) working(t *ticket) {
+// charge notes the size of a job's buffer, and fails if there is no room for it.
+func (c *connections) charge(t *ticket, bytes int) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.byUID[t.uid].waiting.Remove(t.waiting)
+	defer c.unlock()
+	user := t.user
+	if t.silent == nil {
+		return nil
+	}
+	more := connectionCost + bytes - t.silentBytes
+	user.bytes += bytes - t.bytes
+	t.bytes, t.silentBytes, user.silentBytes, c.silentBytes = bytes, t.silentBytes+more, user.silentBytes+more, c.silentBytes+more
+	for t.user != nil && user.bytes > maxJobBytes {
+		if user.silent.Front() == t.silent {
+			return fault.New(fault.Refused, fmt.Sprintf("this user's requests under way are larger than the limit of %d MiB", maxJobBytes>>20), "try again, with fewer at once")
+		}
+		c.evictOldest(user)
+	}
+	for c.silentBytes > maxSilentBytes {
+		c.evictOldest(c.heaviest())
+	}
+	return nil
+}
+
+func (c *connections) heaviest() (heaviest *userConnections) {
+	for _, user := range c.byUID {
+		if heaviest == nil || user.silentBytes > heaviest.silentBytes {
+			heaviest = user
+		}
+	}
+	return heaviest
+}
+
+// working notes that the request has arrived, and reports whether the connection
+// still has its place.
+func (c *connections) working(t *ticket) bool {
+	c.mu.Lock()
+	defer c.unlock()
+	c.endSilence(t)
+	return t.user != nil
 }
 
 func (c *connections) leave(t *ticket) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	c.remove(t)
 }
 
-// closeWaiting turns away those that have sent nothing, now and from now on.
-func (c *connections) closeWaiting() {
+// closeSilent turns away those that have sent no request, now and from now on.
+func (c *connections) closeSilent() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	c.closed = true
 	for _, user := range c.byUID {
-		for user.waiting.Len() > 0 {
-			c.evict(user.waiting.Front().Value.(*ticket))
+		for user.silent.Len() > 0 {
+			c.evictOldest(user)
 		}
 	}
 }
 
-func (c *connections) none() bool {
+func (c *connections) count() (open int, evicted uint64) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	for _, user := range c.byUID {
-		if user.count > 0 {
-			return false
-		}
+		open += user.count
 	}
-	return true
+	return open, c.evictions
 }
 
-func (c *connections) evict(t *ticket) {
+func (c *connections) evictOldest(user *userConnections) {
+	t := user.silent.Front().Value.(*ticket)
 	c.remove(t)
-	_ = t.conn.Close()
+	c.evicted = append(c.evicted, t.conn)
+	c.evictions++
+}
+
+func (c *connections) endSilence(t *ticket) {
+	if t.silent != nil {
+		t.user.silent.Remove(t.silent)
+		t.user.silentBytes -= t.silentBytes
+		c.silentBytes -= t.silentBytes
+		t.silent = nil
+	}
 }
 
 func (c *connections) remove(t *ticket) {
-	if user := c.byUID[t.uid]; !t.left {
-		t.left = true
-		user.count--
-		user.waiting.Remove(t.waiting)
+	if t.user == nil {
+		return
 	}
+	c.endSilence(t)
+	t.user.bytes -= t.bytes
+	if t.user.count--; t.user.count == 0 {
+		delete(c.byUID, t.uid)
+	}
+	t.user = nil
+}
+
+// chargedReader charges a job's ticket for the buffer that its request fills.
+type chargedReader struct {
+	from        io.Reader
+	connections *connections
+	ticket      *ticket
+	received    int
+}
+
+func (r *chargedReader) Read(room []byte) (int, error) {
+	if err := r.connections.charge(r.ticket, r.received+len(room)); err != nil {
+		return 0, err
+	}
+	n, err := r.from.Read(room)
+	r.received += n
+	return n, err
 }

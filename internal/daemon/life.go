@@ -23,6 +23,11 @@ const (
 	// replaced is in nobody's way, and sees them through.
 	stopDrain     = 3 * time.Second
 	replacedDrain = 10 * time.Minute
+	// Each later stage of a stop has its own time, so that no log, source or file
+	// system can prolong it. Together they fit Kubernetes' default grace period.
+	closeTimeout  = 3 * time.Second
+	revokeTimeout = 15 * time.Second
+	flushTimeout  = time.Second
 	maxLogSize    = 1 << 20
 )
 
@@ -51,11 +56,16 @@ type daemon struct {
 	handlers    sync.WaitGroup
 	// lastRequest is in Unix nanoseconds.
 	lastRequest atomic.Int64
+	// These are for the probes.
+	listening atomic.Bool
+	keptHouse atomic.Pointer[time.Time]
 }
 
+// run returns once the agent is closed, or should have been.
 func (d *daemon) run(signalled context.Context) error {
 	sock, err := d.claimSocket()
 	if err != nil {
+		d.agent.Broker().Close()
 		return err
 	}
 	if d.inherited {
@@ -66,25 +76,46 @@ func (d *daemon) run(signalled context.Context) error {
 	serving, abort := context.WithCancel(context.WithoutCancel(signalled))
 	d.leave, d.serving, d.released = leave, serving, make(chan struct{})
 	d.lastRequest.Store(time.Now().UnixNano())
+	d.keptHouse.Store(new(time.Now()))
+	d.listening.Store(true)
 	d.startAccepting(sock)
 	d.log.Info("listening", "socket", d.socket, "sidecar", d.sidecar, "version", version.String(), "pid", os.Getpid())
+	d.handlers.Go(func() { d.agent.Prefetch(living) })
 
-	sock = d.keepHouse(living, sock)
+	context.AfterFunc(signalled, func() { time.AfterFunc(stopDrain, abort) })
+	context.AfterFunc(living, func() { time.AfterFunc(drainAfter(context.Cause(living)), abort) })
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		last := d.keepHouse(living, sock)
+		d.stopListening(last, context.Cause(living))
+		d.handlers.Wait()
+		abort()
+		d.agent.Broker().Close()
+	}()
+	<-serving.Done()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+		d.log.Warn("some work did not end in time, and is left behind")
+	}
+	return nil
+}
 
-	cause := context.Cause(living)
+func drainAfter(cause error) time.Duration {
+	if errors.Is(cause, errUpgraded) || errors.Is(cause, errLost) {
+		return replacedDrain
+	}
+	return stopDrain
+}
+
+func (d *daemon) stopListening(sock *socket, cause error) {
+	d.listening.Store(false)
 	d.log.Info("stopping", "why", cause)
 	d.agent.Broker().ReleaseDisk()
 	sock.close()
 	close(d.released)
-	d.connections.closeWaiting()
-	drain := stopDrain
-	if errors.Is(cause, errUpgraded) || errors.Is(cause, errLost) {
-		drain = replacedDrain
-	}
-	defer time.AfterFunc(drain, abort).Stop()
-	d.handlers.Wait()
-	abort()
-	return nil
+	d.connections.closeSilent()
 }
 
 // keepHouse returns the daemon's socket once it is time to leave.
@@ -105,6 +136,7 @@ func (d *daemon) keepHouse(living context.Context, sock *socket) *socket {
 		case <-ticker.C:
 		}
 		d.agent.Sweep()
+		d.keptHouse.Store(new(time.Now()))
 		switch lost := sock.lost(); {
 		case lost && d.inherited:
 			d.leave(errLost)
@@ -124,7 +156,7 @@ func (d *daemon) keepHouse(living context.Context, sock *socket) *socket {
 func (d *daemon) listenAgain(old *socket) *socket {
 	_ = d.makeSocketDir() // claiming reports the outcome
 	sock, err := d.claimSocket()
-	if err != nil {
+	if d.listening.Store(err == nil); err != nil {
 		d.log.Error("the socket was removed and cannot be made again", "err", err)
 		return old
 	}
@@ -139,6 +171,7 @@ func (d *daemon) upgraded() bool {
 }
 
 func (d *daemon) idle() bool {
+	open, _ := d.connections.count()
 	return d.idleTimeout > 0 && time.Since(time.Unix(0, d.lastRequest.Load())) >= d.idleTimeout &&
-		d.connections.none() && !d.agent.Broker().HoldsUnrepeatableLogin()
+		open == 0 && !d.agent.Broker().HoldsUnrepeatableLogin()
 }

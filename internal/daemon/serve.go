@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -30,24 +29,24 @@ func (d *daemon) startAccepting(sock *socket) {
 	var free atomic.Int32
 	var work func()
 	work = func() {
-		buffer := make([]byte, 0, usualRequest)
+		// Only a worker that stays gets the large buffer: a flood starts many.
+		var buffer []byte
 		for {
-			fd, err := sock.accept()
-			if errors.Is(err, os.ErrClosed) {
+			c, ok := d.acceptNext(sock)
+			if !ok {
 				return
-			} else if err != nil { // out of descriptors, most likely
-				d.log.Warn("cannot accept a connection", "err", err)
-				time.Sleep(100 * time.Millisecond)
-				continue
 			}
 			if free.Add(-1) == 0 {
 				free.Add(1)
 				d.handlers.Go(work)
 			}
-			d.serve(&conn{fd: fd}, buffer, uid)
+			d.serve(c, buffer, uid)
 			if free.Add(1) > maxFreeWorkers {
 				free.Add(-1)
 				return
+			}
+			if buffer == nil {
+				buffer = make([]byte, 0, usualRequest)
 			}
 		}
 	}
@@ -55,39 +54,57 @@ func (d *daemon) startAccepting(sock *socket) {
 	d.handlers.Go(work)
 }
 
-func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
-	defer conn.Close()
-	peer, err := ipc.PeerOf(conn.fd)
-	if err != nil {
-		return
+// acceptNext returns a connection that has its place, unless the socket is
+// closed. Room is made before the next is accepted, so a flood waits in the
+// kernel's queue and not in this process's memory.
+func (d *daemon) acceptNext(sock *socket) (*requester, bool) {
+	for {
+		fd, err := sock.accept()
+		if errors.Is(err, os.ErrClosed) {
+			return nil, false
+		} else if err != nil { // out of descriptors, most likely
+			d.log.Warn("cannot accept a connection", "err", err)
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		c := &requester{conn: &conn{fd: fd}}
+		if c.peer, err = ipc.PeerOf(fd); err == nil {
+			var refusal *fault.Error
+			if c.ticket, refusal = d.connections.admit(c.peer.UID, c.conn); refusal == nil {
+				return c, true
+			}
+			d.turnAway(c, refusal)
+		}
+		_ = c.conn.Close()
 	}
-	c := &requester{conn: conn, frames: ipc.Reader{From: conn, Limit: ipc.MaxBody, Buffer: buffer}}
-	if peer.UID != ownUID {
-		c.frames.Limit = maxJobRequest
-	}
-	refuse := func(why *fault.Error) {
-		d.agent.Audit(peer, "", "", why)
-		c.Tell(&ipc.Response{Err: why})
-	}
-	ticket := d.connections.admit(peer.UID, conn)
-	if ticket == nil {
-		refuse(fault.New(fault.Refused, fmt.Sprintf("the daemon already has %d calls from this user under way", maxConnections), "try again, with fewer at once"))
-		return
-	}
-	defer d.connections.leave(ticket)
+}
 
+func (d *daemon) turnAway(c *requester, why *fault.Error) {
+	d.agent.TurnedAway(c.peer, why)
+	c.Tell(&ipc.Response{Err: why})
+}
+
+func (d *daemon) serve(c *requester, buffer []byte, ownUID int) {
+	defer c.conn.Close()
+	defer d.connections.leave(c.ticket)
+	c.frames = ipc.Reader{From: c.conn, Limit: ipc.MaxBody, Buffer: buffer}
+	if c.peer.UID != ownUID {
+		c.frames.From, c.frames.Limit = &chargedReader{from: c.conn, connections: &d.connections, ticket: c.ticket}, maxJobRequest
+	}
 	req, err := c.readRequest()
 	if why, explained := errors.AsType[*fault.Error](err); explained && d.upgraded() {
 		// A later plugin could not read our reply, but takes silence as its cue to start a daemon.
 		d.leave(errUpgraded)
 		<-d.released
 	} else if explained {
-		refuse(why)
+		d.turnAway(c, why)
 	}
-	if err != nil {
+	if err != nil || !d.connections.working(c.ticket) {
 		return
 	}
-	d.connections.working(ticket)
+	if d.sidecar { // now that nothing else can close the descriptor
+		c.peer.GIDs = groupsOf(c.conn.fd)
+	}
 	d.lastRequest.Store(time.Now().UnixNano())
 	if req.Op != api.OpStop && d.upgraded() {
 		d.leave(errUpgraded)
@@ -95,13 +112,13 @@ func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 		c.Tell(&ipc.Response{Kind: ipc.Restart})
 		return
 	}
-	reply := d.agent.Handle(d.serving, peer, req, c)
+	reply := d.agent.Handle(d.serving, c.peer, req, c)
 	if d.serving.Err() != nil && reply.Err != nil {
 		reply = &ipc.Response{Kind: ipc.Restart}
 	}
 	c.Tell(reply)
 	if req.Op == api.OpStop && reply.Err == nil {
-		conn.holdUntilExit()
+		c.conn.holdUntilExit()
 		d.leave(errStopped)
 	}
 }
@@ -109,6 +126,8 @@ func (d *daemon) serve(conn *conn, buffer []byte, ownUID int) {
 // requester is the [agent.Requester] at the other end of a connection.
 type requester struct {
 	conn   *conn
+	peer   ipc.Peer
+	ticket *ticket
 	frames ipc.Reader
 }
 

@@ -1,0 +1,39 @@
+package daemon
+
+import (
+	"io"
+	"net"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/monitor"
+)
+
+// maxHousekeepingGap is many rounds. A round takes every lock that a request
+// needs and asks no source, so only a daemon that is stuck misses them all.
+const maxHousekeepingGap = 30 * time.Second
+
+// startMonitor serves the metrics and the probes.
+func (d *daemon) startMonitor(events *monitor.Events) (io.Closer, error) {
+	listener, err := net.Listen("tcp", d.metricsAddress)
+	if err != nil {
+		return nil, fault.Wrap(fault.Usage, err, "cannot listen at --metrics-address", "choose a free port on an address of this machine")
+	}
+	d.log.Info("serving metrics", "address", listener.Addr().String())
+	sidecar := monitor.Sidecar{Health: d.agent.Health, NotLive: d.notLive, NotReady: d.notReady, Connections: d.connections.count}
+	return monitor.Serve(listener, sidecar, events, d.log), nil
+}
+
+func (d *daemon) notLive() string {
+	if last := d.keptHouse.Load(); last != nil && time.Since(*last) > maxHousekeepingGap {
+		return "the daemon is stuck"
+	}
+	return ""
+}
+
+func (d *daemon) notReady() string {
+	if !d.listening.Load() {
+		return "the socket is not open"
+	}
+	return d.agent.NotReady()
+}

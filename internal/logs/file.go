@@ -1,0 +1,52 @@
+package logs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// File appends to whatever file has its path at the time, so a log may be
+// rotated by renaming or removing it. One goroutine may write at a time.
+type File struct {
+	path   string
+	file   *os.File
+	opened fs.FileInfo
+}
+
+// OpenFile creates the file if need be. A named pipe may get its reader later.
+func OpenFile(path string) (*File, error) {
+	f := &File{path: path}
+	if err := f.reopen(); err != nil {
+		if info, _ := os.Stat(path); !errors.Is(err, syscall.ENXIO) || info == nil || info.Mode()&fs.ModeNamedPipe == 0 {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (f *File) Write(text []byte) (int, error) {
+	if present, err := os.Stat(f.path); err != nil || f.file == nil || !os.SameFile(present, f.opened) {
+		if err := f.reopen(); err != nil {
+			return 0, err
+		}
+	}
+	return f.file.Write(text)
+}
+
+func (f *File) reopen() error {
+	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return err
+	}
+	opened, err := file.Stat()
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	if f.file != nil {
+		_ = f.file.Close()
+	}
+	f.file, f.opened = file, opened
+	return nil
+}
