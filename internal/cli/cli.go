@@ -72,6 +72,7 @@ func commandNames() (names []string) {
 type session struct {
 	ctx            context.Context
 	stdin          *os.File
+	typed          *lineReader
 	stdout, stderr *output
 	client         client.Client
 	// config is the value of --config.
@@ -83,7 +84,7 @@ type session struct {
 
 // Run runs the command that args name.
 func Run(ctx context.Context, args []string, stdin, stdout, stderr *os.File) error {
-	s := &session{ctx: ctx, stdin: stdin, stdout: newOutput(stdout), stderr: newOutput(stderr)}
+	s := &session{ctx: ctx, stdin: stdin, typed: newLineReader(stdin), stdout: newOutput(stdout), stderr: newOutput(stderr)}
 	if len(args) > 0 && args[0] == completeArg {
 		return complete(s, args[1:])
 	}

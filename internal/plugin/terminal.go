@@ -33,3 +33,16 @@ func ioctl(fd int, request uintptr, result unsafe.Pointer) bool {
 	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), request, uintptr(result))
 	return errno == 0
 }
+
+// HideTyping turns the terminal's echo off, and returns the way back. Lines are
+// still edited by the terminal, so that other callers see no full-screen program.
+func HideTyping() (show func()) {
+	var before syscall.Termios
+	if !ioctl(syscall.Stdin, getModes, unsafe.Pointer(&before)) {
+		return func() {}
+	}
+	hidden := before
+	hidden.Lflag &^= syscall.ECHO
+	ioctl(syscall.Stdin, setModes, unsafe.Pointer(&hidden))
+	return func() { ioctl(syscall.Stdin, setModes, unsafe.Pointer(&before)) }
+}

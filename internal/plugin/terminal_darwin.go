@@ -2,4 +2,4 @@ package plugin
 
 import "syscall"
 
-const getModes = syscall.TIOCGETA
+const getModes, setModes = syscall.TIOCGETA, syscall.TIOCSETA

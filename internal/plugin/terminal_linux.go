@@ -2,4 +2,4 @@ package plugin
 
 import "syscall"
 
-const getModes = syscall.TCGETS
+const getModes, setModes = syscall.TCGETS, syscall.TCSETS

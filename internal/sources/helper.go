@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
 // Helper is a program of the user's that prints the secret with which a source
@@ -17,6 +18,8 @@ type Helper struct {
 	Command, Env []string
 	// Hint says what to do when it fails.
 	Hint string
+	// Prompts says that with a terminal it may succeed where it failed without.
+	Prompts bool
 	// EveryCall keeps the answer from being cached.
 	EveryCall bool
 	// Parse reads its output, and quotes none of it.
@@ -26,7 +29,9 @@ type Helper struct {
 // Run runs the program with no terminal.
 func (h *Helper) Run(ctx context.Context, c *caller.Caller) (Login, error) {
 	output, err := c.RunHelper(ctx, h.Command, h.Env, h.Hint)
-	if err != nil {
+	if h.Prompts && fault.Is(err, fault.LoginRequired) {
+		return Login{}, fault.From(err).Of(fault.Person)
+	} else if err != nil {
 		return Login{}, err
 	}
 	return h.Parse(output)

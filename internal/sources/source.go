@@ -74,16 +74,8 @@ type LoginRequest struct {
 	// RenewOnly says that the caller's files cannot be read just now, so nothing
 	// but Previous may be used.
 	RenewOnly bool `json:"renewOnly,omitempty"`
-	// Person is set only by `kube-cred login`, and only for stage 0.
+	// Person is set only in the caller's own process, and only for stage 0.
 	Person Person `json:"-"`
-}
-
-// Person is the user at a terminal.
-type Person interface {
-	// Ask shows the prompt and returns the trimmed answer.
-	Ask(ctx context.Context, prompt string) (string, error)
-	// Visit shows the address and tries to open it in a browser.
-	Visit(ctx context.Context, url string) error
 }
 
 // Discoverer is a source that looks up its cluster's endpoint in a step of its

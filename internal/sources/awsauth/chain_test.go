@@ -96,23 +96,23 @@ func TestMFA(t *testing.T) {
 		"[profile admin]\nrole_arn = "+admin+"\nsource_profile = default\n")
 
 	s.mustFail(sources.LoginRequest{}, fault.LoginRequired, "kube-cred login")
-	s.mustFail(sources.LoginRequest{Person: typist(secret)}, fault.Usage, "six digits")
+	s.mustFail(sources.LoginRequest{Person: testbed.Person{Types: secret}}, fault.Usage, "six digits")
 	s.aws.SetMFACode("device", "123456")
-	login := s.mustLogin(sources.LoginRequest{Person: typist("123456")})
+	login := s.mustLogin(sources.LoginRequest{Person: testbed.Person{Types: "123456"}})
 	if !login.Unrepeatable || time.Until(login.Expires) < 11*time.Hour {
 		t.Errorf("Unrepeatable = %t, Expires = %v", login.Unrepeatable, login.Expires)
 	}
 	if again := s.mustLogin(sources.LoginRequest{Previous: &login}); !bytes.Equal(again.Data, login.Data) {
 		t.Error("a session that takes a code was not returned as it is")
 	}
-	s.mustFail(sources.LoginRequest{Person: typist("123456")}, fault.Refused, "a code works once")
+	s.mustFail(sources.LoginRequest{Person: testbed.Person{Types: "123456"}}, fault.Refused, "a code works once")
 	if calls := s.aws.Calls("AssumeRole"); calls != 2 {
 		t.Errorf("%d AssumeRole calls, want one for each code", calls)
 	}
 
 	s.export("AWS_PROFILE=admin")
 	s.aws.SetMFACode("device", "654321")
-	login = s.mustLogin(sources.LoginRequest{Person: typist("654321")})
+	login = s.mustLogin(sources.LoginRequest{Person: testbed.Person{Types: "654321"}})
 	for range 2 {
 		renewed := s.mustLogin(sources.LoginRequest{Previous: &login})
 		if bytes.Equal(renewed.Data, login.Data) || !renewed.Unrepeatable || fakeaws.Principal(renewed.Subject) != admin {

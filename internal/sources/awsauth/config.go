@@ -25,6 +25,8 @@ type Options struct {
 	Profile  string
 	Region   string
 	CABundle string
+	// SSOSession, SSOAccount and SSORole name an identity in place of a profile.
+	SSOSession, SSOAccount, SSORole string
 }
 
 // Config is a caller's AWS settings, as they were when it was loaded.
@@ -86,6 +88,10 @@ func (cfg *Config) sharedFile(variable, name string) string {
 
 func (cfg *Config) selectProfile() error {
 	name := "default"
+	if cfg.options.SSOSession != "" { // which means the same in every shell
+		cfg.selected = cfg.profile(name)
+		return nil
+	}
 	for _, variable := range []string{"AWS_DEFAULT_PROFILE", "AWS_PROFILE"} {
 		if value, ok := cfg.caller.LookupEnv(variable); ok {
 			name, cfg.namedBy = value, variable

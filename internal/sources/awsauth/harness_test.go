@@ -1,7 +1,6 @@
 package awsauth_test
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -111,10 +110,3 @@ func (s *shell) mustFail(req sources.LoginRequest, code fault.Code, phrase strin
 		s.Errorf("got exit %d, want %d with %q:\n%s", fault.From(err).Code, code, phrase, report)
 	}
 }
-
-// typist answers every question with the same text.
-type typist string
-
-func (t typist) Ask(context.Context, string) (string, error) { return string(t), nil }
-
-func (typist) Visit(context.Context, string) error { return nil }

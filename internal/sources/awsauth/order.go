@@ -16,6 +16,11 @@ func (cfg *Config) Chain() (*Chain, error) {
 	if err != nil {
 		return nil, err
 	}
+	if role, ok := chain.first.(ssoRole); ok {
+		if err := role.checkLoggedIn(); err != nil {
+			return nil, err
+		}
+	}
 	if cfg.env("AWS_ACCESS_KEY") != "" && cfg.env("AWS_ACCESS_KEY_ID") == "" {
 		chain.warnings = append(chain.warnings, "AWS_ACCESS_KEY is ignored, as by the AWS CLI, although Terraform's AWS provider may use it: export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
 	}
@@ -23,6 +28,10 @@ func (cfg *Config) Chain() (*Chain, error) {
 }
 
 func (cfg *Config) choose() (*Chain, error) {
+	if cfg.options.SSOSession != "" {
+		role, err := cfg.ssoSession()
+		return cfg.newChain("SSO session "+role.session, role, nil), err
+	}
 	useVariables := cfg.options.Profile == ""
 	if useVariables && cfg.env("AWS_ACCESS_KEY_ID") != "" {
 		return cfg.exportedChain()

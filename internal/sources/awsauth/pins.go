@@ -9,7 +9,7 @@ func (cfg *Config) RegionSetting() string { return cfg.region }
 // define it. It is pinned as AWS_PROFILE, as by `aws eks update-kubeconfig`,
 // because --profile would shut out the keys that aws-vault and its like export.
 func (cfg *Config) ProfilePins() (pins []sources.Pin, note string) {
-	if cfg.options.Profile == "" {
+	if cfg.options.Profile == "" && cfg.options.SSOSession == "" {
 		var origin string
 		if chain, err := cfg.Chain(); err == nil {
 			origin = chain.origin

@@ -49,7 +49,7 @@ func (p process) identify(login *sources.Inputs) { login.Add("process") }
 func (p process) keys(_ context.Context, answer sources.Login) (Keys, error) { return KeysOf(answer) }
 
 func (p process) helper() *sources.Helper {
-	helper := &sources.Helper{Command: p.argv, Hint: p.hint(), Parse: p.parse}
+	helper := &sources.Helper{Command: p.argv, Hint: p.hint(), Prompts: true, Parse: p.parse}
 	program, _ := p.caller.LookPath(p.argv[0])
 	helper.Inputs.Add(program)
 	helper.Inputs.Add(p.argv...)

@@ -3,10 +3,9 @@ package awsauth
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,12 +18,13 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
-// ssoRole is a role reached with the token that `aws sso login` saved.
+// ssoRole is a role reached with the token of a portal's login.
 type ssoRole struct {
-	cfg                            *Config
-	profile, account, role, region string
-	path                           string
-	token                          ssoToken
+	portal
+	// profile is empty if flags name the session.
+	profile, account, role string
+	// token is zero if nobody is logged in.
+	token ssoToken
 }
 
 type ssoToken struct {
@@ -36,7 +36,7 @@ type ssoToken struct {
 }
 
 func (cfg *Config) sso(p profile) (provider, error) {
-	s := ssoRole{cfg: cfg, profile: p.name, account: p.get("sso_account_id"), role: p.get("sso_role_name")}
+	s := ssoRole{profile: p.name, account: p.get("sso_account_id"), role: p.get("sso_role_name")}
 	if s.account == "" && s.role == "" {
 		return nil, nil
 	}
@@ -53,42 +53,100 @@ func (cfg *Config) sso(p profile) (provider, error) {
 		}
 	}
 	s.account, s.role = cmp.Or(s.account, session["sso_account_id"]), cmp.Or(s.role, session["sso_role_name"])
-	if s.region = cmp.Or(p.get("sso_region"), session["sso_region"]); !isRegion(s.region) {
+	s.portal = portal{
+		cfg: cfg, session: p.get("sso_session"), scopes: scopesOf(session),
+		startURL: cmp.Or(p.get("sso_start_url"), session["sso_start_url"]), region: cmp.Or(p.get("sso_region"), session["sso_region"]),
+	}
+	if !isRegion(s.region) {
 		return nil, p.invalid("has an sso_region that is not a region")
 	}
-	name := sha1.Sum([]byte(cmp.Or(p.get("sso_session"), p.get("sso_start_url"))))
-	s.path = filepath.Join(cfg.caller.Home(), ".aws", "sso", "cache", fmt.Sprintf("%x.json", name))
-	text, err := cfg.caller.ReadFile(s.path)
-	if err != nil || json.Unmarshal(text, &s.token) != nil || s.token.AccessToken == "" {
-		return nil, fault.New(fault.LoginRequired, "profile "+p.name+" has no SSO login", s.hint())
-	}
-	return s, nil
+	return s.withToken(), nil
 }
 
-func (s ssoRole) String() string { return "the SSO login of profile " + s.profile }
+// ssoSession returns the role that the options name, with no profile.
+func (cfg *Config) ssoSession() (ssoRole, error) {
+	name := cfg.options.SSOSession
+	session := cfg.section("sso-session", name)
+	p := portal{cfg: cfg, session: name, startURL: session["sso_start_url"], region: session["sso_region"], scopes: scopesOf(session)}
+	if p.startURL == "" || p.region == "" || !isRegion(p.region) {
+		return ssoRole{}, fault.New(fault.Usage, fmt.Sprintf("the AWS config file has no sso-session %q with an sso_start_url and an sso_region", name),
+			"add those two settings to ~/.aws/config, under [sso-session NAME]")
+	}
+	return ssoRole{portal: p, account: cfg.options.SSOAccount, role: cfg.options.SSORole}.withToken(), nil
+}
 
-func (s ssoRole) hint() string { return "run `aws sso login --profile " + shell.Join(s.profile) + "`" }
+// scopesOf gives every session the scope without which there is no refresh token.
+func scopesOf(session map[string]string) []string {
+	if session == nil {
+		return nil
+	}
+	return strings.Fields(strings.ReplaceAll(cmp.Or(session["sso_registration_scopes"], accountScope), ",", " "))
+}
+
+func (s ssoRole) withToken() ssoRole {
+	if text, err := s.cfg.caller.ReadFile(s.path()); err != nil || json.Unmarshal(text, &s.token) != nil {
+		s.token = ssoToken{}
+	}
+	return s
+}
+
+func (s ssoRole) checkLoggedIn() error {
+	if s.token.AccessToken == "" {
+		return fault.New(fault.LoginRequired, s.owner()+" has no SSO login", s.hint()).Of(fault.Person)
+	}
+	return nil
+}
+
+func (s ssoRole) owner() string {
+	if s.profile == "" {
+		return "session " + s.session
+	}
+	return "profile " + s.profile
+}
+
+func (s ssoRole) String() string { return "the SSO login of " + s.owner() }
+
+func (s ssoRole) hint() string {
+	if s.profile == "" {
+		return "run `" + shell.Join("aws", "sso", "login", "--sso-session", s.session) + "`"
+	}
+	return "run `" + shell.Join("aws", "sso", "login", "--profile", s.profile) + "`"
+}
+
+// forPerson marks an error that a new login at the portal would end.
+func forPerson(err error) error {
+	if fault.Is(err, fault.LoginRequired) {
+		return fault.From(err).Of(fault.Person)
+	}
+	return err
+}
 
 func (s ssoRole) identify(login *sources.Inputs) {
-	login.Add("sso", s.path, s.account, s.role, s.cfg.EndpointURL("sso"))
+	login.Add("sso", s.path(), s.account, s.role, s.cfg.EndpointURL("sso"))
 	login.AddSecret(s.token.AccessToken)
 }
 
-func (s ssoRole) keys(ctx context.Context, _ sources.Login) (Keys, error) {
+// portalAPI returns a client, with the token that its calls take.
+func (s ssoRole) portalAPI(ctx context.Context) (*sso.Client, string, error) {
 	client, err := s.cfg.HTTPClient()
 	if err != nil {
-		return Keys{}, err
+		return nil, "", err
 	}
-	token, err := s.accessToken(ctx, client)
-	if err != nil {
-		return Keys{}, err
-	}
+	token, err := s.accessToken(ctx)
 	options := sso.Options{Region: s.region, BaseEndpoint: optional(s.cfg.EndpointURL("sso")), HTTPClient: client, Retryer: s.cfg.Retryer(ctx, remote.Repeatable)}
 	options.EndpointOptions.UseFIPSEndpoint, options.EndpointOptions.UseDualStackEndpoint = s.cfg.Variant("sso")
-	reply, err := sso.New(options).GetRoleCredentials(ctx, &sso.GetRoleCredentialsInput{AccessToken: &token, AccountId: &s.account, RoleName: &s.role})
+	return sso.New(options), token, forPerson(err)
+}
+
+func (s ssoRole) keys(ctx context.Context, _ sources.Login) (Keys, error) {
+	client, token, err := s.portalAPI(ctx)
+	if err != nil {
+		return Keys{}, err
+	}
+	reply, err := client.GetRoleCredentials(ctx, &sso.GetRoleCredentialsInput{AccessToken: &token, AccountId: &s.account, RoleName: &s.role})
 	subject := "SSO role " + s.role + " in account " + s.account
 	if err != nil {
-		return Keys{}, Failure("AWS SSO", "use "+subject, err, s.hint()+", and check that the role is assigned to you")
+		return Keys{}, forPerson(Failure("AWS SSO", "use "+subject, err, s.hint()+", and check that the role is assigned to you"))
 	}
 	keys := reply.RoleCredentials
 	if keys == nil {
@@ -108,26 +166,28 @@ func (t ssoToken) needsRefresh() bool {
 	return left <= 0 || left <= time.Minute && t.RefreshToken != ""
 }
 
-func (s ssoRole) accessToken(ctx context.Context, client aws.HTTPClient) (string, error) {
+func (s ssoRole) accessToken(ctx context.Context) (string, error) {
 	if !s.token.needsRefresh() {
 		return s.token.AccessToken, nil
 	}
-	token, err := refreshSaved(ctx, s.cfg.caller, s.path, func(ctx context.Context, saved ssoToken) (ssoToken, error) {
+	token, err := refreshSaved(ctx, s.cfg.caller, s.path(), func(ctx context.Context, saved ssoToken) (ssoToken, error) {
 		if !saved.needsRefresh() {
 			return saved, nil
 		}
-		return s.refresh(ctx, client, saved)
+		return s.refresh(ctx, saved)
 	})
 	return token.AccessToken, err
 }
 
-func (s ssoRole) refresh(ctx context.Context, client aws.HTTPClient, token ssoToken) (ssoToken, error) {
+func (s ssoRole) refresh(ctx context.Context, token ssoToken) (ssoToken, error) {
 	if token.RefreshToken == "" {
 		return token, fault.New(fault.LoginRequired, s.String()+" has expired", s.hint())
 	}
-	options := ssooidc.Options{Region: s.region, BaseEndpoint: optional(s.cfg.EndpointURL("sso_oidc")), HTTPClient: client, Retryer: s.cfg.Retryer(ctx, remote.Once)}
-	options.EndpointOptions.UseFIPSEndpoint, options.EndpointOptions.UseDualStackEndpoint = s.cfg.Variant("sso_oidc")
-	reply, err := ssooidc.New(options).CreateToken(ctx, &ssooidc.CreateTokenInput{
+	client, err := s.client(ctx)
+	if err != nil {
+		return token, err
+	}
+	reply, err := client.CreateToken(ctx, &ssooidc.CreateTokenInput{
 		GrantType: aws.String("refresh_token"), ClientId: &token.ClientID, ClientSecret: &token.ClientSecret, RefreshToken: &token.RefreshToken,
 	})
 	if err != nil {

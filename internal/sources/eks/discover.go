@@ -23,7 +23,7 @@ func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.L
 	if err != nil {
 		return kube.Endpoint{}, err
 	}
-	config, err := awsauth.Load(c, s.aws)
+	config, err := s.config(c)
 	if err != nil {
 		return kube.Endpoint{}, err
 	}

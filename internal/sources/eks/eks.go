@@ -50,6 +50,8 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&s.aws.Region, "region", "", "the cluster's `region` (default AWS_REGION, else the profile's)")
 	fs.StringVar(&s.account, "account", "", "the `ID` of the cluster's AWS account; an identity in any other is refused")
 	fs.StringVar(&s.aws.Profile, "profile", "", "the AWS `profile`, which then wins over exported keys")
+	fs.StringVar(&s.aws.SSOSession, "sso-session", "", "in place of a profile, the `name` of an sso-session in the AWS config file; needs --account and --sso-role")
+	fs.StringVar(&s.aws.SSORole, "sso-role", "", "`name` of the role to take in that account")
 	fs.StringVar(&s.role.ARN, "role-arn", "", "`ARN` of a role to assume before signing")
 	fs.StringVar(&s.role.ExternalID, "external-id", "", "the external `ID` that the role demands")
 	fs.StringVar(&s.role.SessionName, "session-name", "", "`name` of the role's session (default "+defaultSessionName+")")
@@ -74,6 +76,10 @@ func (s *source) Validate() error {
 		return fault.New(fault.Usage, "--external-id, --session-name and --jwt-github apply to a role, and none is given", "add --role-arn")
 	case s.role.ARN != "" && !strings.HasPrefix(s.role.ARN, "arn:"):
 		return fault.New(fault.Usage, "--role-arn is not an ARN", "write it as arn:aws:iam::ACCOUNT:role/NAME")
+	case (s.aws.SSOSession == "") != (s.aws.SSORole == ""), s.aws.SSOSession != "" && s.account == "":
+		return fault.New(fault.Usage, "--sso-session, --sso-role and --account name an identity only together", "give all three; `kube-cred clusters eks --sso-session NAME` lists them")
+	case s.aws.SSOSession != "" && cmp.Or(s.aws.Profile, s.githubAudience) != "":
+		return fault.New(fault.Usage, "--sso-session takes the place of --profile and --jwt-github", "keep one of them")
 	case s.githubAudience != "" && s.role.ExternalID != "":
 		return fault.New(fault.Usage, "a role assumed with --jwt-github takes no external ID", "drop --external-id")
 	}
@@ -88,6 +94,20 @@ func (s *source) flagRole() awsauth.Role {
 	return role
 }
 
+func (s *source) config(c *caller.Caller) (*awsauth.Config, error) {
+	options := s.aws
+	options.SSOAccount = s.account
+	return awsauth.Load(c, options)
+}
+
+func (s *source) SavedLogin(c *caller.Caller) *sources.SavedLogin {
+	config, err := s.config(c)
+	if err != nil || s.githubAudience != "" {
+		return nil
+	}
+	return config.SavedLogin()
+}
+
 func (s *source) chain(config *awsauth.Config) (*awsauth.Chain, error) {
 	if s.githubAudience != "" {
 		return config.GitHubChain(s.githubAudience, s.flagRole())
@@ -98,7 +118,7 @@ func (s *source) chain(config *awsauth.Config) (*awsauth.Chain, error) {
 // Identify keeps the cluster and the region out of the logins, so that every
 // cluster shares one session.
 func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
-	config, err := awsauth.Load(c, s.aws)
+	config, err := s.config(c)
 	if err != nil {
 		return sources.Identity{}, err
 	}
@@ -130,7 +150,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 }
 
 func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginRequest) (sources.Login, error) {
-	config, err := awsauth.Load(c, s.aws)
+	config, err := s.config(c)
 	if err != nil {
 		return sources.Login{}, err
 	}

@@ -4,13 +4,12 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
 )
 
 // Pins take the account from the cluster and not from the identity, which a
 // cluster may admit from another account.
 func (s *source) Pins(c *caller.Caller, found kube.Endpoint) sources.Pins {
-	config, err := awsauth.Load(c, s.aws)
+	config, err := s.config(c)
 	if err != nil { // the first call reports it
 		return sources.Pins{Vague: true}
 	}

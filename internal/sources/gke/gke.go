@@ -84,12 +84,20 @@ func (s *source) Validate() error {
 	return err
 }
 
-func (s *source) chain(c *caller.Caller) (*googleauth.Chain, error) {
+func (s *source) options() googleauth.Options {
 	options := s.google
 	if s.useADC {
 		options.Order = googleauth.OrderADC
 	}
-	return googleauth.Choose(c, options)
+	return options
+}
+
+func (s *source) chain(c *caller.Caller) (*googleauth.Chain, error) {
+	return googleauth.Choose(c, s.options())
+}
+
+func (s *source) SavedLogin(c *caller.Caller) *sources.SavedLogin {
+	return googleauth.SavedLogin(c, s.options())
 }
 
 // Identify keeps the cluster out of the token's inputs, since one token opens

@@ -64,6 +64,7 @@ type Chain struct {
 	Offline bool
 
 	settings    *settings
+	options     Options
 	base        credential
 	impersonate []string
 }
@@ -83,11 +84,11 @@ type credential interface {
 // never a reason to try another identity.
 func Choose(c *caller.Caller, options Options) (*Chain, error) {
 	s := &settings{caller: c}
-	chain := &Chain{settings: s}
+	chain := &Chain{settings: s, options: options}
 	var impersonate string
 	var err error
 	switch {
-	case options.Order == OrderGcloud, options.Order == "" && (options.Account != "" || s.gcloudIsSetUp()):
+	case s.followsGcloud(options):
 		chain.base, err = s.gcloudCredential(options.Account)
 		impersonate = s.property("auth", "impersonate_service_account")
 		if options.Order == "" && options.Account == "" {
@@ -102,7 +103,7 @@ func Choose(c *caller.Caller, options Options) (*Chain, error) {
 		chain.Warnings = s.misplacedDefault()
 	}
 	if err != nil {
-		return nil, err
+		return nil, chain.forPerson(err)
 	}
 	if options.Impersonate != "" {
 		impersonate = options.Impersonate
@@ -117,6 +118,10 @@ func Choose(c *caller.Caller, options Options) (*Chain, error) {
 		chain.Warnings = append(chain.Warnings, "the token in "+chain.Origin+" has no known end and cannot be renewed: for a run that may outlast it, use a login or a credentials file")
 	}
 	return chain, nil
+}
+
+func (s *settings) followsGcloud(options Options) bool {
+	return options.Order == OrderGcloud || options.Order == "" && (options.Account != "" || s.gcloudIsSetUp())
 }
 
 // ParseAccounts splits [Options.Impersonate].
@@ -150,7 +155,7 @@ func (ch *Chain) Identify(login *sources.Inputs) {
 func (ch *Chain) Token(ctx context.Context) (Token, error) {
 	token, err := ch.base.token(ctx)
 	if err != nil || len(ch.impersonate) == 0 {
-		return token, err
+		return token, ch.forPerson(err)
 	}
 	return ch.impersonateWith(ctx, token)
 }

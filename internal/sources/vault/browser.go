@@ -1,15 +1,12 @@
 package vault
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
-	"net"
-	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/browser"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
@@ -17,9 +14,9 @@ import (
 
 // These are the vault command's, so roles and identity providers already allow them.
 const (
-	callbackAddress = "127.0.0.1:8250"
-	callbackPath    = "/oidc/callback"
-	redirectURI     = "http://localhost:8250" + callbackPath
+	callbackPort = 8250
+	callbackPath = "/oidc/callback"
+	redirectURI  = "http://localhost:8250" + callbackPath
 )
 
 // logInWithBrowser runs the OIDC authorization code flow. The token stays with
@@ -28,31 +25,22 @@ func (a *access) logInWithBrowser(ctx context.Context, v *connection, person sou
 	if person == nil {
 		return session{}, fault.New(fault.LoginRequired, "Vault's OIDC login needs a person with a browser", a.lastLoginHint()).Of(fault.Person)
 	}
-	listener, err := net.Listen("tcp", callbackAddress)
+	redirect, err := browser.Listen(callbackPort, callbackPath)
 	if err != nil {
-		return session{}, fault.Wrap(fault.Other, err, "cannot wait for the browser", "finish or stop the other login that is using port 8250")
+		return session{}, err
 	}
-	defer listener.Close()
+	defer redirect.Close()
 
 	nonce := rand.Text() // ties the callback to this process
 	address, err := a.authURL(ctx, v, nonce)
 	if err != nil {
 		return session{}, err
 	}
-	state := address.Query().Get("state")
-	callbacks := make(chan url.Values, 1)
-	server := &http.Server{Handler: callbackHandler(state, callbacks), ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // ends with Close
-	defer server.Close()
-	if err := person.Visit(ctx, address.String()); err != nil {
+	form, err := redirect.Await(ctx, person, address.String(), address.Query().Get("state"))
+	if err != nil {
 		return session{}, err
 	}
-	select {
-	case <-ctx.Done():
-		return session{}, fault.New(fault.LoginRequired, "the login in the browser was not finished", "try again; over SSH, forward the callback with -L 8250:localhost:8250")
-	case form := <-callbacks:
-		return a.redeem(ctx, v, form, nonce)
-	}
+	return a.redeem(ctx, v, form, nonce)
 }
 
 func (a *access) authURL(ctx context.Context, v *connection, nonce string) (*url.URL, error) {
@@ -71,30 +59,8 @@ func (a *access) authURL(ctx context.Context, v *connection, nonce string) (*url
 	return address, nil
 }
 
-// callbackHandler passes on the first callback that belongs to this login.
-func callbackHandler(state string, callbacks chan<- url.Values) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != callbackPath || r.FormValue("state") != state {
-			http.NotFound(w, r)
-			return
-		}
-		const page = "You can close this page and go back to kube-cred.\n"
-		w.Header().Set("Content-Length", fmt.Sprint(len(page)))
-		fmt.Fprint(w, page)
-		_ = http.NewResponseController(w).Flush() // the server closes once the callback is taken
-		select {
-		case callbacks <- r.Form:
-		default:
-		}
-	}
-}
-
 func (a *access) redeem(ctx context.Context, v *connection, form url.Values, nonce string) (session, error) {
 	code, idToken := form.Get("code"), form.Get("id_token")
-	if code == "" && idToken == "" {
-		reason := cmp.Or(form.Get("error_description"), form.Get("error"), "no authorization code")
-		return session{}, fault.New(fault.Refused, fmt.Sprintf("the identity provider refused the login: %.*q", maxQuote, reason), "check that your account may use Vault's application there")
-	}
 	v.hide(code, idToken)
 	path := a.mount() + "/oidc/callback"
 	if idToken != "" {

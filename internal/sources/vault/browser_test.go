@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -23,13 +22,7 @@ import (
 )
 
 // visitor is a person who does this with the login page.
-type visitor func(page string) error
-
-func (visitor) Ask(context.Context, string) (string, error) {
-	return "", errors.New("unexpected prompt")
-}
-
-func (v visitor) Visit(_ context.Context, page string) error { return v(page) }
+func visitor(visits func(page string) error) sources.Person { return testbed.Person{Visits: visits} }
 
 func TestBrowserLogin(t *testing.T) {
 	v, reader := startVault(t, testbed.VaultOptions{})

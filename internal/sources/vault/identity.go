@@ -7,6 +7,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
 )
 
 // identify returns an identity whose logins do not depend on the source, so
@@ -47,9 +49,25 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		err = identifyGoogle(c, &id, &login)
 	case authOIDC:
 		id.NeedsPerson = true
+	case authUserpass, authLDAP:
+		login.Add(a.username)
+		id.NeedsPerson = true
 	}
 	id.Logins = append(id.Logins, login)
 	return id, err
+}
+
+// SavedLogin is that of the cloud whose identity Vault is shown.
+func (a *access) SavedLogin(c *caller.Caller) *sources.SavedLogin {
+	switch a.method {
+	case authAWS:
+		if config, err := awsauth.Load(c, awsauth.Options{}); err == nil {
+			return config.SavedLogin()
+		}
+	case authGCP:
+		return googleauth.SavedLogin(c, googleauth.Options{Order: googleauth.OrderTerraform})
+	}
+	return nil
 }
 
 func identifyCertificate(s *server, login *sources.Inputs) error {
@@ -67,6 +85,9 @@ func identifyCertificate(s *server, login *sources.Inputs) error {
 func (a *access) subject() string {
 	if a.method == authAppRole {
 		return "AppRole at " + a.mount()
+	}
+	if a.takesPassword() {
+		return cmp.Or(a.username, "a user") + " at " + a.mount()
 	}
 	return "role " + cmp.Or(a.authRole, "(default)") + " at " + a.mount()
 }

@@ -74,7 +74,7 @@ func (a *access) prolong(ctx context.Context, v *connection, req sources.LoginRe
 }
 
 func (a *access) lastLoginHint() string {
-	if a.method == authOIDC {
+	if a.needsPerson() {
 		return "run `kube-cred login` for this target"
 	}
 	return newSecretIDHint
@@ -92,6 +92,8 @@ func (a *access) logIn(ctx context.Context, v *connection, req sources.LoginRequ
 		return a.logInWithGoogle(ctx, v)
 	case authOIDC:
 		return a.logInWithBrowser(ctx, v, req.Person)
+	case authUserpass, authLDAP:
+		return a.logInWithPassword(ctx, v, req.Person)
 	default:
 		return a.submit(ctx, v, loginFields{Name: a.authRole})
 	}

@@ -23,17 +23,19 @@ const (
 	authAWS        = "aws"
 	authGCP        = "gcp"
 	authOIDC       = "oidc"
+	authUserpass   = "userpass"
+	authLDAP       = "ldap"
 )
 
 func loginMethods() []string {
-	return []string{authKubernetes, authJWT, authAppRole, authCert, authAWS, authGCP, authOIDC}
+	return []string{authKubernetes, authJWT, authAppRole, authCert, authAWS, authGCP, authOIDC, authUserpass, authLDAP}
 }
 
 // access is the settings that every source has: which Vault, and how to log in.
 type access struct {
 	addr, namespace, caFile     string
 	method, authMount, authRole string
-	tokenFile                   string
+	tokenFile, username         string
 	jwtFile, jwtEnv, jwtGitHub  string
 	roleID, secretIDFile        string
 	awsRegion, awsServerID      string
@@ -47,6 +49,7 @@ func (a *access) flags(fs *pflag.FlagSet) {
 	sources.ChoiceVar(fs, &a.method, "auth", authToken, "`method` of logging in to Vault", append([]string{authToken}, loginMethods()...)...)
 	fs.StringVar(&a.authMount, "auth-mount", "", "`path` of the auth method (default its name)")
 	fs.StringVar(&a.authRole, "auth-role", "", "`role` to log in as")
+	fs.StringVar(&a.username, "username", "", "`name` to log in with a password as (default: ask)")
 	sources.PathVar(fs, &a.tokenFile, "token-file", "`file` with a Vault token, in place of $VAULT_TOKEN and ~/.vault-token")
 	sources.PathVar(fs, &a.jwtFile, "jwt-file", "`file` with the JWT to log in with")
 	fs.StringVar(&a.jwtEnv, "jwt-env", "", "`name` of the variable with the JWT to log in with")
@@ -64,6 +67,11 @@ func (a *access) validate() error {
 	}
 	if a.addr != "" {
 		if _, err := parseAddress("--vault-addr", a.addr); err != nil {
+			return err
+		}
+	}
+	if a.username != "" {
+		if err := checkUsername(a.username); err != nil {
 			return err
 		}
 	}
@@ -92,6 +100,7 @@ func (a *access) rejectUnused() error {
 		methods []string
 	}{
 		{"--token-file", a.tokenFile != "", []string{authToken}},
+		{"--username", a.username != "", []string{authUserpass, authLDAP}},
 		{"--jwt-file", a.jwtFile != "", []string{authJWT, authKubernetes}},
 		{"--jwt-env", a.jwtEnv != "", []string{authJWT, authKubernetes}},
 		{"--jwt-github", a.jwtGitHub != "", []string{authJWT}},

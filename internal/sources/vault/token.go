@@ -183,7 +183,7 @@ func (a *access) noToken(s *server) error {
 // loginHint says how to replace a token that no longer works.
 func (a *access) loginHint(env environment) string {
 	switch {
-	case a.method == authOIDC:
+	case a.needsPerson():
 		return "run `kube-cred login` for this target"
 	case a.method != authToken:
 		return "raise the role's token_ttl and token_num_uses"

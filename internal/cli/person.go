@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/browser"
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+)
+
+// person is the [sources.Person] at a session's terminal.
+type person struct {
+	*session
+	caller    *caller.Caller
+	noBrowser bool
+}
+
+func noTerminal() error {
+	return fault.New(fault.LoginRequired, "this login needs a person, and there is no terminal", "run `kube-cred login` in a terminal")
+}
+
+func (p *person) Ask(ctx context.Context, prompt string) (string, error) {
+	return p.ask(ctx, prompt, strings.TrimSpace)
+}
+
+func (p *person) AskSecret(ctx context.Context, prompt string) (string, error) {
+	if isTerminal(p.stdin) {
+		// Ctrl-C must not leave the terminal blind.
+		interruptible, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+		defer stop()
+		defer p.stderr.printf("\n")
+		defer plugin.HideTyping()()
+		ctx = interruptible
+	}
+	return p.ask(ctx, prompt, func(line string) string { return strings.TrimRight(line, "\r\n") })
+}
+
+// errInterrupted ends the command as Ctrl-C does anywhere else.
+var errInterrupted = &exitStatus{status: 128 + int(syscall.SIGINT)}
+
+// ask also takes its answer from a pipe, as from a hardware key's tool.
+func (p *person) ask(ctx context.Context, prompt string, trim func(string) string) (string, error) {
+	if isTerminal(p.stdin) {
+		p.stderr.printf("%s: ", printable(strings.TrimRight(prompt, ": ")))
+	} else {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.client.Daemon.Timeout)
+		defer cancel()
+	}
+	switch answer := trim(p.typed.next(ctx)); {
+	case answer != "":
+		return answer, nil
+	case !isTerminal(p.stdin):
+		return "", noTerminal()
+	case ctx.Err() == context.Canceled:
+		return "", errInterrupted
+	}
+	return "", fault.New(fault.LoginRequired, "nothing was entered", "try again")
+}
+
+func (p *person) Tell(text string) { p.stderr.note("%s", printable(text)) }
+
+func (p *person) HasBrowser() bool { return !p.noBrowser && browser.Find(p.caller) != nil }
+
+func (p *person) Visit(_ context.Context, page string) error {
+	if !p.isPresent() {
+		return noTerminal()
+	}
+	if err := browser.CheckPage(page); err != nil {
+		return err
+	}
+	if !p.HasBrowser() {
+		p.stderr.note("to log in, visit\n\n    %s\n", page)
+		return nil
+	}
+	p.stderr.note("finish the login in your browser; if none opens, visit\n\n    %s\n", page)
+	browser.Find(p.caller).Open(page)
+	return nil
+}
+
+// isPresent keeps a script from waiting for a browser, unless it asked for the address.
+func (p *person) isPresent() bool {
+	return p.noBrowser || isTerminal(p.stdin) || isTerminal(p.stderr.file)
+}
+
+func (p *person) Run(ctx context.Context, argv ...string) error {
+	if !p.isPresent() {
+		return noTerminal()
+	}
+	program, found := p.caller.LookPath(argv[0])
+	if !found {
+		return caller.MissingProgram(argv[0])
+	}
+	cmd := exec.CommandContext(ctx, program, argv[1:]...)
+	cmd.Env, _ = p.caller.Process()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.stdin, p.stderr.file, p.stderr.file // stdout may be kubectl's
+	if err := cmd.Run(); err != nil {
+		return fault.Wrap(fault.LoginRequired, err, argv[0]+" failed", "see its messages above, and try again")
+	}
+	return nil
+}
+
+// lineReader reads only when asked, since a later program may want the input.
+type lineReader struct {
+	input *bufio.Reader
+	// pending is a read that outlived its prompt.
+	pending chan string
+}
+
+func newLineReader(file *os.File) *lineReader { return &lineReader{input: bufio.NewReader(file)} }
+
+// next returns "" at the end of the input, or of ctx.
+func (r *lineReader) next(ctx context.Context) string {
+	if r.pending == nil {
+		lines := make(chan string, 1)
+		r.pending = lines
+		go func() {
+			line, _ := r.input.ReadString('\n')
+			lines <- line
+		}()
+	}
+	select {
+	case line := <-r.pending:
+		r.pending = nil
+		return line
+	case <-ctx.Done():
+		return ""
+	}
+}
