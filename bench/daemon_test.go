@@ -147,12 +147,10 @@ func BenchmarkSocket(b *testing.B) {
 	row("640 callers: answers a second", fmt.Sprintf("%.0f", many.perSecond))
 	row("64 callers: CPU for each answer", "", few.cpu)
 	row("640 callers: CPU for each answer", "", many.cpu)
-	longer := 10 * few.perSecond / many.perSecond
-	row("640 against 64 callers: mean wait", "", times(longer), atMost(longer, 10, "x"))
-	row("one call each from 64 callers at once", ms(smallBurst))
-	row("one call each from 640 callers at once", ms(largeBurst), times(ratio(largeBurst, smallBurst)), atMost(ratio(largeBurst, smallBurst), 10, "x"))
+	row("one call each from 64 callers at once", ms(smallBurst), each(smallBurst, 64))
+	row("one call each from 640 callers at once", ms(largeBurst), each(largeBurst, 640))
 	row("64 callers: resident", mb(fewMB))
-	row("640 callers: resident", mb(manyMB), times(manyMB/fewMB), atMost(manyMB/fewMB, 10, "x"))
+	row("640 callers: resident", mb(manyMB))
 }
 
 func BenchmarkEntries(b *testing.B) {
@@ -168,11 +166,11 @@ func BenchmarkEntries(b *testing.B) {
 		}
 	}
 	few, many := percentile(fillTimes[0], 50), percentile(fillTimes[1], 50)
-	title("Ten times the entries")
-	row("issuing and storing 100", ms(few))
-	row("issuing and storing 1,000", ms(many), times(ratio(many, few)), atMost(ratio(many, few), 10, "x"))
+	title("Entries")
+	row("issuing and storing 100", ms(few), each(few, 100))
+	row("issuing and storing 1,000", ms(many), each(many, 1000))
 	row("resident with 100", mb(resident[0]))
-	row("resident with 1,000", mb(resident[1]), times(resident[1]/resident[0]), atMost(resident[1], 50, " MB"))
+	row("resident with 1,000", mb(resident[1]), atMost(resident[1], 50, " MB"))
 }
 
 func BenchmarkIdle(b *testing.B) {

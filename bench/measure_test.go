@@ -81,6 +81,10 @@ func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 
 func ms(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
 
+func each(total time.Duration, items int) string {
+	return fmt.Sprint(total/time.Duration(items), " each")
+}
+
 func title(text string) { fmt.Printf("\n%s\n", text) }
 
 func row(name, figure string, rest ...string) {

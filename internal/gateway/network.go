@@ -9,20 +9,23 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"golang.org/x/net/http/httpproxy"
 	"k8s.io/client-go/transport"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
 // Network is how gateways reach clusters. Those that share one share their
-// connections, and each identity's wait for access to a new cluster.
+// connections, clusters' OpenAPI documents, and each identity's wait for access to a new cluster.
 type Network struct {
 	dial *transport.DialHolder
 
 	mu sync.Mutex
 	// firstRefused is by cluster and identity.
 	firstRefused map[[2]string]time.Time
+	// trimmed is by server and CA.
+	trimmed map[[2]string]*trimmedOpenAPI
 }
 
 // NewNetwork returns one that uses this machine's.
@@ -31,7 +34,7 @@ func NewNetwork() *Network {
 }
 
 func newNetwork(dial func(ctx context.Context, network, address string) (net.Conn, error)) *Network {
-	return &Network{dial: &transport.DialHolder{Dial: dial}, firstRefused: map[[2]string]time.Time{}}
+	return &Network{dial: &transport.DialHolder{Dial: dial}, firstRefused: map[[2]string]time.Time{}, trimmed: map[[2]string]*trimmedOpenAPI{}}
 }
 
 // asCaller makes a connection use the proxy and the roots that the caller's own would.

@@ -148,7 +148,13 @@ func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.
 	}
 	var written atomic.Bool
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { written.Store(true) }}
-	resp, err := l.send(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	send := l.send
+	if asksForTypes(req) {
+		send = func(req *http.Request) (*http.Response, error) {
+			return u.locator.network.openAPIOf(l.endpoint).fetch(l, req)
+		}
+	}
+	resp, err := send(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 	if err != nil {
 		harmless := !written.Load() || req.Method == http.MethodGet && req.Header.Get("Upgrade") == ""
 		return nil, unanswered{error: cluster.Unreachable(l.endpoint, err), final: !harmless || !canResend(req)}

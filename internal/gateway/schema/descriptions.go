@@ -36,3 +36,19 @@ func dropDescriptions(node any) {
 		}
 	}
 }
+
+// TypesOnly returns an OpenAPI v2 document less its paths and its prose, neither
+// of which the kubernetes provider reads. Every definition stays.
+func TypesOnly(live []byte) ([]byte, error) {
+	var document openAPI
+	err := decodeLive(live, &document)
+	if err != nil {
+		return nil, err
+	}
+	for name, definition := range document.Definitions {
+		if document.Definitions[name], err = withoutDescriptions(definition); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(document)
+}
