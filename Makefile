@@ -1,5 +1,5 @@
 TOOLS := $(or $(KUBE_CRED_TOOLS),$(CURDIR)/.tools)
-TEST_TOOLS := lint main legacy aws providers shells monitoring
+TEST_TOOLS := lint main legacy aws azure providers shells monitoring
 
 .PHONY: build demo test tools lint fuzz soak bench schema dist
 

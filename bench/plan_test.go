@@ -43,7 +43,7 @@ func install(b *testing.B, cluster *testbed.Cluster, first, end int, crd func(i 
 }
 
 // planning returns a module of 20 manifests, whose provider has these settings.
-func planning(b *testing.B, provider, apiVersion string) contender {
+func planning(b *testing.B, provider string) contender {
 	b.Helper()
 	tf := newUser(b).Terraform(testbed.TerraformCurrent, "module")
 	tf.User.Unsetenv("KUBERNETES_EXEC_INFO")
@@ -52,8 +52,8 @@ func planning(b *testing.B, provider, apiVersion string) contender {
 }
 resource "kubernetes_manifest" "each" {
   count    = 20
-  manifest = { apiVersion = %q, kind = "Kind0", metadata = { name = "n${count.index}", namespace = "default" }, spec = { field0 = {} } }
-}`, provider, apiVersion))
+  manifest = { apiVersion = "g0.example.com/v1", kind = "Kind0", metadata = { name = "n${count.index}", namespace = "default" }, spec = { field0 = {} } }
+}`, provider))
 	tf.User.MustRun("kube-cred", "gateway", "init")
 	tf.MustRun("init")
 	return contender{user: tf.User, argv: []string{tf.Path, "plan"}}
@@ -80,8 +80,7 @@ exec {
 func BenchmarkPlanWithLargeCRDs(b *testing.B) {
 	cluster := testbed.StartCluster(b, testbed.ClusterOptions{})
 	install(b, cluster, 0, 300, func(i int) string { return largeCRD(fmt.Sprintf("g%d.example.com", i%30), fmt.Sprint("Kind", i)) })
-	const version = "g0.example.com/v1"
-	contenders := []contender{planning(b, direct(cluster), version), planning(b, throughGateway(b, cluster), version), planning(b, throughGateway(b, cluster), version)}
+	contenders := []contender{planning(b, direct(cluster)), planning(b, throughGateway(b, cluster)), planning(b, throughGateway(b, cluster))}
 	contenders[1].prepare = func() { contenders[1].user.Run("kube-cred", "gateway", "stop") }
 	contenders[2].prepare = func() { contenders[2].user.MustRun(contenders[2].argv[0], "plan") }
 	want := contenders[0].user.MustRun(contenders[0].argv[0], "plan")
@@ -103,7 +102,7 @@ func BenchmarkPlanWithManyGroups(b *testing.B) {
 		return crd(fmt.Sprintf("g%d.example.com", i), fmt.Sprint("Kind", i), `{"type":"object","properties":{"spec":{"type":"object","properties":{"field0":{"type":"object"}}}}}`)
 	}
 	declared := testbed.WriteFile(b, b.TempDir()+"/crd.json", small(0))
-	contenders := []contender{planning(b, direct(cluster), "g0.example.com/v1"), planning(b, throughGateway(b, cluster, "--crds", declared), "g0.example.com/v1")}
+	contenders := []contender{planning(b, direct(cluster)), planning(b, throughGateway(b, cluster, "--crds", declared))}
 	title("A plan of 20 manifests with --crds, by the cluster's API groups")
 	for _, groups := range [][2]int{{0, 100}, {100, 400}} {
 		install(b, cluster, groups[0], groups[1], small)

@@ -114,10 +114,11 @@ func TestKeysOutliveWhatObtainedThem(t *testing.T) {
 func TestProfilesOfOneSSOSessionRefreshItOnce(t *testing.T) {
 	t.Parallel()
 	w := newAWSWorld(t)
-	config := "[sso-session work]\nsso_start_url = https://example.awsapps.com/start\nsso_region = eu-west-1\n"
+	var profiles strings.Builder
 	for i := range 8 {
-		config += fmt.Sprintf("[profile p%d]\nsso_session = work\nsso_account_id = %s\nsso_role_name = r%[1]d\n", i, fakeaws.Account)
+		fmt.Fprintf(&profiles, "[profile p%d]\nsso_session = work\nsso_account_id = %s\nsso_role_name = r%[1]d\n", i, fakeaws.Account)
 	}
+	config := "[sso-session work]\nsso_start_url = https://example.awsapps.com/start\nsso_region = eu-west-1\n" + profiles.String()
 	w.config(config)
 	w.save(w.aws.SSOLogin(t, "work", -time.Minute))
 	w.aws.Intercept(func(http.ResponseWriter, *http.Request) bool { time.Sleep(300 * time.Millisecond); return false })

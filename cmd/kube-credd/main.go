@@ -12,8 +12,10 @@ import (
 	"github.com/kube-cred/kube-cred/internal/cli"
 	"github.com/kube-cred/kube-cred/internal/daemon"
 	"github.com/kube-cred/kube-cred/internal/gateway/shared"
+	"github.com/kube-cred/kube-cred/internal/keyring"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/supervise"
+	"github.com/kube-cred/kube-cred/internal/userfile"
 	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
@@ -24,14 +26,20 @@ func main() {
 		err = worker.Main(os.Stdin, os.Stdout)
 	case len(args) > 0 && args[0] == plugin.GatewayArg:
 		var alone agent.InProcess
+		finishEdits := userfile.LeaveSignalsToCaller()
 		err = shared.Main(context.Background(), args[1:], &alone)
 		alone.Close()
+		finishEdits()
+	case len(args) > 0 && args[0] == keyring.Arg:
+		err = keyring.Main(args[1:], os.Stdout)
 	case len(args) == 1 && args[0] == supervise.WitnessArg:
 		err = supervise.WitnessMain(os.Stdin, os.Stdout)
 	case filepath.Base(os.Args[0]) == "kube-cred" || len(args) > 0 && !strings.HasPrefix(args[0], "-"):
 		err = cli.Run(context.Background(), args, os.Stdin, os.Stdout, os.Stderr)
 	default:
+		finishEdits := userfile.LeaveSignalsToCaller()
 		err = daemon.Run(context.Background(), args, os.Stdout, os.Stderr)
+		finishEdits()
 	}
 	os.Exit(cli.Report(err, os.Stderr))
 }

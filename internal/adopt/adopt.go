@@ -37,6 +37,8 @@ type Outcome struct {
 	// LeftBecause is set if the user was left alone, and Changes if not.
 	LeftBecause error
 	Changes     []Change
+	// Note is what a changed user must know or do, if anything.
+	Note string
 }
 
 // Report is what became of a file.
@@ -62,7 +64,7 @@ func (o Options) File(ctx context.Context, path string) (report Report, err erro
 			}
 			d.Switch(name, plan.command, plan.args)
 			secrets = append(secrets, plan.secrets...)
-			report.Users = append(report.Users, Outcome{User: name, Changes: changes(before, d.User(name), plan.shownArgs(before))})
+			report.Users = append(report.Users, Outcome{User: name, Changes: changes(before, d.User(name), plan.shownArgs(before)), Note: plan.note})
 		}
 		return nil
 	}
@@ -84,6 +86,7 @@ type plan struct {
 	command string
 	args    []string
 	secrets []secretFile
+	note    string
 	// wrapped counts the words before the plugin's own arguments, if it is wrapped.
 	wrapped int
 }
@@ -133,7 +136,7 @@ func (o Options) converted(name string, user *api.AuthInfo) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	p := plan{args: slices.Clone(conversion.Args)}
+	p := plan{args: slices.Clone(conversion.Args), note: conversion.Note}
 	for _, secret := range conversion.Secrets {
 		file := placeSecret(o.SecretDir, name, conversion.Args, secret)
 		p.args, p.secrets = append(p.args, "--"+secret.Flag, file.path), append(p.secrets, file)

@@ -89,13 +89,14 @@ func (a *Agent) login(ctx context.Context, x *exchange) (api.LoginResult, error)
 		return api.LoginResult{}, fault.New(fault.Refused, "a sidecar takes no login from its callers", "give the sidecar an identity that needs no person")
 	}
 	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (api.LoginResult, error) {
+		var unsaved string
 		if req.Login != nil {
-			if err := a.broker.AcceptLogin(call, *req.Login, req.Answer); err != nil {
+			if unsaved, err = a.broker.AcceptLogin(call, *req.Login, req.Answer); err != nil {
 				return api.LoginResult{}, err
 			}
 		}
 		subject, err := a.broker.Login(ctx, call)
-		result := api.LoginResult{FindsEndpoint: call.FindsEndpoint()}
+		result := api.LoginResult{FindsEndpoint: call.FindsEndpoint(), Unsaved: unsaved}
 		if !a.isJob(x) { // a job learns nothing of the sidecar's login
 			result.Subject, result.Origin = subject, call.Identity.Origin
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 )
@@ -35,6 +36,9 @@ func (a *Agent) forgetAsOwner(x *exchange, req api.ForgetRequest) (dropped int, 
 	}
 	switch {
 	case req.All:
+		if req.Logins {
+			a.broker.ForgetSavedLogins(caller.New(x.Env, x.Dir), nil, nil)
+		}
 		return a.broker.ForgetAll(logins), nil
 	case req.ID != "":
 		return a.broker.ForgetID(req.ID, logins), nil
@@ -42,6 +46,9 @@ func (a *Agent) forgetAsOwner(x *exchange, req api.ForgetRequest) (dropped int, 
 	r, _, err := a.resolve(x)
 	if err != nil {
 		return 0, err
+	}
+	if req.Logins {
+		a.broker.ForgetSavedLogins(caller.New(x.Env, x.Dir), r.target, r.plan)
 	}
 	if r.plan != nil {
 		dropped = a.broker.ForgetPlan(r.plan, logins)

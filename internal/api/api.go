@@ -80,6 +80,8 @@ type LoginResult struct {
 	Subject       string `json:"subject,omitempty"`
 	Origin        string `json:"origin,omitempty"`
 	FindsEndpoint bool   `json:"findsEndpoint,omitempty"`
+	// Unsaved says why a person's login is only in the daemon's memory.
+	Unsaved string `json:"unsaved,omitempty"`
 }
 
 // ForgetRequest names what to drop, if the request's arguments name no target.

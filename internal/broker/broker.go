@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/loginstore"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/worker"
 )
@@ -32,6 +33,7 @@ type Broker struct {
 	cache    *cache.Cache[result]
 	workers  worker.Pool
 	helpers  helpers
+	people   loginstore.Store
 	healer   healer
 	ledger   ledger
 	outcomes outcomes
@@ -46,12 +48,13 @@ type result struct {
 
 // New returns a broker, to be closed after use.
 func New(options Options) *Broker {
-	return &Broker{options: options, cache: cache.New[result](options.CachePath, options.Log)}
+	return &Broker{options: options, people: loginstore.Store{Durable: !options.Sidecar && !options.Revoking}, cache: cache.New[result](options.CachePath, options.Log)}
 }
 
 // Sweep forgets what has expired. Call it now and then.
 func (b *Broker) Sweep() {
 	b.cache.Sweep()
+	b.people.Sweep()
 	b.helpers.sweep(b.cache)
 	b.healer.sweep(time.Now())
 	b.ledger.sweep(time.Now())
@@ -59,7 +62,9 @@ func (b *Broker) Sweep() {
 
 // HoldsUnrepeatableLogin reports whether exiting would cost a person's time or
 // a single-use secret.
-func (b *Broker) HoldsUnrepeatableLogin() bool { return b.cache.HoldsUnrepeatable() }
+func (b *Broker) HoldsUnrepeatableLogin() bool {
+	return b.cache.HoldsUnrepeatable() || b.people.HoldsUnsaved()
+}
 
 // ReleaseDisk leaves the cache file to a successor.
 func (b *Broker) ReleaseDisk() { b.cache.ReleaseDisk() }

@@ -10,6 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/loginstore"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -103,6 +104,9 @@ func (b *Broker) forgetWhere(logins Logins, matches func(cache.Entry[result]) bo
 
 func (b *Broker) dropLogins(keys []cache.Key, unrepeatable bool) {
 	for _, key := range keys {
+		if unrepeatable {
+			b.people.Forget(loginstore.Place{}, func(name, _ loginstore.Name) bool { return name == key.Name })
+		}
 		b.cache.Drop(key, func(held cache.Item[result]) bool { return held.Unrepeatable && !unrepeatable })
 	}
 }

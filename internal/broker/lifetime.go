@@ -77,6 +77,8 @@ func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.
 	switch {
 	case !login.Expires.IsZero() && login.Unrepeatable:
 		item.Grace = login.Expires.Round(0) // renewing it is tried until the last moment
+	case login.Expires.Sub(now) > 2*minRefresh: // in its last second it could issue only what is expired as printed
+		item.Expires = earliest(item.Expires, login.Expires.Round(0).Add(-minRefresh))
 	case !login.Expires.IsZero():
 	case login.Unrepeatable:
 		item.Expires = now.Add(unrepeatableLife).Round(0)

@@ -24,10 +24,11 @@ func (b *Broker) Login(ctx context.Context, call Call) (subject string, err erro
 }
 
 // AcceptLogin stores a first login that a person made, in place of any other.
-// answer is that of the target's helper, if it has one.
-func (b *Broker) AcceptLogin(call Call, login sources.Login, answer *sources.Login) error {
+// answer is that of the target's helper, if it has one. unsaved says why the
+// login is only in memory.
+func (b *Broker) AcceptLogin(call Call, login sources.Login, answer *sources.Login) (unsaved string, err error) {
 	if len(call.logins) == 0 || (answer == nil) != (call.Identity.Helper == nil) {
-		return fault.New(fault.Usage, call.Target.Label()+" has no such login", "use it without `kube-cred login`, or install kube-cred and kube-credd from one release")
+		return "", fault.New(fault.Usage, call.Target.Label()+" has no such login", "use it without `kube-cred login`, or install kube-cred and kube-credd from one release")
 	}
 	if answer != nil {
 		b.cache.Put(b.helperRequest(call), answerItem(*answer, call.Target.Refresh, time.Now()))
@@ -40,9 +41,14 @@ func (b *Broker) AcceptLogin(call Call, login sources.Login, answer *sources.Log
 			b.cache.Drop(cache.Key{Name: entry.Name}, nil)
 		}
 	}
-	b.cache.Put(b.loginRequest(call, 0), loginItem(login, call.Target.Refresh, time.Now()))
+	if call.tookPerson(0) {
+		if err := b.keepPersonsLogin(call, login); err != nil {
+			unsaved = err.Error()
+		}
+	}
+	b.cache.Put(b.loginRequest(call, 0), loginItem(withoutRenewal(login), call.Target.Refresh, time.Now()))
 	b.cache.Recover()
-	return nil
+	return unsaved, nil
 }
 
 // login returns a stage's login, no older than since, and when it was made.
@@ -63,20 +69,27 @@ func (b *Broker) login(ctx context.Context, call Call, stage int, since time.Tim
 func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
 	pick := func(p *Plan) keyed { return p.logins[stage] }
 	req := b.request(call, pick, func(ctx context.Context, from attempt) (cache.Item[result], error) {
-		made, err := withLogin(ctx, b, call, stage-1, func(parent sources.Login) (worker.Result, error) {
+		made, err := withLogin(ctx, b, call, stage-1, func(parent sources.Login) (sources.Login, error) {
 			ask := sources.LoginRequest{Stage: stage, Parent: parent, RenewOnly: from.renewOnly}
 			if from.previous != nil {
 				ask.Previous = from.previous.Login
 			}
-			return b.run(ctx, call, call.logins[stage], worker.Step{Kind: worker.Login, LoginRequest: ask})
+			step := func(ctx context.Context, ask sources.LoginRequest) (sources.Login, error) {
+				made, err := b.run(ctx, call, call.logins[stage], worker.Step{Kind: worker.Login, LoginRequest: ask})
+				return made.Login, err
+			}
+			if call.tookPerson(stage) {
+				return b.renewPersonsLogin(ctx, call, ask, step)
+			}
+			return step(ctx, ask)
 		})
 		if err != nil {
 			return cache.Item[result]{}, inLogin(err)
 		}
 		if stage == len(call.logins)-1 { // earlier ones are another service's
-			b.remember(call, made.Login, kube.Credential{})
+			b.remember(call, made, kube.Credential{})
 		}
-		return loginItem(made.Login, call.Target.Refresh, time.Now()), nil
+		return loginItem(made, call.Target.Refresh, time.Now()), nil
 	})
 	req.AwaitRefresh = true
 	return req
@@ -96,6 +109,7 @@ func withLogin[T any](ctx context.Context, b *Broker, call Call, stage int, work
 	}
 	dead := fault.IsAbout(err, fault.EndedLogin) && stage >= 0 && stage == len(call.logins)-1
 	if dead {
+		b.people.EndDead(call.logins[stage].key.Name, login)
 		b.cache.Drop(call.logins[stage].key, func(held cache.Item[result]) bool { return held.Fetched.After(made) })
 	}
 	if stage < 0 || !made.Before(began) || login.Unrepeatable && !dead {

@@ -21,7 +21,7 @@ func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	identity := &call.Identity
 	ended := !identity.LoginEnds.IsZero() && time.Now().After(identity.LoginEnds)
 	switch {
-	case isHeld(keyed{key: b.credentialRequest(call).Key}) || slices.ContainsFunc(call.logins, isHeld):
+	case isHeld(keyed{key: b.credentialRequest(call).Key}) || slices.ContainsFunc(call.logins, isHeld) || b.holdsPersonsLogin(call):
 	case identity.NeedsPerson || ended && !identity.LoginMayRenew:
 		return api.Readiness{State: api.NeedsLogin}
 	case ended || identity.Presumed || isPlugin || identity.Helper != nil:

@@ -158,6 +158,9 @@ func (a *adoption) print(out *output, file string, report adopt.Report) (written
 			}
 			written = append(written, change.After)
 		}
+		if outcome.Note != "" {
+			out.printf("   note: %s\n", outcome.Note)
+		}
 	}
 	switch users := counted(changed, "user"); {
 	case changed == 0:

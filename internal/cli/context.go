@@ -3,13 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -106,9 +106,6 @@ func contextNames(onlyOurs bool) (names []string) {
 	return names
 }
 
-// secretName matches the variables and flags that tools take a secret in.
-var secretName = regexp.MustCompile(`(?i)(secret|token|password|passphrase|credentials|(access|api|private)[-_]key|secret[-_]id)$`)
-
 // refuseSecrets keeps what a context may hold out of text that is to be committed.
 func (s *session) refuseSecrets() error {
 	if s.context == nil {
@@ -118,13 +115,13 @@ func (s *session) refuseSecrets() error {
 		return fault.New(fault.Refused, fmt.Sprintf("the context %q sets %s, which may be a secret and would be written out", s.context.Name, name), "name a target instead, and set that in the environment")
 	}
 	for _, variable := range s.context.Env {
-		if secretName.MatchString(variable.Name) && variable.Value != "" && !strings.HasPrefix(variable.Value, "/") {
+		if sources.NamedLikeSecret(variable.Name) && variable.Value != "" && !strings.HasPrefix(variable.Value, "/") {
 			return refusal(variable.Name)
 		}
 	}
 	inPlugin := false // no flag of our own takes a secret
 	for _, arg := range s.context.Args {
-		if name, _, _ := strings.Cut(arg, "="); inPlugin && strings.HasPrefix(name, "-") && secretName.MatchString(name) {
+		if name, _, _ := strings.Cut(arg, "="); inPlugin && strings.HasPrefix(name, "-") && sources.NamedLikeSecret(name) {
 			return refusal(name)
 		}
 		inPlugin = inPlugin || arg == "--"

@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/loginstore"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 )
@@ -66,9 +68,16 @@ func describeDaemon(info api.Info) string {
 	return fmt.Sprintf("%s, pid %d, version %s", kind, info.PID, info.Version)
 }
 
-func (s *session) stopDaemon() error {
+// stopDaemon also ends the sessions that were saved for a daemon that crashes.
+func (s *session) stopDaemon() (err error) {
+	var stopped api.Info
+	defer func() {
+		if err == nil && !stopped.Sidecar {
+			loginstore.PlaceOf(caller.Self()).EndSessions()
+		}
+	}()
 	s.client.Daemon.Timeout = min(s.client.Daemon.Timeout, stopAnswerWait)
-	_, err := s.client.Control(api.OpStop)
+	stopped, err = s.client.Control(api.OpStop)
 	if silence, frozen := errors.AsType[plugin.Silence](err); frozen && endFrozen(silence.Peer) {
 		s.stderr.note("the daemon, pid %d, did not answer and was ended with a signal", silence.Peer.PID)
 		return nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -16,7 +18,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/suggest"
-	"github.com/spf13/pflag"
 )
 
 func gatewayCommand() command {

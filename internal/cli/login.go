@@ -54,6 +54,8 @@ type loggedIn struct {
 	subject string
 	// ends is zero unless a person has just made a login that the daemon keeps.
 	ends time.Time
+	// unsaved says why such a login is only in memory.
+	unsaved string
 }
 
 func (l loggedIn) String() string {
@@ -63,6 +65,9 @@ func (l loggedIn) String() string {
 	}
 	if !l.ends.IsZero() {
 		message += " for " + roughly(time.Until(l.ends))
+	}
+	if l.unsaved != "" {
+		message += "; the login is only in the daemon's memory, because " + printable(l.unsaved)
 	}
 	return message
 }
@@ -184,8 +189,10 @@ func (s *session) handOver(ref target.Ref, ask api.LoginRequest) (loggedIn, erro
 	switch {
 	case err != nil:
 		return loggedIn{}, err
+	case ask.Login != nil && ask.Login.Renewal != "": // it outlives its token
+		return loggedIn{subject: result.Subject, unsaved: result.Unsaved}, nil
 	case ask.Login != nil:
-		return loggedIn{result.Subject, ask.Login.Expires}, nil
+		return loggedIn{result.Subject, ask.Login.Expires, result.Unsaved}, nil
 	}
 	access, err := s.client.Access(ref.Args(), api.AccessRequest{}) // an exec plugin logs in as it issues
 	return loggedIn{subject: cmp.Or(result.Subject, access.Credential.Subject)}, err

@@ -21,7 +21,7 @@ func (s *session) refs(args []string) ([]target.Ref, error) {
 		_, ref, err := s.in(s.context)
 		return []target.Ref{ref}, err
 	}
-	if target.SourceIndex(args) >= 0 {
+	if target.SourceIndex(args) >= 0 && !s.namesOwnTarget(args[0]) {
 		ref, err := target.ParseRef(args)
 		ref.Config = s.config
 		return []target.Ref{ref}, err
@@ -44,6 +44,16 @@ func (s *session) refs(args []string) ([]target.Ref, error) {
 		return nil, fault.New(fault.Usage, "no target is named", "start with a name from the config file, or with a source and its flags")
 	}
 	return refs, nil
+}
+
+// namesOwnTarget reports whether a source's name was a target's before there was such a source.
+func (s *session) namesOwnTarget(word string) bool {
+	if source, _ := target.LookupSource(word); !source.AfterVersion1 {
+		return false
+	}
+	c := s.client.Caller()
+	config, err := new(target.Resolver).Load(c, target.ConfigPaths(c, s.config))
+	return err == nil && slices.Contains(config.Names(), word) || s.usesSidecar()
 }
 
 // ref reads a single TARGET.

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"testing"
 
+	apidiscovery "k8s.io/api/apidiscovery/v2"
+
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/testbed"
-	apidiscovery "k8s.io/api/apidiscovery/v2"
 )
 
 // discover lists every resource that the two aggregated documents name.

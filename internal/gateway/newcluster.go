@@ -5,8 +5,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/kube"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 const (

@@ -14,7 +14,10 @@ import (
 const GatewayArg = "__gateway"
 
 // A gateway's socket is GatewayPrefix, its port and GatewaySuffix, in [GatewayDir].
-const GatewayPrefix, GatewaySuffix = "gateway-", ".sock"
+const (
+	GatewayPrefix = "gateway-"
+	GatewaySuffix = ".sock"
+)
 
 // GatewayDir returns where this uid's gateways have their sockets. A port belongs
 // to the machine, so the place is the same whatever a caller's home or session.

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/kube-cred/kube-cred/internal/ipc"
 	"golang.org/x/sys/unix"
+
+	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
 // Detach prepares a process that the plugin started in the background.

@@ -23,6 +23,13 @@ type Login struct {
 	// Unrepeatable says that it took a person or a single-use secret. The
 	// daemon then keeps it, renews it even while unused, and stays running.
 	Unrepeatable bool `json:"unrepeatable,omitempty"`
+	// Renewal is a secret that obtains the next login even after Expires, such
+	// as a refresh token. It is for a first login that [Identity.NeedsPerson],
+	// which is then not Unrepeatable. It comes back as [LoginRequest.Renewal].
+	Renewal string `json:"renewal,omitempty"`
+	// Unusable comes with a Renewal alone: the old one was spent and this is its
+	// successor, but the rest of the answer was no good.
+	Unusable *fault.Error `json:"unusable,omitempty"`
 }
 
 // Encode stores a source's own struct in a login.

@@ -32,6 +32,8 @@ type Definition struct {
 	FindName func(args []string) int
 	// Convert is for a source that replaces other tools in a kubeconfig.
 	Convert Converter
+	// AfterVersion1 says that a user's target may have had its name first.
+	AfterVersion1 bool
 	// StoresEndpoint says that the credential may come with its endpoint.
 	StoresEndpoint bool
 	// ShortenHint says how to get a shorter life, where the user decides it.
@@ -71,6 +73,10 @@ type LoginRequest struct {
 	// Previous is this stage's ageing but still valid login, to be renewed or
 	// replaced. A source that can do neither returns it as it is.
 	Previous *Login `json:"previous,omitempty"`
+	// Renewal is the latest [Login.Renewal]. No other step has it meanwhile. The
+	// new login must carry its successor, or it again. Only an error about
+	// [fault.EndedLogin] drops it.
+	Renewal string `json:"renewal,omitempty"`
 	// RenewOnly says that the caller's files cannot be read just now, so nothing
 	// but Previous may be used.
 	RenewOnly bool `json:"renewOnly,omitempty"`

@@ -4,16 +4,18 @@ import (
 	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/aks"
 	"github.com/kube-cred/kube-cred/internal/sources/eks"
 	"github.com/kube-cred/kube-cred/internal/sources/exec"
 	"github.com/kube-cred/kube-cred/internal/sources/file"
 	"github.com/kube-cred/kube-cred/internal/sources/gke"
+	"github.com/kube-cred/kube-cred/internal/sources/oidc"
 	"github.com/kube-cred/kube-cred/internal/sources/vault"
 )
 
 // Sources returns every source, in the order that help lists them.
 func Sources() []sources.Definition {
-	return append(vault.Definitions(), eks.Definition(), gke.Definition(), file.Definition(), exec.Definition())
+	return append(vault.Definitions(), eks.Definition(), gke.Definition(), aks.Definition(), oidc.Definition(), file.Definition(), exec.Definition())
 }
 
 // SourceNames returns the names of [Sources].

@@ -40,13 +40,17 @@ func installed(tb testing.TB, set, name string) string {
 	tb.Helper()
 	path := filepath.Join(toolSet(set), name)
 	if _, err := os.Stat(path); err != nil {
-		problem := fmt.Sprintf("%s is not installed: run scripts/tools.sh %s", name, set)
-		if os.Getenv("CI") == "true" {
-			tb.Fatal(problem)
-		}
-		Skip(tb, problem)
+		missing(tb, fmt.Sprintf("%s is not installed: run scripts/tools.sh %s", name, set))
 	}
 	return path
+}
+
+func missing(tb testing.TB, problem string) {
+	tb.Helper()
+	if os.Getenv("CI") == "true" {
+		tb.Fatal(problem)
+	}
+	Skip(tb, problem)
 }
 
 // Skip skips the test, and says why even without -v.

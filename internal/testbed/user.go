@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -52,6 +53,9 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 	}
 	u.SetPairs(noMetadata(tb)...)
 	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+SystemPath(tb), "CHECKPOINT_DISABLE=1", "KUBE_CRED_GATEWAY_DIR="+u.RuntimeDir+"/kube-cred")
+	if runtime.GOOS == "darwin" { // where the keychain is found without any variable
+		u.Setenv("KUBE_CRED_KEYRING", "0")
+	}
 	for _, name := range []string{"GOCOVERDIR", "GORACE"} { // for instrumented programs in KUBE_CRED_TEST_BIN
 		if value := os.Getenv(name); value != "" {
 			u.Setenv(name, value)

@@ -16,8 +16,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
 const (

@@ -11,11 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/testbed"
-	"sigs.k8s.io/yaml"
 )
 
 func crdOf(plural string) string { return strings.ReplaceAll(widgets, "widgets", plural) }

@@ -16,19 +16,23 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
+// The variables by which a job asks for a JWT.
 const (
-	urlVariable   = "ACTIONS_ID_TOKEN_REQUEST_URL"
-	tokenVariable = "ACTIONS_ID_TOKEN_REQUEST_TOKEN"
-	service       = "GitHub Actions' token service"
-	permission    = "run in a GitHub Actions job that has `permissions: id-token: write`"
-	maxReply      = 1 << 20
+	URLVariable   = "ACTIONS_ID_TOKEN_REQUEST_URL"
+	TokenVariable = "ACTIONS_ID_TOKEN_REQUEST_TOKEN"
+)
+
+const (
+	service    = "GitHub Actions' token service"
+	permission = "run in a GitHub Actions job that has `permissions: id-token: write`"
+	maxReply   = 1 << 20
 )
 
 // Identify adds the job's identity to a login's inputs.
 func Identify(c *caller.Caller, login *sources.Inputs, audience string) error {
-	address, token := c.Getenv(urlVariable), c.Getenv(tokenVariable)
+	address, token := c.Getenv(URLVariable), c.Getenv(TokenVariable)
 	if address == "" || token == "" {
-		return fault.New(fault.LoginRequired, "--jwt-github needs "+urlVariable+" and "+tokenVariable, permission)
+		return fault.New(fault.LoginRequired, "--jwt-github needs "+URLVariable+" and "+TokenVariable, permission)
 	}
 	login.Add("github", address, audience)
 	login.AddSecret(token)
@@ -37,18 +41,18 @@ func Identify(c *caller.Caller, login *sources.Inputs, audience string) error {
 
 // Mint returns a new JWT for the audience.
 func Mint(ctx context.Context, c *caller.Caller, audience string) (string, error) {
-	address, err := url.Parse(c.Getenv(urlVariable))
+	address, err := url.Parse(c.Getenv(URLVariable))
 	if err != nil {
-		return "", fault.New(fault.Usage, urlVariable+" is not a URL", permission)
+		return "", fault.New(fault.Usage, URLVariable+" is not a URL", permission)
 	}
 	query := address.Query()
 	query.Set("audience", audience)
 	address.RawQuery = query.Encode()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return "", fault.New(fault.Usage, urlVariable+" is not a URL", permission)
+		return "", fault.New(fault.Usage, URLVariable+" is not a URL", permission)
 	}
-	req.Header.Set("Authorization", "Bearer "+c.Getenv(tokenVariable))
+	req.Header.Set("Authorization", "Bearer "+c.Getenv(TokenVariable))
 	resp, err := remote.Retrying(http.DefaultClient, remote.Repeatable).RoundTrip(req)
 	if err != nil {
 		return "", remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
@@ -62,7 +66,7 @@ func Mint(ctx context.Context, c *caller.Caller, audience string) (string, error
 		Value string `json:"value"`
 	}
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply) != nil || reply.Value == "" {
-		return "", fault.New(fault.Unavailable, service+" sent no token", "check "+urlVariable+" and any proxy before it")
+		return "", fault.New(fault.Unavailable, service+" sent no token", "check "+URLVariable+" and any proxy before it")
 	}
 	return reply.Value, nil
 }

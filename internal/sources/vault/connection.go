@@ -96,8 +96,8 @@ func (v *connection) hide(secrets ...string) { v.hidden = append(v.hidden, secre
 
 // read and write return a reply that is never nil. Their error is a [*refusal]
 // for a failing status, and otherwise a [*fault.Error].
-func (v *connection) read(ctx context.Context, path string, query url.Values) (*response, error) {
-	return v.get(ctx, path, query, remote.Safety(!v.counted))
+func (v *connection) read(ctx context.Context, path string) (*response, error) {
+	return v.get(ctx, path, nil, remote.Safety(!v.counted))
 }
 
 func (v *connection) get(ctx context.Context, path string, query url.Values, safety remote.Safety) (*response, error) {

@@ -54,7 +54,7 @@ func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Logi
 // OpenBao does. Any live token may list the mounts that it can see.
 func (s session) died(ctx context.Context, v *connection) bool {
 	denied := func(path string) bool {
-		_, err := v.read(ctx, path, nil)
+		_, err := v.read(ctx, path)
 		r, ok := refused(err)
 		return ok && r.is(http.StatusForbidden)
 	}

@@ -21,10 +21,10 @@ func readKV(ctx context.Context, v *connection, path string) (map[string]any, er
 	if mount.versioned {
 		endpoint = mount.path + "data/" + strings.TrimPrefix(path, mount.path)
 	}
-	secret, err := v.read(ctx, endpoint, nil)
+	secret, err := v.read(ctx, endpoint)
 	r, failed := refused(err)
 	if failed && mount.versioned && strings.HasPrefix(path, mount.path+"data/") && !r.outage() && !r.deadToken() {
-		secret, err = v.read(ctx, path, nil)
+		secret, err = v.read(ctx, path)
 		r, failed = refused(err)
 	}
 	switch {

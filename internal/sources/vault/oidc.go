@@ -40,7 +40,7 @@ func (*identityToken) capability() string { return "read" }
 
 func (o *identityToken) fetch(ctx context.Context, v *connection) (kube.Credential, error) {
 	path, start := "identity/oidc/token/"+o.role, time.Now()
-	secret, err := v.read(ctx, path, nil)
+	secret, err := v.read(ctx, path)
 	if r, ok := refused(err); ok && r.says("no entity") {
 		return kube.Credential{}, r.as(fault.Refused, "log in through an auth method; a root token and its children have no entity")
 	}

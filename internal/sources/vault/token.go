@@ -141,7 +141,7 @@ func (a *access) adoptToken(ctx context.Context, v *connection, answer sources.L
 func (a *access) lookUpToken(ctx context.Context, v *connection, token givenToken) (session, error) {
 	s := session{Token: token.value, Given: true, Subject: token.describe()}
 	start := time.Now()
-	secret, err := v.as(s.Token).read(ctx, lookupSelf, nil)
+	secret, err := v.as(s.Token).read(ctx, lookupSelf)
 	if r, ok := refused(err); ok && !r.outage() {
 		switch {
 		case s.Token == "" && !v.viaAgent:

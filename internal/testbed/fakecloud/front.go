@@ -1,4 +1,4 @@
-// Package fakecloud has what the stand-ins for AWS and Google share.
+// Package fakecloud has what the stand-ins for the clouds share.
 package fakecloud
 
 import (

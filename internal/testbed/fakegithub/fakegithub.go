@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -92,7 +93,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.requests.Add(1)
 	audience := r.URL.Query().Get("audience")
 	switch {
-	case r.Header.Get("Authorization") != "Bearer "+s.RequestToken:
+	case !slices.Contains([]string{"Bearer " + s.RequestToken, "bearer " + s.RequestToken}, r.Header.Get("Authorization")):
 		http.Error(w, "bad request token", http.StatusUnauthorized)
 	case r.Method != http.MethodGet, r.URL.Query().Get("api-version") != "2.0":
 		http.Error(w, "bad request", http.StatusBadRequest)

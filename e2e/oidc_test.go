@@ -1,0 +1,300 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakegithub"
+	"github.com/kube-cred/kube-cred/internal/testbed/openid"
+)
+
+// oidcWorld is a person with a browser, and their provider.
+type oidcWorld struct {
+	*testbed.User
+	t        *testing.T
+	provider *openid.Provider
+	target   []string
+}
+
+// withBrowser gives the user one that trusts the CA and follows every redirect.
+func withBrowser(u *testbed.User, caFile string) *testbed.User {
+	return u.With("BROWSER=" + u.WriteFile("~/browser", fmt.Sprintf("#!/bin/sh\nexec curl -sL --cacert %q \"$1\"\n", caFile)))
+}
+
+func newOIDCWorld(t *testing.T, life time.Duration, env ...string) oidcWorld {
+	t.Helper()
+	provider := openid.Start(t, life)
+	return oidcWorld{withBrowser(testbed.NewUser(t), provider.CAFile).With(env...), t, provider, []string{
+		"oidc", "--issuer", provider.Issuer, "--issuer-ca", provider.CAFile, "--client-id", openid.PublicClient, "--redirect-url", "http://localhost:0",
+	}}
+}
+
+// signIn returns what `login` showed.
+func signIn(t *testing.T, u *testbed.User, target ...string) string {
+	t.Helper()
+	login := u.OnTerminal("kube-cred", append([]string{"login"}, target...)...)
+	if login.Wait() != 0 {
+		t.Fatalf("login failed:\n%s", login.Screen())
+	}
+	return login.Screen()
+}
+
+func (w oidcWorld) signIn(more ...string) string {
+	return signIn(w.t, w.User, slices.Concat(w.target, more)...)
+}
+
+func (w oidcWorld) startCluster() *testbed.Cluster {
+	return testbed.StartCluster(w.t, testbed.ClusterOptions{Flags: []string{
+		"--oidc-issuer-url", w.provider.Issuer, "--oidc-client-id", openid.PublicClient, "--oidc-ca-file", w.provider.CAFile, "--oidc-username-prefix", "-",
+	}})
+}
+
+func (w oidcWorld) wantOneSignIn() {
+	w.t.Helper()
+	if counts := w.provider.Counts(); counts.SignIns != 1 || counts.Reuses != 0 {
+		w.t.Errorf("the provider saw %+v, want one sign-in and no reuse", counts)
+	}
+}
+
+func (w oidcWorld) savedLogins() []string {
+	files, _ := filepath.Glob(w.Path("~/.local/state/kube-cred/logins/*.json"))
+	return files
+}
+
+func TestFiftyCallersAndTenRotationsNeedOneSignIn(t *testing.T) {
+	t.Parallel()
+	const life = 6 * time.Second
+	w := newOIDCWorld(t, life, testbed.StartKeyring(t).Env)
+	cluster := w.startCluster()
+	w.MustFail(4, w.target, "kube-cred login oidc")
+	w.signIn()
+	testbed.Eventually(t, "the cluster to load the provider's keys", func() bool { return cluster.WhoIs(t, w.Credential(w.target...)).Username == openid.Person })
+
+	for rotation := range 10 {
+		// A forget lets no refresh start, so that the kill falls between two.
+		w.MustRun("kube-cred", "forget", "--all")
+		w.KillDaemon()
+		if rotation%2 == 0 { // as after a reboot
+			fakecloud.Check(t, os.RemoveAll(w.RuntimeDir+"/kube-cred"))
+		}
+		time.Sleep(2 * time.Second)
+		before := w.provider.Counts().Rotations
+		var callers sync.WaitGroup
+		for range 50 {
+			callers.Go(func() {
+				if result := w.Run("kube-cred", w.target...); result.Code != 0 {
+					t.Errorf("rotation %d: exit %d: %s", rotation, result.Code, result.Stderr)
+				}
+			})
+		}
+		callers.Wait()
+		if who := cluster.WhoIs(t, w.Credential(w.target...)); who.Username != openid.Person || w.provider.Counts().Rotations == before {
+			t.Fatalf("rotation %d: the cluster sees %q, and the provider %+v", rotation, who.Username, w.provider.Counts())
+		}
+	}
+	w.wantOneSignIn()
+	for _, token := range w.provider.RefreshTokens() {
+		if files := w.FilesHolding(token); len(files) > 0 {
+			t.Errorf("a refresh token is in %q", files)
+		}
+	}
+}
+
+func TestASavedLoginOutlastsAStopAndNotAForget(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, 4*time.Second, testbed.StartKeyring(t).Env)
+	if shown := w.signIn(); strings.Contains(shown, "memory") {
+		t.Errorf("login said:\n%s", shown)
+	}
+	w.MustRun("kube-cred", "daemon", "stop")
+	w.Credential(w.target...)
+	w.MustRun("kube-cred", "daemon", "stop")
+	w.With("KUBE_CRED_NO_DAEMON=1").Credential(w.target...)
+	w.With("KUBE_CRED_KEYRING=0").MustFail(4, w.target)
+	w.Credential(w.target...)
+	w.wantOneSignIn()
+
+	w.MustRun("kube-cred", "daemon", "stop")
+	w.MustRun("kube-cred", "forget", "--all", "--logins")
+	if w.MustFail(4, w.target, "kube-cred login"); len(w.savedLogins()) > 0 {
+		t.Error("the login is still on disk")
+	}
+}
+
+func TestWithNoUsableKeyringALoginStaysInMemory(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(*testbed.Keyring) string{
+		"none":       func(*testbed.Keyring) string { return "DBUS_SESSION_BUS_ADDRESS=" },
+		"turned off": func(*testbed.Keyring) string { return "KUBE_CRED_KEYRING=0" },
+		"locked":     func(k *testbed.Keyring) string { k.Lock(); return k.Env },
+		"frozen":     func(k *testbed.Keyring) string { k.Freeze(); return k.Env },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			keyring := testbed.StartKeyring(t)
+			w := newOIDCWorld(t, 6*time.Second, keyring.Env, spoil(keyring))
+			if shown := w.signIn(); !strings.Contains(shown, "memory") {
+				t.Errorf("login said:\n%s", shown)
+			}
+			testbed.Eventually(t, "two renewals", func() bool {
+				w.Credential(w.target...)
+				return w.provider.Counts().Rotations >= 2
+			})
+			w.KillDaemon()
+			if w.MustFail(4, w.target, "kube-cred login"); len(w.savedLogins()) > 0 {
+				t.Error("the login is on disk")
+			}
+			w.wantOneSignIn()
+		})
+	}
+}
+
+func TestOnlyTheProviderEndsALogin(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, 4*time.Second)
+	w.signIn()
+	for _, status := range []int{http.StatusBadRequest, http.StatusForbidden, http.StatusBadGateway} {
+		w.provider.Intercept(fakecloud.Page(status).Under("/token"))
+		testbed.Eventually(t, "the token to expire", func() bool { return w.Run("kube-cred", w.target...).Code != 0 })
+		w.MustFail(6, w.target)
+		w.provider.Intercept(nil)
+		testbed.Eventually(t, "a renewal", func() bool { return w.Run("kube-cred", w.target...).Code == 0 })
+	}
+	w.wantOneSignIn()
+	w.provider.Revoke()
+	testbed.Eventually(t, "the login to end", func() bool { return w.Run("kube-cred", w.target...).Code == 4 })
+	w.signIn()
+	w.Credential(w.target...)
+}
+
+func TestOIDCGrants(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, time.Hour)
+	provider := w.target[:5]
+	w.WriteFile("secret", "\ufeff"+openid.ClientSecret+" \r\n\r\n")
+	device := slices.Concat(provider, []string{"--client-id", openid.SecretClient, "--client-secret-file", "secret", "--grant", "device"})
+	signIn(t, w.User, device...)
+	if left := time.Until(w.Credential(device...).Expires); left < 58*time.Minute || left > time.Hour-time.Minute {
+		t.Errorf("%s left, want the ID token's hour less the margin", left)
+	}
+	w.MustFail(4, append(device, "--session", "second"), "kube-cred login")
+
+	service := slices.Concat(provider, []string{"--client-id", openid.Service, "--client-secret-file", "secret", "--grant", "client-credentials", "--access-token"})
+	if said := w.MustFail(4, service, "invalid_client"); strings.Contains(said, openid.ClientSecret) {
+		t.Error("the error quotes the secret")
+	}
+	w.WriteFile("secret", openid.ServiceSecret)
+	if first := w.Credential(service...); first.Token == "" || first != w.Credential(service...) {
+		t.Error("the client's token is not cached")
+	}
+	w.MustFail(6, slices.Replace(slices.Clone(service), 3, 5, "--session", "untrusted"), "--issuer-ca")
+	w.MustFail(2, slices.Replace(slices.Clone(service), 2, 3, w.provider.Issuer+"/"), "calls itself")
+}
+
+func TestAPlatformsOwnJWTIsServedUntilItExpires(t *testing.T) {
+	t.Parallel()
+	github, expired := fakegithub.Start(t, fakegithub.Options{Audience: "kube"}), fakegithub.Start(t, fakegithub.Options{Lifetime: -time.Minute})
+	u := testbed.NewUser(t).With(github.Env()...)
+	for range 2 {
+		if claims, err := github.Verify(u.Credential("oidc", "--jwt-github", "kube").Token); err != nil || claims.Audience != "kube" || github.Requests() != 1 {
+			t.Errorf("%+v, %v, after %d requests", claims, err, github.Requests())
+		}
+	}
+	for range 2 { // a new one shows at once
+		jwt := github.Mint("kube")
+		u.WriteFile("jwt", "\ufeff"+jwt+"\r\n")
+		for _, got := range []testbed.Credential{u.Credential("oidc", "--jwt-file", "jwt"), u.With("JWT="+jwt).Credential("oidc", "--jwt-env", "JWT")} {
+			if got.Token != jwt || time.Until(got.Expires) > 5*time.Minute {
+				t.Errorf("it is another JWT, or outlasts its own expiry: %s", got.Expires)
+			}
+		}
+	}
+	u.With("JWT="+expired.Mint("kube")).MustFail(4, []string{"oidc", "--jwt-env", "JWT"}, "expired at")
+	u.With("JWT=text").MustFail(4, []string{"oidc", "--jwt-env", "JWT"}, "not a JWT")
+}
+
+func TestKubectlSignsInAfterOIDCUsersAreAdopted(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, time.Hour)
+	cluster := w.startCluster()
+	original := fmt.Sprintf(`apiVersion: v1
+kind: Config
+current-context: plugin
+clusters: [{name: c, cluster: {server: %q, certificate-authority: %q}}]
+contexts: [{name: plugin, context: {cluster: c, user: plugin}}]
+users:
+- name: plugin
+  user:
+    exec:
+      apiVersion: client.authentication.k8s.io/v1beta1
+      command: kubectl
+      args: [oidc-login, get-token, "--oidc-issuer-url=%s", --oidc-client-id=kubernetes, --certificate-authority, %q, --grant-type=device-code]
+- name: old
+  user:
+    auth-provider: {name: oidc, config: {idp-issuer-url: "%[3]s", client-id: confidential, client-secret: %[5]q, refresh-token: hunter2}}
+- name: password
+  user:
+    exec:
+      apiVersion: client.authentication.k8s.io/v1beta1
+      command: kubelogin
+      args: [get-token, "--oidc-issuer-url=%[3]s", --oidc-client-id=kubernetes, --password=hunter2]
+`, cluster.Server, cluster.CAFile, w.provider.Issuer, w.provider.CAFile, openid.ClientSecret)
+	w.WriteFile("~/.kube/config", original)
+	w.WriteFile("original", original)
+	said := w.MustRun("kube-cred", "adopt")
+	if !strings.Contains(said, "changed 2 users") || !strings.Contains(said, `left user password alone: kube-cred has nothing like its flag "password"`) ||
+		!strings.Contains(said, "one new sign-in") || strings.Contains(said, openid.ClientSecret) || strings.Contains(said, "hunter2") {
+		t.Errorf("adopt said:\n%s", said)
+	}
+	if files := w.FilesHolding(openid.ClientSecret); slices.Contains(files, w.Path("~/.kube/config")) || !slices.ContainsFunc(files, func(f string) bool { return strings.Contains(f, "/secrets/") }) {
+		t.Errorf("the client's secret is in %q", files)
+	}
+	w.signIn("--grant", "device", "--scopes", "openid")
+	testbed.Eventually(t, "kubectl to be the person", func() bool {
+		return w.Run(testbed.Tool(t, "main", "kubectl"), "auth", "whoami", "-o", "jsonpath={.status.userInfo.username}").Stdout == openid.Person
+	})
+	if w.MustRun("kube-cred", "adopt", "--undo"); !reflect.DeepEqual(asKubectl(t, w.User, "~/.kube/config"), asKubectl(t, w.User, "original")) {
+		t.Error("undo did not restore the users")
+	}
+}
+
+func TestATargetNamedLikeANewSourceKeepsWorking(t *testing.T) {
+	t.Parallel()
+	u := testbed.NewUser(t)
+	path := u.WriteFile("kubeconfig", testbed.Kubeconfig("https://127.0.0.1:1", testbed.NewCA(t).PEM, testbed.Credential{Token: "mine"}))
+	u.WriteConfig(fmt.Sprintf("targets:\n  oidc: {source: file, path: %q}\n  aks: {source: file, path: %[1]q}\n", path))
+	for _, name := range []string{"oidc", "aks"} {
+		u.MustRun("kube-cred", "login", name)
+		u.MustRun("kube-cred", "forget", name)
+		if u.Credential("get", name).Token != "mine" || !strings.Contains(u.MustRun("kube-cred", "kubeconfig", name), "- get\n      - "+name) {
+			t.Errorf("%s is not the user's target", name)
+		}
+	}
+}
+
+func TestAPersonsVaultLoginOutlastsACrashAndNotAStop(t *testing.T) {
+	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault.EnableAuth(t, "userpass", "userpass")
+	vault.Write(t, "auth/userpass/users/ada", testbed.Fields{"password": "hunter2", "token_policies": reader, "token_ttl": "1h"})
+	u := testbed.NewUser(t).With(testbed.StartKeyring(t).Env, "VAULT_ADDR="+vault.NewFront(t).Addr)
+	auth := []string{"--auth", "userpass", "--username", "ada"}
+	login := u.OnTerminal("kube-cred", append([]string{"login"}, vaultKV("a", auth...)...)...)
+	login.Expect("assword")
+	if login.Type("hunter2\n"); login.Wait() != 0 {
+		t.Fatalf("login failed:\n%s", login.Screen())
+	}
+	u.KillDaemon()
+	vaultReads(t, u, "b", auth...)
+	u.MustRun("kube-cred", "daemon", "stop")
+	u.MustFail(4, vaultKV("c", auth...), "kube-cred login")
+}

@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/keyring"
+	"github.com/kube-cred/kube-cred/internal/loginstore"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/target"
+)
+
+// leastLife is what a saved login must have left to be used without renewing.
+const leastLife = 5 * time.Second
+
+func (p *Plan) tookPerson(stage int) bool { return stage == 0 && p.Identity.NeedsPerson }
+
+// renewPersonsLogin runs the step of a login that took a person, in its turn. What the
+// step returns is stored before the cache sees it, as the cache may discard it.
+func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.LoginRequest, step func(context.Context, sources.LoginRequest) (sources.Login, error)) (sources.Login, error) {
+	turn, err := b.people.Take(ctx, call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()))
+	if err != nil {
+		return sources.Login{}, err
+	}
+	defer turn.Release()
+	held := turn.Login
+	usable := held.Data != nil && (held.Expires.IsZero() || time.Until(held.Expires) > leastLife)
+	if usable && (turn.IsNews || held.Renewal == "" && ask.Previous == nil) {
+		return withoutRenewal(held), nil
+	}
+	if ask.Renewal = held.Renewal; ask.Renewal != "" {
+		ctx = context.WithoutCancel(ctx) // its successor exists only in the answer
+	}
+	login, err := step(ctx, ask)
+	if fault.IsAbout(err, fault.EndedLogin) {
+		if turn.End(); ask.Renewal != "" { // which says nothing of the token that it obtained before
+			err = fault.From(err).Of(fault.Person)
+		}
+	}
+	if err != nil {
+		return login, err
+	}
+	if held.Renewal != "" || held.Data != nil && !login.Expires.Equal(held.Expires) {
+		if err := turn.Save(ctx, login, call.about.Group); err != nil && !errors.Is(err, keyring.ErrNone) {
+			b.options.Log.Warn("a login is only in memory", "target", call.about.Label, "why", err)
+		}
+	}
+	if login.Unusable != nil {
+		return sources.Login{}, login.Unusable
+	}
+	return withoutRenewal(login), nil
+}
+
+func withoutRenewal(login sources.Login) sources.Login {
+	login.Renewal = ""
+	return login
+}
+
+// keepPersonsLogin stores a person's new login. unsaved says why it is only in memory.
+func (b *Broker) keepPersonsLogin(call Call, login sources.Login) (unsaved error) {
+	name, place := call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh())
+	b.people.Forget(place, func(other, _ loginstore.Name) bool { return other == name })
+	ctx, cancel := context.WithTimeout(context.Background(), minStepTimeout)
+	defer cancel()
+	turn, err := b.people.Take(ctx, name, place)
+	if err != nil {
+		return err
+	}
+	defer turn.Release()
+	return turn.Save(ctx, login, call.about.Group)
+}
+
+func (b *Broker) holdsPersonsLogin(call Call) bool {
+	return call.tookPerson(0) && b.people.Holds(call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()))
+}
+
+// ForgetSavedLogins removes those of a target, or all if it is nil, that the
+// caller has on disk. The plan may be nil.
+func (b *Broker) ForgetSavedLogins(c *caller.Caller, t *target.Target, p *Plan) {
+	b.people.Forget(loginstore.PlaceOf(c), func(name, madeFor loginstore.Name) bool {
+		return t == nil || madeFor == groupOf(t) || p != nil && p.tookPerson(0) && name == p.logins[0].key.Name
+	})
+}

@@ -1,0 +1,75 @@
+package keyring
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+
+	system "github.com/zalando/go-keyring"
+	secretservice "github.com/zalando/go-keyring/secret_service"
+)
+
+// The key's entry in the keyring.
+const (
+	service = "kube-cred"
+	account = "logins"
+)
+
+type reply struct {
+	Key     Key    `json:"key"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Main writes the key to its parent's pipe.
+func Main(args []string, stdout io.Writer) error {
+	var answer reply
+	if err := readOrCreate(&answer.Key, slices.Contains(args, "true")); err != nil {
+		answer = reply{Problem: err.Error()}
+	}
+	return json.NewEncoder(stdout).Encode(answer)
+}
+
+func readOrCreate(key *Key, create bool) error {
+	if err := checkUnlocked(); err != nil {
+		return err
+	}
+	text, err := system.Get(service, account)
+	stored, _ := hex.DecodeString(text)
+	switch {
+	case err != nil && !errors.Is(err, system.ErrNotFound):
+		return errors.New("the keyring cannot be read")
+	case len(stored) == len(key):
+		*key = Key(stored)
+		return nil
+	case !create:
+		return errors.New("the keyring has no key of kube-cred's")
+	}
+	_, _ = rand.Read(key[:]) // it never fails
+	if system.Set(service, account, hex.EncodeToString(key[:])) != nil {
+		return errors.New("the keyring refuses to store a key")
+	}
+	return nil
+}
+
+// checkUnlocked comes first, since the library would ask the user to unlock it.
+func checkUnlocked() error {
+	if runtime.GOOS == "darwin" {
+		return nil
+	}
+	secrets, err := secretservice.NewSecretService()
+	if err != nil {
+		return ErrNone
+	}
+	var locked bool
+	if secrets.GetLoginCollection().StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked) != nil {
+		return ErrNone
+	}
+	if locked {
+		return errors.New("the keyring is locked")
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package aks
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/github"
+)
+
+const (
+	entraID = "Entra ID"
+	caHint  = "set SSL_CERT_FILE to a bundle that has its CA"
+)
+
+// tokens are a login's data.
+type tokens struct {
+	Cluster string `json:"cluster"`
+	// Manager is for Resource Manager, if a cluster is named. A person's client
+	// may be refused one, and NoManager then says why.
+	Manager   string       `json:"manager,omitempty"`
+	NoManager *fault.Error `json:"noManager,omitempty"`
+}
+
+func (s *source) clusterScope() string { return cmp.Or(s.serverID, aksServerID) + "/.default" }
+
+func (who *principal) managerScope() string { return who.cloud.audience + "/.default" }
+
+func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginRequest) (sources.Login, error) {
+	who, err := s.choose(c)
+	if err != nil {
+		return sources.Login{}, err
+	}
+	if who.isPerson() {
+		return s.signIn(ctx, c, who, req)
+	}
+	cluster, err := who.token(ctx, c, s.clusterScope())
+	if err != nil {
+		return sources.Login{}, err
+	}
+	login, held := sources.Login{Expires: cluster.ExpiresOn.Round(0), Subject: nameIn(cluster.Token)}, tokens{Cluster: cluster.Token}
+	if s.cluster != "" {
+		manager, err := who.token(ctx, c, who.managerScope())
+		if err != nil {
+			return sources.Login{}, err
+		}
+		if held.Manager = manager.Token; manager.ExpiresOn.Before(login.Expires) {
+			login.Expires = manager.ExpiresOn.Round(0)
+		}
+	}
+	return sources.Encode(login, held)
+}
+
+// token is for any principal but a person.
+func (who *principal) token(ctx context.Context, c *caller.Caller, scope string) (azcore.AccessToken, error) {
+	link, err := newLink(c)
+	if err != nil {
+		return azcore.AccessToken{}, err
+	}
+	options := link.options()
+	options.Cloud = cloud.Configuration{ActiveDirectoryAuthorityHost: who.cloud.authority}
+	if who.github != nil {
+		if who.assertion, err = github.Mint(ctx, who.github, who.githubAudience); err != nil {
+			return azcore.AccessToken{}, err
+		}
+	}
+	credential, err := who.credential(options)
+	if err != nil {
+		return azcore.AccessToken{}, err
+	}
+	token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
+	switch {
+	case err == nil:
+		return token, nil
+	case who.method == loginCLI:
+		return token, cliFailure(err)
+	}
+	return token, link.tokenFailure(who)
+}
+
+func (who *principal) credential(options azcore.ClientOptions) (credential azcore.TokenCredential, err error) {
+	switch {
+	case who.method == loginCLI && who.tenant != "":
+		credential, err = azidentity.NewAzureCLICredential(&azidentity.AzureCLICredentialOptions{TenantID: who.tenant})
+	case who.method == loginCLI: // named, so that a switch meanwhile cannot give another's token
+		credential, err = azidentity.NewAzureCLICredential(&azidentity.AzureCLICredentialOptions{Subscription: who.cli.ID})
+	case who.method == loginManaged:
+		managed := azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
+		if who.client != "" {
+			managed.ID = azidentity.ClientID(who.client)
+		} else if who.managedResource != "" {
+			managed.ID = azidentity.ResourceID(who.managedResource)
+		}
+		credential, err = azidentity.NewManagedIdentityCredential(&managed)
+	case who.assertion != "":
+		credential, err = azidentity.NewClientAssertionCredential(who.tenant, who.client, func(context.Context) (string, error) { return who.assertion, nil },
+			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: who.skipInstanceDiscovery})
+	case who.certificate != nil:
+		chain, key, parseErr := azidentity.ParseCertificates(who.certificate, []byte(who.password))
+		if parseErr != nil {
+			return nil, fault.Wrap(fault.LoginRequired, parseErr, "cannot use the application's certificate",
+				"it must be PEM with its RSA key and no password, or PFX as `openssl pkcs12 -export -legacy` writes it; check the password")
+		}
+		credential, err = azidentity.NewClientCertificateCredential(who.tenant, who.client, chain, key,
+			&azidentity.ClientCertificateCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: who.skipInstanceDiscovery, SendCertificateChain: true})
+	default:
+		credential, err = azidentity.NewClientSecretCredential(who.tenant, who.client, who.secret,
+			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: who.skipInstanceDiscovery})
+	}
+	if err != nil {
+		return nil, fault.Wrap(fault.Usage, err, "cannot set up the login "+who.method, "see `kube-cred help aks`")
+	}
+	return credential, nil
+}
+
+// nameIn labels a login by its token, which only the cluster verifies.
+func nameIn(token string) string {
+	var claims struct {
+		UPN    string `json:"upn"`
+		Name   string `json:"unique_name"`
+		App    string `json:"appid"`
+		Object string `json:"oid"`
+	}
+	payload, _ := base64.RawURLEncoding.DecodeString(append(strings.Split(token, "."), "")[1])
+	_ = json.Unmarshal(payload, &claims) // it then has no name
+	return cmp.Or(claims.UPN, claims.Name, claims.Object, claims.App)
+}

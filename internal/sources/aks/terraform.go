@@ -1,0 +1,133 @@
+package aks
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/tfconfig"
+)
+
+const clusterResource = "azurerm_kubernetes_cluster"
+
+func migration() sources.Migration {
+	return sources.Migration{
+		Types: []string{clusterResource}, FromBlock: fromClusterBlock,
+		Programs: []string{"kubelogin"}, FromProgram: fromPluginBlock,
+		Locate: locate,
+	}
+}
+
+// fromClusterBlock takes a certificate from kube_config or kube_admin_config. A
+// username and password beside it never count, since the certificate wins.
+func fromClusterBlock(reads sources.Reads) (*tfconfig.Call, error) {
+	from := reads.From
+	for _, attribute := range []string{"kube_config", "kube_admin_config"} {
+		if !reads.Certificate.Without("base64decode").Is(attribute, "0", "client_certificate") || !reads.Key.Without("base64decode").Is(attribute, "0", "client_key") {
+			continue
+		}
+		call := tfconfig.NewCall("aks")
+		if err := cmp.Or(carryIdentity(call, from), nameCluster(call, from)); err != nil {
+			return nil, err
+		}
+		if attribute == "kube_admin_config" {
+			call.Flags = append(call.Flags, tfconfig.Flag{Name: "admin"})
+		}
+		call.Caveats = append(call.Caveats, from.At.Remarkf("%s itself still writes the certificate and its key to the state", from.Address))
+		return call, nil
+	}
+	return nil, from.At.Remarkf("its credential is not the client_certificate and client_key of one kube_config of %s", from.Address)
+}
+
+func carryIdentity(call *tfconfig.Call, from tfconfig.Instance) error {
+	provider, err := from.Provider("azurerm")
+	if err != nil {
+		return err
+	}
+	if item, found := provider.Other(strings.Fields(`
+		tenant_id client_id environment client_certificate_path client_secret_file_path client_id_file_path oidc_token_file_path
+		use_oidc use_msi use_cli use_aks_workload_identity subscription_id
+		alias version features skip_provider_registration resource_provider_registrations resource_providers_to_register
+		storage_use_azuread partner_id disable_terraform_partner_id disable_correlation_request_id auxiliary_tenant_ids`)...); found {
+		return item.At.Remarkf("the azurerm provider's %s cannot be carried over", item.Name).WithFix("move it to the ARM_* variable of that name")
+	}
+	call.Caveats = append(call.Caveats, provider.Caveats...)
+	for _, pair := range [][2]string{
+		{"tenant-id", "tenant_id"}, {"client-id", "client_id"}, {"environment", "environment"},
+		{"client-certificate", "client_certificate_path"}, {"client-secret-file", "client_secret_file_path"},
+	} {
+		call.Carry(pair[0], provider.Get(pair[1]))
+	}
+	for setting := range strings.FieldsSeq("client_id_file_path oidc_token_file_path use_oidc use_msi use_cli use_aks_workload_identity") {
+		if err := call.CarryEnv("ARM_"+strings.ToUpper(setting), provider.Get(setting)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func nameCluster(call *tfconfig.Call, cluster tfconfig.Instance) error {
+	settings, err := cluster.Settings()
+	provider, providerErr := cluster.Provider("azurerm")
+	if err = cmp.Or(err, providerErr); err != nil {
+		return err
+	}
+	group, name := cluster.Attribute("resource_group_name"), cluster.Attribute("name")
+	if cluster.Kind == tfconfig.Data {
+		group, name = settings.Get("resource_group_name"), settings.Get("name")
+	}
+	call.Drop("resource-group", "cluster-name")
+	if subscription := provider.Get("subscription_id"); subscription.IsSet() {
+		call.Drop("subscription")
+		call.Carry("subscription", subscription)
+	}
+	call.Add("resource-group", group)
+	call.Add("cluster-name", name)
+	return nil
+}
+
+// fromPluginBlock is [convert] for arguments that are expressions.
+func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
+	flags := kubeloginFlags()
+	old, err := program.Args(func(written string) *pflag.Flag {
+		if name, isLong := strings.CutPrefix(written, "--"); isLong {
+			return flags.Lookup(name)
+		} else if len(written) == 2 {
+			return flags.ShorthandLookup(written[1:])
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	login, given := old.Flag("login")
+	if !given {
+		login.Value = tfconfig.String(loginDevice)
+	}
+	if !old.HasWords("get-token") || login.When.IsSet() || !slices.ContainsFunc(logins(), login.Value.Is) {
+		return nil, program.Exec.At.Remarkf("its arguments do not show that it runs get-token with one of the logins %s", strings.Join(logins(), ", "))
+	}
+	call := tfconfig.NewCall("aks")
+	call.Add("login", login.Value)
+	for _, flag := range old.Flags {
+		if isSecretFlag(flag.Name) {
+			return nil, program.Exec.At.Remarkf("its --%s cannot be carried over", flag.Name).WithFix("move it to the variable that kubelogin reads, such as AZURE_CLIENT_SECRET")
+		}
+		if flag.Name != "login" && !isIgnoredFlag(flag.Name) {
+			call.Flags = append(call.Flags, flag)
+		}
+	}
+	return call, nil
+}
+
+// locate has the call look the cluster up where the module creates or reads it.
+func locate(call *tfconfig.Call, cluster sources.Cluster) (bool, error) {
+	host := cluster.Host
+	if host.Type != clusterResource || !host.Path.Is("kube_config", "0", "host") && !host.Path.Is("kube_admin_config", "0", "host") {
+		return false, nil
+	}
+	return true, nameCluster(call, host.Instance)
+}

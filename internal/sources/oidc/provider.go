@@ -1,0 +1,101 @@
+package oidc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	gooidc "github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
+	"github.com/kube-cred/kube-cred/internal/sources/oauth"
+)
+
+const (
+	caHint      = "name its CA with --issuer-ca"
+	maxDocument = 1 << 20
+)
+
+// provider is the issuer as its discovery document describes it.
+type provider struct {
+	oauth.Client
+	verifier *gooidc.IDTokenVerifier
+	// lastFailure is that of a document, which the library flattens to text.
+	lastFailure atomic.Pointer[fault.Error]
+}
+
+func (s *source) discover(ctx context.Context, c *caller.Caller) (*provider, error) {
+	p := &provider{Client: oauth.Client{Service: s.issuer, CAHint: caHint, Parameters: url.Values{}}}
+	secret, err := s.clientSecret(c)
+	if err != nil {
+		return nil, err
+	}
+	if p.HTTP, err = remote.HTTPClient(c, s.caFile, "--issuer-ca", caHint); err != nil {
+		return nil, err
+	}
+	ctx = gooidc.ClientContext(ctx, &http.Client{Transport: remote.RoundTripper(p.fetchDocument)})
+	found, err := gooidc.NewProvider(ctx, s.issuer)
+	var offers struct {
+		Scopes  []string `json:"scopes_supported"`
+		Methods []string `json:"token_endpoint_auth_methods_supported"`
+	}
+	if mismatch, ok := errors.AsType[*gooidc.IssuerMismatchError](err); ok && mismatch.Discovered != "" {
+		return nil, fault.New(fault.Usage, fmt.Sprintf("the provider at %s calls itself %.200q", s.issuer, mismatch.Discovered), "give --issuer exactly that, with or without its last slash")
+	} else if err != nil || found.Claims(&offers) != nil {
+		return nil, p.failureOr(fault.New(fault.Unavailable, s.issuer+" does not answer as an OpenID Connect provider", "check --issuer, and any proxy or sign-in page before it"))
+	}
+	p.Config = oauth2.Config{ClientID: s.clientID, ClientSecret: secret, Endpoint: found.Endpoint(), Scopes: s.listedScopes()}
+	if address, err := url.Parse(p.Endpoint.TokenURL); err != nil || !isSafe(address) {
+		return nil, fault.New(fault.Refused, s.issuer+" names a token endpoint that is not https", "correct the provider's public address")
+	}
+	// Left to itself the library tries one way and then the other, and so sends a refresh token twice.
+	if p.Endpoint.AuthStyle = oauth2.AuthStyleInParams; secret != "" && (offers.Methods == nil || slices.Contains(offers.Methods, "client_secret_basic")) {
+		p.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
+	}
+	switch {
+	case p.Scopes != nil || s.grant == grantClient && s.accessToken:
+	case s.grant == grantClient:
+		p.Scopes = []string{gooidc.ScopeOpenID}
+	default:
+		p.Scopes = slices.DeleteFunc([]string{gooidc.ScopeOpenID, "email", "profile", gooidc.ScopeOfflineAccess}, func(scope string) bool {
+			return scope != gooidc.ScopeOpenID && !slices.Contains(offers.Scopes, scope)
+		})
+	}
+	for _, pair := range s.parameters {
+		name, value, _ := strings.Cut(pair, "=")
+		p.Parameters.Set(name, value)
+	}
+	p.verifier = found.VerifierContext(ctx, &gooidc.Config{ClientID: s.clientID})
+	return p, nil
+}
+
+// fetchDocument keeps an error page's text away from the library, which would quote it.
+func (p *provider) fetchDocument(req *http.Request) (*http.Response, error) {
+	resp, err := remote.Retrying(p.HTTP, remote.Repeatable).RoundTrip(req)
+	var failure *fault.Error
+	switch {
+	case err != nil:
+		failure = remote.Unreachable(p.Service, err, caHint)
+	case resp.StatusCode >= http.StatusBadRequest:
+		resp.Body.Close()
+		failure = fault.New(fault.Unavailable, fmt.Sprintf("%s answered %d for %s", p.Service, resp.StatusCode, req.URL.Path), "check --issuer, and any proxy or sign-in page before it")
+	default:
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxDocument)
+		return resp, nil
+	}
+	p.lastFailure.Store(failure)
+	return nil, failure
+}
+
+func (p *provider) failureOr(other *fault.Error) *fault.Error {
+	return cmp.Or(p.lastFailure.Load(), other)
+}
