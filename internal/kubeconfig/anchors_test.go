@@ -129,3 +129,23 @@ func TestNoCommentIsLost(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatARepeatedKeyHidesIsNotLost(t *testing.T) {
+	const hiding = "users:\n- name: a\n  user:\n    token: hunter2\n"
+	for text, phrase := range map[string]string{
+		usersFile + usersFile:         ":5: this key is repeated on line 33",
+		hiding + "users: []\n":        ":1: this key is repeated on line 5",
+		hiding + "    token: other\n": ":4: this key is repeated on line 5",
+	} {
+		path := save(t, text)
+		for _, err := range []error{merge(t, path, []Entry{entry("prod")}), Write(t.Context(), path, []Entry{entry("prod")})} {
+			if err == nil || !strings.Contains(err.Error(), phrase) || textOf(t, path) != text {
+				t.Errorf("err = %v, want %q and the file as it was", err, phrase)
+			}
+		}
+	}
+	path := save(t, "kind: Config\nusers: []\nkind: Config\n"+hiding)
+	if must(t, merge(t, path, []Entry{entry("prod")})); !strings.Contains(textOf(t, path), "hunter2") {
+		t.Error("the token is gone, where the repeats hid nothing")
+	}
+}

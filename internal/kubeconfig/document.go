@@ -58,6 +58,10 @@ func parse(path string, saved []byte) (*Document, error) {
 	if !isKubeconfig(d.root) {
 		return nil, fault.New(fault.Usage, path+" is not a kubeconfig", "name another file")
 	}
+	if hidden, winner := hiddenKey(d.root); hidden != nil {
+		return nil, fault.New(fault.Usage, fmt.Sprintf("%s:%d: this key is repeated on line %d, so its value would be lost", path, hidden.Line, winner.Line),
+			"kubectl reads only the last: keep one of the two, or if two files were joined, part them and list both in KUBECONFIG")
+	}
 	return d, nil
 }
 

@@ -54,6 +54,31 @@ func members(mapping *yaml.Node) (all []member) {
 	return all
 }
 
+// hiddenKey finds a key whose value kubectl passes over, because the same mapping
+// later gives it another.
+func hiddenKey(root *yaml.Node) (hidden, winner *yaml.Node) {
+	walk(root, func(mapping *yaml.Node) {
+		if mapping.Kind != yaml.MappingNode {
+			return
+		}
+		seen := map[string]member{}
+		for pair := range slices.Chunk(mapping.Content, 2) {
+			name := followed(pair[0]).Value
+			if earlier, repeated := seen[name]; repeated && hidden == nil && !isMergeKey(pair[0]) && !addsNothing(earlier.value, pair[1]) {
+				hidden, winner = earlier.key, pair[0]
+			}
+			seen[name] = member{pair[0], pair[1]}
+		}
+	})
+	return hidden, winner
+}
+
+// addsNothing reports whether the earlier value is empty, or the same scalar as the later.
+func addsNothing(earlier, later *yaml.Node) bool {
+	earlier, later = followed(earlier), followed(later)
+	return textfile.IsNull(earlier) || len(earlier.Content) == 0 && (earlier.Value == "" || earlier.Value == later.Value)
+}
+
 // get follows keys through mappings and aliases. It returns nil if one is absent.
 func get(node *yaml.Node, keys ...string) *yaml.Node {
 	if len(keys) == 0 {
