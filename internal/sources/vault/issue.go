@@ -41,7 +41,11 @@ func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Logi
 	case r.is(http.StatusForbidden) && s.Token == "" && !s.SeesItself:
 		err = a.noToken(v.server)
 	case r.is(http.StatusForbidden):
-		err = r.as(fault.Refused, fmt.Sprintf("check the path, and that the token's policy has: path %q { capabilities = [%q] }", r.path, e.capability()))
+		hint := fmt.Sprintf("check the path, and that the token's policy has: path %q { capabilities = [%q] }", r.path, e.capability())
+		if r.mayLackData {
+			hint += ", with data/ after the mount if that is KV version 2"
+		}
+		err = r.as(fault.Refused, hint)
 	case r.unknownRole():
 		err = r.as(fault.NotFound, "check --role, and that the role is in this mount and Vault namespace")
 	default:

@@ -34,6 +34,9 @@ func readKV(ctx context.Context, v *connection, path string) (map[string]any, er
 			"for version 2, give the path as `vault read` takes it, with data/ after the mount")
 	case failed && r.is(http.StatusNotFound):
 		return nil, fault.New(fault.NotFound, "Vault has no secret at "+path, "check --path and the Vault namespace, and that its latest version is not deleted")
+	case failed:
+		r.mayLackData = !mount.known && !strings.Contains(path, "/data/")
+		return nil, r
 	case err != nil:
 		return nil, err
 	}

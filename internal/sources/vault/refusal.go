@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"unicode"
 
@@ -19,11 +20,14 @@ const maxQuote = 400
 // refusal is a failing status from Vault. One status covers many causes, such
 // as 500 for both a typing error and an outage, so the reason has to be read.
 type refusal struct {
-	path   string
-	status int
-	reason string
+	address *url.URL
+	path    string
+	status  int
+	reason  string
 	// own is unset for the reply of a proxy or an ingress.
 	own bool
+	// mayLackData says that the path is a KV secret's, in a mount of unknown version.
+	mayLackData bool
 }
 
 // newRefusal quotes only Vault's own list of errors. Another body comes from a
@@ -41,7 +45,7 @@ func (v *connection) newRefusal(path string, r reply, isSecret bool) *refusal {
 		}
 	}
 	reason = strings.Join(strings.FieldsFunc(reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	return &refusal{path: path, status: r.status, own: own, reason: fmt.Sprintf("%.*s", maxQuote, reason)}
+	return &refusal{address: v.address, path: path, status: r.status, own: own, reason: fmt.Sprintf("%.*s", maxQuote, reason)}
 }
 
 func (r *refusal) Error() string {
@@ -67,7 +71,7 @@ func (r *refusal) outage() bool {
 }
 
 func (r *refusal) answer() remote.Answer {
-	return remote.Answer{Service: "Vault", Status: r.status, Own: r.own}
+	return remote.Answer{Service: "Vault at " + r.address.String(), Status: r.status, Own: r.own}
 }
 
 // is reports whether Vault itself gave the status.
@@ -84,6 +88,10 @@ func (r *refusal) unknownRole() bool {
 }
 
 func (r *refusal) as(code fault.Code, hint string) *fault.Error {
+	// Such an address is not refused outright, since a front end may route by that prefix.
+	if r.address.Scheme != "unix" && strings.HasSuffix(r.address.Path, "/v1") {
+		hint = "remove /v1 from Vault's address, since every request adds it; otherwise " + hint
+	}
 	return fault.New(code, r.Error(), hint)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/remote"
@@ -37,7 +38,9 @@ func (a *access) Revoke(ctx context.Context, c *caller.Caller, login sources.Log
 		endpoint := "sys/leases/revoke/" + lease
 		failures = append(failures, v.revoke(ctx, endpoint, fmt.Sprintf("grant update on %s/*", path.Dir(endpoint))))
 	}
-	return errors.Join(failures...)
+	// An outage fails every lease in the same words.
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	return errors.Join(slices.CompactFunc(failures, func(a, b error) bool { return a.Error() == b.Error() })...)
 }
 
 func (v *connection) revoke(ctx context.Context, endpoint, hint string) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -146,6 +147,8 @@ func (a *access) lookUpToken(ctx context.Context, v *connection, token givenToke
 		switch {
 		case s.Token == "" && !v.viaAgent:
 			return s, a.noToken(v.server)
+		case r.is(http.StatusNotFound) && r.says("no handler for route"): // which every Vault has, so no later 404 would mean absence
+			return s, r.as(fault.Refused, "check Vault's address and namespace")
 		case r.deadToken():
 			return s, fault.New(fault.LoginRequired, "the Vault "+token.describe()+" has expired, was revoked or is not known at "+v.address.String(), a.loginHint(v.env)).Of(fault.EndedLogin)
 		}
