@@ -170,3 +170,20 @@ func TestStoriesAsOtherEditorsSaveThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherPortOrTrustForABlockAtTheGatewayIsNoted(t *testing.T) {
+	module := files{"main.tf": `provider "kubernetes" {
+  host = "https://127.0.0.1:21443"
+  exec {
+    command = "kube-cred"
+    args    = ["get", "prod", "--gateway-port", "21443"]
+  }
+}
+`}
+	options := direct()
+	options.Gateway = &tfwrite.Gateway{Port: 2222, Insecure: true}
+	plan, _ := module.migrated(t, options)
+	if got := report(plan); len(plan.Changes) > 0 || !strings.Contains(got, "keeps its port") || !strings.Contains(got, "keeps its CA") {
+		t.Errorf("%d files change, and the report is:\n%s", len(plan.Changes), got)
+	}
+}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/kube-cred/kube-cred/internal/tfconfig"
 	"github.com/kube-cred/kube-cred/internal/tfwrite"
 )
@@ -117,7 +120,8 @@ func (c *changes) itemText(item tfconfig.Item, text string, l layout) string {
 	old := text[item.Span.Start:item.Span.End]
 	if value, isSet := c.value(item.Name); isSet {
 		const stand = "name ="
-		return old[:strings.IndexAny(old, "=:")+1] + l.place(strings.TrimPrefix(tfwrite.Format(stand+" "+value), stand))
+		replaced := old[:strings.IndexAny(old, "=:")+1] + l.place(strings.TrimPrefix(tfwrite.Format(stand+" "+value), stand))
+		return l.lostComments(old, replaced) + replaced
 	}
 	switch {
 	case slices.Contains(c.removed, item.Name):
@@ -126,6 +130,18 @@ func (c *changes) itemText(item tfconfig.Item, text string, l layout) string {
 		return text[item.Span.Start:c.inner.span.Start] + c.inner.text + text[c.inner.span.End:item.Span.End]
 	}
 	return old
+}
+
+// lostComments returns those of an item that its replacement lacks, as lines to
+// stand above it.
+func (l layout) lostComments(old, replaced string) (lines string) {
+	tokens, _ := hclsyntax.LexConfig([]byte(old), "", hcl.InitialPos) // its file has been parsed
+	for _, token := range tokens {
+		if comment := strings.TrimSpace(string(token.Bytes)); token.Type == hclsyntax.TokenComment && !strings.Contains(replaced, comment) {
+			lines += comment + l.newline + l.outer + l.step
+		}
+	}
+	return lines
 }
 
 // spread gives each item of a one-line body, and each comment, a line of its own.

@@ -88,10 +88,15 @@ func (p *planner) readProgram(r *rewrite) error {
 	return err
 }
 
-// readOwnCall reads a block that calls kube-cred already, which only the move to
-// the gateway changes.
+// readOwnCall reads a block that calls kube-cred already. Only the move to the
+// gateway changes it, or a gateway setting that it lacks.
 func (p *planner) readOwnCall(r *rewrite, program tfconfig.Program) (err error) {
-	if p.Gateway == nil || strings.Contains(r.exec.Get("args").Follow().Source(), "--gateway-port") {
+	if p.Gateway == nil {
+		return nil
+	}
+	r.atGateway = strings.Contains(r.exec.Get("args").Follow().Source(), "--gateway-port")
+	if r.atGateway && len(p.Gateway.SettingArgs()) == 0 {
+		p.checkSameGateway(r)
 		return nil
 	}
 	flags := target.CommonFlags()
@@ -102,6 +107,12 @@ func (p *planner) readOwnCall(r *rewrite, program tfconfig.Program) (err error) 
 	r.call, err = program.Args(func(written string) *pflag.Flag { return target.LookupFlag(flags, written) })
 	if err != nil {
 		return err
+	}
+	if _, r.atGateway = r.call.Flag("gateway-port"); r.atGateway {
+		if p.checkSameGateway(r); !p.addSettings(r.call) {
+			r.call = nil
+		}
+		return nil
 	}
 	if i := slices.IndexFunc(p.sources, func(s source) bool { return r.call.HasWords(s.Name) }); i >= 0 {
 		r.source = p.sources[i]

@@ -1,10 +1,13 @@
 package migrate
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/tfwrite"
 )
 
 // throughGateway points the block at the gateway, and has the call say where
@@ -33,12 +36,8 @@ func (p *planner) throughGateway(r *rewrite) error {
 		return proxy.At.Remarkf("its proxy_url may hold a password, which no argument may").WithFix("export HTTPS_PROXY in its place")
 	}
 	r.call.Carry("proxy-url", proxy)
-	if pin := p.Gateway.Settings; pin.KubernetesVersion != "" || pin.Schema != "" {
-		r.call.Drop("kubernetes-version", "schema")
-	}
-	for _, flag := range p.Gateway.Args() {
-		r.call.Add(flag[0], tfconfig.String(flag[1]))
-	}
+	r.call.Add("gateway-port", tfconfig.String(strconv.Itoa(p.Gateway.Port)))
+	p.addSettings(r.call)
 	r.changes.remove("cluster_ca_certificate", "insecure", "tls_server_name", "proxy_url")
 	address, trust := p.Gateway.Endpoint()
 	for _, setting := range []tfconfig.Setting{address, trust} {
@@ -49,6 +48,36 @@ func (p *planner) throughGateway(r *rewrite) error {
 		r.changes.set(setting.Name, value)
 	}
 	return nil
+}
+
+// addSettings gives the call the gateway settings that it lacks, and reports
+// whether there were any. A new pin replaces the old one.
+func (p *planner) addSettings(call *tfconfig.Call) (added bool) {
+	for _, setting := range p.Gateway.SettingArgs() {
+		name, value := setting[0], setting[1]
+		if slices.ContainsFunc(call.Flags, func(flag tfconfig.Flag) bool { return flag.Name == name && flag.Value.Is(value) }) {
+			continue
+		}
+		if pins := []string{"kubernetes-version", "schema"}; slices.Contains(pins, name) {
+			call.Drop(pins...)
+		}
+		call.Add(name, tfconfig.String(value))
+		added = true
+	}
+	return added
+}
+
+// checkSameGateway tells of a port or trust that was asked for, and that a block
+// at the gateway does not get.
+func (p *planner) checkSameGateway(r *rewrite) {
+	host, _ := p.Gateway.Endpoint()
+	address, _ := host.Value.Constant()
+	if p.Gateway.Port != tfwrite.DefaultGatewayPort && !strings.Contains(r.connection.Get("host").Follow().Source(), address) {
+		p.caveat(r.provider.At.Remarkf("%s uses the gateway already, and keeps its port", r.provider.Address).WithFix("change the port in both host and --gateway-port"))
+	}
+	if p.Gateway.Insecure && !r.connection.Get("insecure").IsSet() {
+		p.caveat(r.provider.At.Remarkf("%s uses the gateway already, and keeps its CA", r.provider.Address).WithFix("write insecure = true in place of cluster_ca_certificate"))
+	}
 }
 
 func (r *rewrite) locate(cluster sources.Cluster, host, ca tfconfig.Expr) error {

@@ -26,6 +26,8 @@ type rewrite struct {
 	when tfconfig.Expr
 	// from is zero for an exec block.
 	from tfconfig.Instance
+	// atGateway says that the block talks to the gateway already.
+	atGateway bool
 
 	changes changes
 	edit    edit
@@ -41,10 +43,11 @@ func (p *planner) rewriteProvider(block tfconfig.Block) (*rewrite, error) {
 		return nil, err
 	}
 	checks := []func(*rewrite) error{checkEditable, p.checkCall}
-	if r.exec == nil || p.Gateway != nil { // one exec block ranks as another does
+	moves := p.Gateway != nil && !r.atGateway
+	if r.exec == nil || moves { // one exec block ranks as another does
 		checks = append(checks, checkNoKubeconfig)
 	}
-	if p.Gateway != nil {
+	if moves {
 		checks = append(checks, p.throughGateway)
 	}
 	for _, step := range append(checks, checkMovable, writeExec) {

@@ -34,7 +34,11 @@ func (g Gateway) Endpoint() (host, trust tfconfig.Setting) {
 
 // Args returns the flags and values that turn a call into one of the gateway.
 func (g Gateway) Args() [][2]string {
-	args := [][2]string{{"gateway-port", strconv.Itoa(g.Port)}}
+	return append([][2]string{{"gateway-port", strconv.Itoa(g.Port)}}, g.SettingArgs()...)
+}
+
+// SettingArgs is [Gateway.Args] without the port.
+func (g Gateway) SettingArgs() (args [][2]string) {
 	if version := g.Settings.KubernetesVersion; version != "" {
 		args = append(args, [2]string{"kubernetes-version", version})
 	}
