@@ -127,6 +127,15 @@ func TestAFullDiskLeavesNoHalfFile(t *testing.T) {
 	}
 }
 
+func TestAFullDiskIsNamedWhenTheGatewaysCACannotBeSaved(t *testing.T) {
+	t.Parallel()
+	result := withMounts(t, testbed.NewUser(t), fmt.Sprintf(`mkdir disk; $MOUNT -t tmpfs -o size=%d none disk; head -c %[1]d /dev/zero > disk/filler
+		HOME=$PWD/disk kube-cred gateway init || echo refused`, os.Getpagesize()))
+	if result.Stdout != "refused\n" || !strings.Contains(result.Stderr, "free some space") {
+		t.Errorf("%s%s", result.Stdout, result.Stderr)
+	}
+}
+
 func TestABindMountedKubeconfigIsChanged(t *testing.T) {
 	t.Parallel()
 	u := testbed.NewUser(t)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
@@ -101,6 +104,13 @@ func TestATokenAloneSelectsItsCluster(t *testing.T) {
 	for _, token := range []string{"", "real-cluster0", tokens[0][:len(tokens[0])-4] + "AAAA"} {
 		w.want(w.User, token, http.StatusUnauthorized, "KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH")
 	}
+	var told string
+	for _, u := range users {
+		told = cmp.Or(told, regexp.MustCompile(`exit 5, .*\n.*without a token.*\n.*KUBE_TOKEN`).FindString(u.MustRun("kube-cred", "status")))
+	}
+	if told == "" || strings.Contains(told, "times") {
+		t.Errorf("status does not tell once of the clients that bypassed the block: %q", told)
+	}
 	w.want(w.User, tokens[0], http.StatusForbidden, "web page", "Origin", "https://127.0.0.1:"+w.port)
 	w.want(w.User, tokens[0], http.StatusForbidden, "another host", "Host", "example.com")
 }
@@ -161,4 +171,20 @@ func TestASidecarsJobStartsItsOwnGateway(t *testing.T) {
 	other := testbed.NewUserWithUID(t, 20002).With("KUBE_CRED_SOCKET=" + socket)
 	other.MustFail(3, []string{"get", "demo", "--gateway-port", w.port}, "one port serves one user")
 	other.MustFail(5, []string{"get", "demo", "--gateway-port", strconv.Itoa(testbed.FreePort(t))})
+}
+
+func TestAFrozenGatewayCanBeStopped(t *testing.T) {
+	w := newPortWorld(t)
+	w.token(w.User, "file", "--path", "k.yaml")
+	pid := deployDecode[[]struct{ PID int }](t, w.MustRun("kube-cred", "gateway", "status", "--json"))[0].PID
+	daemonMust(t, syscall.Kill(pid, syscall.SIGSTOP))
+	defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
+	hurried := w.With("KUBE_CRED_TIMEOUT=1s")
+	result := hurried.Run("kube-cred", "file", "--path", "k.yaml", "--gateway-port", w.port)
+	if gatewayWant(t, result, 3, fmt.Sprintf("(pid %d)", pid), "kube-cred gateway stop"); strings.Contains(result.Stderr, "KUBE_CRED_NO_DAEMON") {
+		t.Error("the hint offers a variable that changes nothing here")
+	}
+	if hurried.MustRun("kube-cred", "gateway", "stop"); testbed.Alive(pid) {
+		t.Error("it is still there")
+	}
 }

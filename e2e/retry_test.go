@@ -153,3 +153,12 @@ func TestAFrozenDaemonCanBeStopped(t *testing.T) {
 		t.Error("it is still there")
 	}
 }
+
+func TestAJobIsNotToldToStopAFrozenSidecar(t *testing.T) {
+	t.Parallel()
+	s := startSidecar(t, daemonWorld{User: testbed.NewUserWithUID(t, sidecarUID)}, "  a: {source: file, path: a.yaml}\n")
+	s.process.Signal(syscall.SIGSTOP)
+	defer s.process.Signal(syscall.SIGCONT)
+	s.user(t, jobUID).With("KUBE_CRED_TIMEOUT=1s").MustFail(3, []string{"get", "a"}, "have its operator restart it")
+	s.With("KUBE_CRED_TIMEOUT=1s").MustFail(3, []string{"get", "a"}, "kube-cred daemon stop")
+}

@@ -213,11 +213,13 @@ func (d Daemon) silent(peer ipc.Peer) error {
 	if peer.PID > 0 {
 		name += " (pid " + strconv.Itoa(peer.PID) + ")"
 	}
-	stop := "daemon stop"
+	remedy := "`kube-cred daemon stop` ends it"
 	if d.gatewayPort != "" {
-		stop = "gateway stop"
+		remedy = "`kube-cred gateway stop` ends it"
+	} else if d.Managed && peer.UID != os.Geteuid() {
+		remedy = "have its operator restart it"
 	}
-	return fault.Wrap(fault.NoDaemon, Silence{peer, d.Timeout}, name, "if it is frozen, `kube-cred "+stop+"` ends it; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
+	return fault.Wrap(fault.NoDaemon, Silence{peer, d.Timeout}, name, "if it is frozen, "+remedy+"; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
 }
 
 func (d Daemon) name() string {
@@ -228,8 +230,11 @@ func (d Daemon) name() string {
 }
 
 func (d Daemon) logHint() string {
-	if d.Managed {
+	switch {
+	case d.Managed:
 		return "read the daemon's log"
+	case d.gatewayPort != "":
+		return "read " + LogPath(d.Socket)
 	}
 	return "read " + LogPath(d.Socket) + "; KUBE_CRED_NO_DAEMON=1 works without a daemon"
 }

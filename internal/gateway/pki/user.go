@@ -30,6 +30,9 @@ const keyFile = "~/.local/state/kube-cred/gateway-ca.key"
 // that [CAFile] did not hold it until now.
 func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, err error) {
 	cannotSave := func(err error) error {
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			return userfile.Explain(err, "cannot save the gateway's CA")
+		}
 		return fault.Wrap(fault.Other, err, "cannot save the gateway's CA", "make "+filepath.Dir(c.Path(CAFile))+" writable; a single-tenant runner can do without, by `insecure = true`")
 	}
 	pair, err := c.ReadFile(keyFile)

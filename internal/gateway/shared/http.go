@@ -17,15 +17,30 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		gateway.WriteStatus(w, http.StatusForbidden, fault.New(fault.Refused, "the gateway takes no request from a web page, or for another host", "set `host` to https://"+s.address()))
 		return
 	}
-	if id, valid := s.tokens.session(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), time.Now()); valid {
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if id, valid := s.tokens.session(token, time.Now()); valid {
 		if session, leave := s.sessions.enter(id); session != nil {
 			defer leave()
 			session.gateway.ServeHTTP(w, r)
 			return
 		}
 	}
-	gateway.WriteStatus(w, http.StatusUnauthorized, fault.New(fault.Refused, "the gateway takes only a recent token from its exec block",
-		"unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can bypass that block, and give the provider no token or client certificate"))
+	if !strings.HasPrefix(token, tokenPrefix) {
+		s.noteBypass()
+	}
+	gateway.WriteStatus(w, http.StatusUnauthorized, fault.New(fault.Refused, "the gateway takes only a recent token from its exec block", bypassHint))
+}
+
+const bypassHint = "unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can bypass that block, and give the provider no token or client certificate"
+
+// noteBypass tells `status`, since discovery drops the text of a 401. Such a
+// client has no session, so the latest one's journal gets it, and only once.
+func (s *server) noteBypass() {
+	if open := s.sessions.open(); len(open) > 0 {
+		open[0].bypassed.Do(func() {
+			journal{open[0].journal.dir, "gateway " + s.address()}.add(fault.New(fault.Refused, "a client came without a token from its exec block", bypassHint))
+		})
+	}
 }
 
 // handshakeLog turns a client's distrust into advice. The client has just had a

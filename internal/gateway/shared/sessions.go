@@ -31,7 +31,7 @@ type session struct {
 	journal   journal
 	err       error
 
-	distrusted sync.Once
+	distrusted, bypassed sync.Once
 
 	// These need sessions.mu. client is the process that may ask again, if it is client-go.
 	client    int
