@@ -108,7 +108,11 @@ func TestSidecarMonitoring(t *testing.T) {
 				t.Errorf("promtool: %s", output)
 			}
 		}
-		s.terminate(t)
+		s.configure(sidecarTarget("a", jobUID) + "    refresh: 2s\n")
+		await("config_accepted", 1)
+		if log := s.terminate(t); !strings.Contains(log, `"fetches work again" target=a`) || !strings.Contains(log, "the config is accepted again") {
+			t.Errorf("the log does not say that the troubles are over:\n%s", log)
+		}
 	})
 
 	t.Run("a refusal is logged once, and then counted", func(t *testing.T) {

@@ -97,6 +97,8 @@ type exchange struct {
 	// something will read it.
 	began   time.Time
 	receipt broker.Receipt
+	// forgotten are the targets whose credentials a job has dropped.
+	forgotten []string
 }
 
 // cached reports whether the credential was at hand before the call.

@@ -48,7 +48,8 @@ type auditLine struct {
 	Cached     *bool           `json:"cached,omitempty"`
 	References kube.References `json:"references,omitempty"`
 
-	LostLines uint64 `json:"lostLines,omitempty"`
+	Forgotten []string `json:"forgotten,omitempty"`
+	LostLines uint64   `json:"lostLines,omitempty"`
 }
 
 func newAuditLog(out io.Writer, required bool, log *slog.Logger) *auditLog {
@@ -112,7 +113,7 @@ func (l *auditLog) record(x *exchange, reply *ipc.Response) *ipc.Response {
 func (l *auditLog) line(x *exchange, err *fault.Error) []byte {
 	line := auditLine{
 		Time: time.Now().UTC(), UID: x.peer.UID, PID: x.peer.PID, Op: suggest.Word(string(x.Op)), Target: x.label, Outcome: Outcome(err),
-		ClaimedJob: strings.ToValidUTF8(x.Job[:min(len(x.Job), maxJobLabel)], ""), LostLines: l.queue.Lost(),
+		ClaimedJob: strings.ToValidUTF8(x.Job[:min(len(x.Job), maxJobLabel)], ""), Forgotten: x.forgotten, LostLines: l.queue.Lost(),
 	}
 	if len(x.peer.GIDs) > 0 {
 		line.GID = &x.peer.GIDs[0]

@@ -42,6 +42,16 @@ func TestAnAuditLineDescribesTheCredential(t *testing.T) {
 	}
 }
 
+func TestAnAuditLineNamesWhatAJobForgot(t *testing.T) {
+	r := newRig(t, policy+"  idle: {source: file, path: idle.yaml, allow-uids: 61002}\n")
+	r.serves(alice, "prod")
+	r.serves(alice, "team")
+	r.ask(bob, api.OpForget, "", `{"all":true}`)
+	if line := auditLines(t, r.audit.String())[2]; !slices.Equal(line.Forgotten, []string{"team"}) {
+		t.Errorf("the line is %+v", line)
+	}
+}
+
 // gate holds up writes until it is closed.
 type gate struct {
 	io.Writer

@@ -74,7 +74,9 @@ func (a *Agent) forgetAsJob(x *exchange, req api.ForgetRequest) (dropped int, er
 	for _, r := range chosen {
 		refusal := a.allowances.spendForget(x.peer.UID, r.target)
 		if err = cmp.Or(err, refusal); refusal == nil {
-			dropped += a.broker.ForgetPlan(r.plan, broker.NoLogins)
+			if count := a.broker.ForgetPlan(r.plan, broker.NoLogins); count > 0 {
+				dropped, x.forgotten = dropped+count, append(x.forgotten, r.label)
+			}
 		}
 	}
 	return dropped, err

@@ -85,6 +85,8 @@ func (s *sidecar) lock() {
 		if problem = fault.From(err); s.problem == nil || problem.Message != s.problem.Message {
 			s.log.Error("the edited config is refused, and the old one stays in force", "err", err, "hint", problem.Hint)
 		}
+	} else if s.problem != nil {
+		s.log.Info("the config is accepted again")
 	}
 	s.problem = problem
 }

@@ -71,6 +71,8 @@ func (b *Broker) RevokeAll(ctx context.Context) {
 		revoking.Go(func() {
 			if _, err := b.run(ctx, a.call, keyed{}, req); err != nil {
 				b.options.Log.Warn("could not revoke", "target", a.call.about.Label, "err", err)
+			} else if len(req.Leases) > 0 {
+				b.options.Log.Info("revoked", "leases", len(req.Leases))
 			}
 		})
 	}

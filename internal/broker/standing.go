@@ -40,13 +40,16 @@ type outcome struct {
 	failed bool
 }
 
-func (o *outcomes) note(name cache.Name, failed bool) {
+// note reports whether the step has succeeded after a failure.
+func (o *outcomes) note(name cache.Name, failed bool) (recovered bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.latest == nil || len(o.latest) >= 2*cache.MaxEntries {
 		o.latest = map[cache.Name]outcome{}
 	}
+	recovered = o.latest[name].failed && !failed
 	o.latest[name] = outcome{time.Now(), failed}
+	return recovered
 }
 
 func (o *outcomes) of(step keyed) outcome {
@@ -89,8 +92,8 @@ func (b *Broker) observe(ctx context.Context, p *Plan, fetched keyed, isRefresh 
 			tell(context.Canceled)
 			return
 		}
-		if tell(err); b.options.Sidecar {
-			b.outcomes.note(fetched.key.Name, err != nil)
+		if tell(err); b.options.Sidecar && b.outcomes.note(fetched.key.Name, err != nil) && step != "login" {
+			b.options.Log.Info("fetches work again", "target", p.about.Label)
 		}
 		switch {
 		case err == nil:
