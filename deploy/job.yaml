@@ -4,6 +4,9 @@
 # edit targets.yaml, add the cluster's CA, and supply the Terraform files:
 #
 #   kubectl create configmap terraform-source --from-file=./infra
+#
+# Give the backend and each provider `config_context = "prod"`,
+# so that the module fails under any other target.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

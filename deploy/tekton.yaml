@@ -1,5 +1,8 @@
 # The same sidecar in a Tekton Task. It takes the ServiceAccount and ConfigMap
 # of job.yaml. See docs/sidecar.md.
+#
+# Give the backend and each provider `config_context = "prod"`,
+# so that the module fails under any other target.
 apiVersion: tekton.dev/v1
 kind: Task
 metadata:
@@ -28,6 +31,9 @@ spec:
       livenessProbe: # a source's outage never fails it
         httpGet: {path: /healthz, port: 9477}
         timeoutSeconds: 5
+      computeResources:
+        requests: {cpu: 10m, memory: 64Mi}
+        limits: {memory: 256Mi}
       securityContext:
         runAsUser: 65532
         runAsGroup: 65532
@@ -86,6 +92,7 @@ apiVersion: tekton.dev/v1
 kind: TaskRun
 metadata:
   name: terraform-apply
+  annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9477"} # its pod gets these
 spec:
   taskRef: {name: terraform-apply}
   serviceAccountName: terraform

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -84,13 +85,23 @@ func (w deployWorld) localized(text string) string {
 	return strings.NewReplacer("https://vault.example.com:8200", w.vault.Addr, "https://prod.example.com:6443", w.cluster.Server).Replace(text)
 }
 
-// terraformOnPath returns the user with Terraform, and a configuration for it.
-func (w deployWorld) terraformOnPath(t *testing.T, user *testbed.User, name string) (config string) {
+// terraformOnPath returns the user with Terraform, and a configuration with the
+// context that the recipe's file asks for.
+func (w deployWorld) terraformOnPath(t *testing.T, user *testbed.User, name, recipe string) (config string) {
 	t.Helper()
 	dir := testbed.SharedDir(t) // another uid may be unable to reach the tools
 	daemonMust(t, os.WriteFile(dir+"/terraform", []byte(testbed.ReadFile(t, testbed.Tool(t, "main", "terraform"))), 0o755))
 	user.Setenv("PATH", dir+":"+user.Getenv("PATH"))
-	return fmt.Sprintf("terraform {\n  backend \"kubernetes\" { secret_suffix = %q }\n}\nresource \"terraform_data\" \"applied\" {}\n", name)
+	return fmt.Sprintf("terraform {\n  backend \"kubernetes\" {\n    secret_suffix = %q\n    %s\n  }\n}\nresource \"terraform_data\" \"applied\" {}\n", name, deployContext(t, recipe))
+}
+
+func deployContext(t *testing.T, recipe string) string {
+	t.Helper()
+	setting := regexp.MustCompile(`config_context = "[^"]+"`).FindString(deployFile(t, recipe))
+	if setting == "" {
+		t.Fatalf("%s names no context", recipe)
+	}
+	return setting
 }
 
 func (w deployWorld) wantApplied(t *testing.T, name, output string) {
@@ -137,6 +148,9 @@ func TestDeployFiles(t *testing.T) {
 		if want := admitted.InitContainers[1]; !reflect.DeepEqual(sidecar, want) {
 			t.Errorf("got  %v\nwant %v", sidecar, want)
 		}
+		if got, want := deployContext(t, "tekton.yaml"), deployContext(t, "job.yaml"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 		for _, step := range task.Steps {
 			deployWantApart(t, step, sidecar)
 		}
@@ -146,16 +160,20 @@ func TestDeployFiles(t *testing.T) {
 	w.vault.EnableAuth(t, "jwt", "jwt")
 	w.vault.Write(t, "auth/jwt/config", testbed.Fields{"jwt_validation_pubkeys": github.PublicKeyPEM})
 	w.vault.Write(t, "auth/jwt/role/ci", testbed.Fields{"role_type": "jwt", "user_claim": "sub", "bound_audiences": "vault", "token_policies": w.policy, "token_ttl": "1h"})
-	runScript := func(t *testing.T, name, script string, variables map[string]string, pairs ...string) {
+	runScript := func(t *testing.T, name, recipe, script string, variables map[string]string, pairs ...string) {
 		t.Helper()
 		user := testbed.NewUser(t).With(pairs...)
 		for name, value := range variables {
 			user.Setenv(name, w.localized(value))
 		}
-		user.WriteFile("main.tf", w.terraformOnPath(t, user, name))
+		user.WriteFile("main.tf", w.terraformOnPath(t, user, name, recipe))
 		user.WriteFile("kube-cred.yaml", w.localized(deployFile(t, "ci-targets.yaml")))
 		user.WriteFile("prod-ca.crt", w.cluster.CA)
 		w.wantApplied(t, name, user.MustRun("sh", "-ec", script))
+		user.WriteFile("kube-cred.yaml", strings.ReplaceAll(user.ReadFile("kube-cred.yaml"), "prod-"+name, "other"))
+		if wrong := user.Run("sh", "-ec", strings.ReplaceAll(script, "prod-"+name, "other")); wrong.Code == 0 || !strings.Contains(wrong.Stderr, "does not exist") {
+			t.Errorf("under another target: exit %d\n%s", wrong.Code, wrong.Stderr)
+		}
 	}
 
 	t.Run("the GitHub workflow's last step", func(t *testing.T) {
@@ -167,7 +185,7 @@ func TestDeployFiles(t *testing.T) {
 				}
 			}
 		}](t, deployFile(t, "github-actions.yml")).Jobs.Apply
-		runScript(t, "github", job.Steps[len(job.Steps)-1].Run, job.Env, github.Env()...)
+		runScript(t, "github", "github-actions.yml", job.Steps[len(job.Steps)-1].Run, job.Env, github.Env()...)
 	})
 
 	t.Run("the GitLab job's script", func(t *testing.T) {
@@ -181,7 +199,7 @@ func TestDeployFiles(t *testing.T) {
 		for name, token := range job.IDTokens {
 			job.Variables[name] = github.Mint(token.Aud)
 		}
-		runScript(t, "gitlab", strings.Join(job.Script, "\n"), job.Variables)
+		runScript(t, "gitlab", "gitlab-ci.yml", strings.Join(job.Script, "\n"), job.Variables)
 	})
 
 	t.Run("the systemd unit's commands", func(t *testing.T) {
@@ -251,7 +269,7 @@ func deployRunPod(t *testing.T, w deployWorld, pod deployPod, config map[string]
 	}
 	configMaps := map[string]map[string]string{
 		"kube-cred":        {"targets.yaml": within(sidecar, w.localized(config["targets.yaml"])), "prod-ca.crt": w.cluster.CA},
-		"terraform-source": {"main.tf": w.terraformOnPath(t, jobUser, "job")},
+		"terraform-source": {"main.tf": w.terraformOnPath(t, jobUser, "job", "job.yaml")},
 	}
 	for _, volume := range pod.Volumes {
 		files := configMaps[volume.ConfigMap.Name]
@@ -303,6 +321,9 @@ func deployRunPod(t *testing.T, w deployWorld, pod deployPod, config map[string]
 	daemon.Signal(syscall.SIGTERM)
 	if audit := succeed(daemon); !strings.Contains(audit, fmt.Sprintf(`"uid":%d`, jobUser.UID)) {
 		t.Errorf("the audit log lacks the job:\n%s", audit)
+	}
+	if log := daemon.Output().Stderr; !strings.Contains(log, "msg=revoked leases=1") {
+		t.Errorf("the log does not tell of the revocation:\n%s", log)
 	}
 	testbed.Eventually(t, "the lease to be revoked", func() bool { return w.vault.Leases(t, "kubernetes/creds/deployer") == 0 })
 }
