@@ -54,7 +54,7 @@ func TestVaultExitCodes(t *testing.T) {
 	}{
 		{name: "no address", pair: "VAULT_ADDR=", args: vaultKV("a"), code: 2, phrase: "VAULT_ADDR"},
 		{name: "no path", args: []string{"vault-kv"}, code: 2, phrase: "path"},
-		{name: "unknown method", args: vaultKV("a", "--auth", "ldap"), code: 2, phrase: "approle"},
+		{name: "unknown method", args: vaultKV("a", "--auth", "radius"), code: 2, phrase: "approle"},
 		{name: "no token", pair: "VAULT_TOKEN=", args: vaultKV("a"), code: 4, phrase: "vault login"},
 		{name: "dead token", pair: "VAULT_TOKEN=" + token + "x", args: vaultKV("a"), code: 4, phrase: "VAULT_TOKEN"},
 		{name: "no token file", args: vaultKV("a", "--token-file", "absent"), code: 4, phrase: "takes a path"},

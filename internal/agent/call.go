@@ -4,17 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/broker"
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -69,7 +68,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 		return value, fault.New(fault.Refused, fmt.Sprintf("%s is for %s, and the kubeconfig's cluster is another server", r.label, own), "use the target that belongs to that cluster, or write the kubeconfig again with `kube-cred kubeconfig`")
 	}
 	if r.planErr != nil {
-		return value, r.planErr
+		return value, a.withLoginHint(r.planErr, r, c)
 	}
 	if call.Timeout == 0 {
 		call.Timeout = defaultTimeout
@@ -77,7 +76,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 		call.Timeout = min(call.Timeout, maxJobTimeout)
 	}
 	// A plugin always runs in the caller's process, and another helper when it may prompt there.
-	inForeground := a.broker.Attended(r.plan) || r.plan.Identity.Helper != nil && a.sidecar == nil && call.Exec.Interactive && x.MayPrompt
+	inForeground := a.broker.Attended(r.plan) || r.plan.Identity.Helper != nil && a.sidecar == nil && call.Exec.Interactive && (x.MayPrompt || x.Op == api.OpLogin)
 	attended := call.Exec.Interactive && inForeground
 	var running atomic.Bool
 	requester, label := x.requester, r.label
@@ -104,7 +103,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	defer waiting.release()
 
 	if value, err = work(waiting, call, r); err != nil {
-		err = a.explained(err, r)
+		err = a.explained(err, r, c)
 	}
 	return value, err
 }
@@ -117,23 +116,14 @@ func awaited(t *target.Target, label string) string {
 }
 
 // explained adds what only the agent knows to a fetch's error.
-func (a *Agent) explained(err error, r *resolved) error {
+func (a *Agent) explained(err error, r *resolved, c *caller.Caller) error {
 	switch {
+	case errors.Is(err, context.DeadlineExceeded) && r.plan.Identity.Helper != nil && r.plan.Identity.Helper.Prompts && a.sidecar == nil:
+		err = fault.New(fault.Unavailable, awaited(r.target, r.label)+" did not answer in time", "if its program waits for you, "+fault.LoginHint+"; otherwise check the network, or raise KUBE_CRED_TIMEOUT")
 	case errors.Is(err, context.DeadlineExceeded):
 		return fault.New(fault.Unavailable, awaited(r.target, r.label)+" did not answer in time", "check the source and the network, or raise KUBE_CRED_TIMEOUT")
 	case errors.Is(err, context.Canceled):
 		return fault.New(fault.NoDaemon, "the daemon is stopping", "try again")
-	case (fault.IsAbout(err, fault.Person) || fault.IsAbout(err, fault.EndedLogin) && r.plan.Identity.NeedsPerson) && a.sidecar == nil:
-		words := r.target.ExecArgs(false)
-		if r.ref.Name != "" {
-			words = words[1:]
-		}
-		if r.ref.Config != "" {
-			words = append(words, "--config", r.ref.Config)
-		}
-		withCommand := fault.From(err)
-		withCommand.Hint = "run `" + shell.Join(slices.Concat([]string{"kube-cred", "login"}, words)...) + "` in a terminal"
-		return withCommand
 	}
-	return err
+	return a.withLoginHint(err, r, c)
 }

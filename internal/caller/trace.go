@@ -73,6 +73,16 @@ type Trace struct {
 // Trace returns what has been looked up so far.
 func (c *Caller) Trace() Trace { return c.trace }
 
+// Variables returns the names of those that were looked up one by one.
+func (t Trace) Variables() (names []string) {
+	for _, p := range t.probes {
+		if p.kind == probeVariable {
+			names = append(names, p.name)
+		}
+	}
+	return names
+}
+
 // HoldsFor reports whether every lookup would give c the same result now.
 func (t Trace) HoldsFor(c *Caller) bool {
 	if t.unsettled {

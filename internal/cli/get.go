@@ -20,12 +20,12 @@ daemon, a source's flags after the name replace the target's own settings.`,
 				return err
 			}
 			ref.Config = s.config
-			get := s.client.Get
+			var printed string
 			if ref.GatewayPort != 0 {
-				port := strconv.Itoa(int(ref.GatewayPort))
-				get = func(args []string) (string, error) { return s.client.Daemon.AskGateway(port, args) }
+				printed, err = s.client.Daemon.AskGateway(strconv.Itoa(int(ref.GatewayPort)), ref.Args())
+			} else {
+				printed, err = s.getAsking(ref)
 			}
-			printed, err := get(ref.Args())
 			s.stdout.printf("%s", printed)
 			return err
 		}),

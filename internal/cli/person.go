@@ -18,12 +18,12 @@ import (
 // person is the [sources.Person] at a session's terminal.
 type person struct {
 	*session
-	caller    *caller.Caller
-	noBrowser bool
+	caller *caller.Caller
+	logins *loginRun
 }
 
 func noTerminal() error {
-	return fault.New(fault.LoginRequired, "this login needs a person, and there is no terminal", "run `kube-cred login` in a terminal")
+	return fault.New(fault.LoginRequired, "this login needs a person, and there is no terminal", "run the same command in a terminal")
 }
 
 func (p *person) Ask(ctx context.Context, prompt string) (string, error) {
@@ -67,7 +67,7 @@ func (p *person) ask(ctx context.Context, prompt string, trim func(string) strin
 
 func (p *person) Tell(text string) { p.stderr.note("%s", printable(text)) }
 
-func (p *person) HasBrowser() bool { return !p.noBrowser && browser.Find(p.caller) != nil }
+func (p *person) HasBrowser() bool { return !p.logins.noBrowser && browser.Find(p.caller) != nil }
 
 func (p *person) Visit(_ context.Context, page string) error {
 	if !p.isPresent() {
@@ -87,7 +87,7 @@ func (p *person) Visit(_ context.Context, page string) error {
 
 // isPresent keeps a script from waiting for a browser, unless it asked for the address.
 func (p *person) isPresent() bool {
-	return p.noBrowser || isTerminal(p.stdin) || isTerminal(p.stderr.file)
+	return p.logins.noBrowser || isTerminal(p.stdin) || isTerminal(p.stderr.file)
 }
 
 func (p *person) Run(ctx context.Context, argv ...string) error {

@@ -35,6 +35,9 @@ const (
 	Person
 )
 
+// LoginHint may be part of any hint. A personal daemon puts the whole command in its place.
+const LoginHint = "run `kube-cred login` with this target in a terminal"
+
 // Error says what failed and what to do next. Neither text may hold a secret:
 // both are logged, shown by status and sent to a sidecar's jobs.
 type Error struct {

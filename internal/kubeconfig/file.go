@@ -1,6 +1,7 @@
 package kubeconfig
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -19,6 +20,16 @@ func Files() []string {
 	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(path string) bool { return path == "" })
 	if len(files) == 0 {
 		return []string{defaultFile()}
+	}
+	return files
+}
+
+// FilesOf is [Files] for another process.
+func FilesOf(c *caller.Caller) (files []string) {
+	for _, path := range filepath.SplitList(cmp.Or(c.Getenv("KUBECONFIG"), "~/.kube/config")) {
+		if path != "" {
+			files = append(files, c.Path(path))
+		}
 	}
 	return files
 }

@@ -190,6 +190,9 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 				return nil, err
 			}
 		default:
+			if !ours && reply.Err != nil && reply.Err.About == fault.Person { // its word starts no login here
+				reply.Err.About = fault.Login
+			}
 			if d.AwaitExit && reply.Err == nil {
 				conn.Deadline = time.Now().Add(defaultTimeout) // it may have logins to revoke
 				_, _ = frames.ReadFrame()

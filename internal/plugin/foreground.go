@@ -27,9 +27,9 @@ func RunProgram(order *ipc.Response, dir string, deadline time.Time) *ipc.Respon
 	case state.Success():
 		return &ipc.Response{Output: string(output)}
 	case !deadline.IsZero() && time.Now().After(deadline):
-		return &ipc.Response{Err: fault.New(fault.Unavailable, name+" did not finish in time", "if it waits for you, run `kube-cred login` with this target in a terminal; otherwise raise KUBE_CRED_TIMEOUT")}
+		return &ipc.Response{Err: fault.New(fault.Unavailable, name+" did not finish in time", "if it waits for you, "+fault.LoginHint+"; otherwise raise KUBE_CRED_TIMEOUT")}
 	}
-	return &ipc.Response{Err: fault.New(fault.LoginRequired, name+" failed: "+state.String(), "run `kube-cred login` with this target in a terminal, to see its messages and answer its prompts")}
+	return &ipc.Response{Err: fault.New(fault.LoginRequired, name+" failed: "+state.String(), fault.LoginHint+", to see its messages and answer its prompts")}
 }
 
 // capture does without os/exec, whose imports would slow every call.

@@ -45,6 +45,9 @@ func run(args []string) error {
 	if errors.Is(err, ErrCannotListen) && !forGateway || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) {
 		return becomeDaemonProgram(args) // which can do without a daemon, wait for one, or say what was meant
 	}
+	if fault.IsAbout(err, fault.Person) && !forGateway && MayLogIn() {
+		return becomeDaemonProgram(args) // which has the sources
+	}
 	if err == nil {
 		_, err = os.Stdout.WriteString(output)
 	}

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"os"
+	"strings"
 	"syscall"
 	"unsafe"
 )
@@ -27,6 +28,13 @@ func MayPrompt() bool {
 	return !IsOn(os.Getenv("KUBE_CRED_NO_PROMPT")) &&
 		ioctl(syscall.Stdin, syscall.TIOCGPGRP, unsafe.Pointer(&group)) && int(group) == syscall.Getpgrp() &&
 		ioctl(syscall.Stdin, getModes, unsafe.Pointer(&modes)) && modes.Lflag&syscall.ICANON != 0
+}
+
+// MayLogIn reports whether a credential call may make a login on the spot. The
+// client must not need the terminal itself, and the person must see the prompt.
+func MayLogIn() bool {
+	info := strings.ReplaceAll(os.Getenv("KUBERNETES_EXEC_INFO"), " ", "")
+	return (info == "" || strings.Contains(info, `"interactive":true`)) && isTerminal(syscall.Stderr) && MayPrompt()
 }
 
 func ioctl(fd int, request uintptr, result unsafe.Pointer) bool {

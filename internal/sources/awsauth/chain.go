@@ -101,7 +101,7 @@ func (ch *Chain) Login(ctx context.Context, req sources.LoginRequest) (sources.L
 func (ch *Chain) extend(ctx context.Context, previous *sources.Login) (sources.Login, error) {
 	if previous == nil {
 		return sources.Login{}, fault.New(fault.LoginRequired, ch.origin+" needs an MFA code",
-			"run `kube-cred login` in a terminal, followed by this target's name or flags").Of(fault.Person)
+			fault.LoginHint).Of(fault.Person)
 	}
 	s, err := sources.Decode[session](*previous)
 	if err != nil {

@@ -63,7 +63,7 @@ func (p process) helper() *sources.Helper {
 }
 
 func (p process) hint() string {
-	return "`kube-cred login` with this target runs " + p.String() + " in your terminal, where it can prompt and say what is wrong"
+	return fault.LoginHint + ", where " + p.String() + " can prompt and say what is wrong"
 }
 
 func (p process) parse(output []byte) (sources.Login, error) {

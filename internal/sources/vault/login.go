@@ -75,7 +75,7 @@ func (a *access) prolong(ctx context.Context, v *connection, req sources.LoginRe
 
 func (a *access) lastLoginHint() string {
 	if a.needsPerson() {
-		return "run `kube-cred login` for this target"
+		return fault.LoginHint
 	}
 	return newSecretIDHint
 }

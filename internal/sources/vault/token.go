@@ -187,7 +187,7 @@ func (a *access) noToken(s *server) error {
 func (a *access) loginHint(env environment) string {
 	switch {
 	case a.needsPerson():
-		return "run `kube-cred login` for this target"
+		return fault.LoginHint
 	case a.method != authToken:
 		return "raise the role's token_ttl and token_num_uses"
 	case a.tokenFile != "":

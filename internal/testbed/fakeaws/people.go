@@ -49,7 +49,7 @@ func (s *Server) SSOLogin(tb testing.TB, session string, life time.Duration) Cac
 	defer s.lock()()
 	token := rand.Text()
 	s.ssoTokens[token] = life > 0
-	saved := fakecloud.Object{"accessToken": token, "expiresAt": time.Now().Add(life).UTC().Format(time.RFC3339), "region": "eu-west-1", "startUrl": "https://example.awsapps.com/start"}
+	saved := fakecloud.Object{"accessToken": token, "expiresAt": time.Now().Add(life).UTC().Format(time.RFC3339), "region": "eu-west-1", "startUrl": StartURL}
 	if !strings.HasPrefix(session, "https:") {
 		saved["refreshToken"], saved["clientId"], saved["clientSecret"] = s.newRefresher(refresher{}), clientID, clientSecret
 		saved["registrationExpiresAt"] = time.Now().Add(24 * time.Hour).UTC().Format(time.RFC3339)
@@ -94,40 +94,31 @@ func (s *Server) newRefresher(r refresher) string {
 }
 
 // redeem spends the request's refresh token.
-func (s *Server) redeem(r *http.Request, secret string) (refresher, bool) {
+func (s *Server) redeem(r *http.Request) (refresher, bool) {
 	var request struct{ GrantType, ClientID, ClientSecret, RefreshToken string }
 	err := json.NewDecoder(r.Body).Decode(&request)
 	found, known := s.refreshers[request.RefreshToken]
 	delete(s.refreshers, request.RefreshToken)
-	return found, err == nil && known && request.GrantType == "refresh_token" && request.ClientID == clientID && request.ClientSecret == secret
+	return found, err == nil && known && request.GrantType == "refresh_token" && request.ClientID == clientID && request.ClientSecret == ""
 }
 
 func (s *Server) serveSSO(w http.ResponseWriter, r *http.Request) {
 	switch query := r.URL.Query(); {
-	case !s.ssoTokens[r.Header.Get("X-Amz-Sso_bearer_token")]:
-		refuseJSON(w, &refusal{http.StatusUnauthorized, "UnauthorizedException", "Session token not found or invalid"})
-	case query.Get("account_id") != Account:
+	case !s.admits(w, r):
+	case !s.portal.allows(query.Get("account_id"), query.Get("role_name")):
 		refuseJSON(w, forbid("ForbiddenException", "No access"))
 	default:
 		keys := s.newSession(query.Get("role_name"), "sso", s.ssoRoleLife, false)
+		keys.ARN = strings.Replace(keys.ARN, Account, query.Get("account_id"), 1)
+		s.keys[keys.ID] = keys
 		fakecloud.Reply(w, http.StatusOK, fakecloud.Object{"roleCredentials": fakecloud.Object{
 			"accessKeyId": keys.ID, "secretAccessKey": keys.Secret, "sessionToken": keys.SessionToken, "expiration": keys.Expires.UnixMilli(),
 		}})
 	}
 }
 
-func (s *Server) serveSSORefresh(w http.ResponseWriter, r *http.Request) {
-	if found, ok := s.redeem(r, clientSecret); !ok || found.key != nil {
-		refuseJSON(w, &refusal{http.StatusBadRequest, "InvalidGrantException", "Invalid refresh token provided"})
-		return
-	}
-	token := rand.Text()
-	s.ssoTokens[token] = true
-	fakecloud.Reply(w, http.StatusOK, fakecloud.Object{"accessToken": token, "tokenType": "Bearer", "expiresIn": 3600, "refreshToken": s.newRefresher(refresher{})})
-}
-
 func (s *Server) serveSignIn(w http.ResponseWriter, r *http.Request) {
-	found, ok := s.redeem(r, "")
+	found, ok := s.redeem(r)
 	if !ok || found.key == nil || !provesKey(r, found.key) {
 		refuseJSON(w, &refusal{http.StatusUnauthorized, "AccessDeniedException", "The refresh token has expired."})
 		return

@@ -35,6 +35,8 @@ type Server struct {
 	machine     machine
 	calls       map[string]int
 	outage      int
+	portal      portal
+	pageSize    int
 	ssoRoleLife time.Duration
 }
 
@@ -71,7 +73,8 @@ func Start(tb testing.TB) *Server {
 	s := &Server{
 		keys: map[string]Keys{}, roles: map[string]Role{}, codes: map[string]string{}, ssoTokens: map[string]bool{},
 		refreshers: map[string]refresher{}, clusters: map[string]Cluster{}, calls: map[string]int{},
-		created: map[string]fakecloud.Object{}, changes: make(chan ClusterChange, 16),
+		created: map[string]fakecloud.Object{}, changes: make(chan ClusterChange, 16), pageSize: 100,
+		portal: portal{clients: map[string]registration{}, approvals: map[string]*approval{}, assigned: map[string][]string{}},
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", s.serveSTS)
@@ -80,7 +83,13 @@ func Start(tb testing.TB) *Server {
 		serve http.HandlerFunc
 	}{
 		"GET /federation/credentials": {"GetRoleCredentials", s.serveSSO},
-		"POST /token":                 {"CreateToken", s.serveSSORefresh},
+		"POST /token":                 {"CreateToken", s.serveToken},
+		"POST /client/register":       {"RegisterClient", s.serveRegister},
+		"GET /authorize":              {"Authorize", s.serveAuthorize},
+		"POST /device_authorization":  {"StartDeviceAuthorization", s.serveStartDevice},
+		"GET /device":                 {"DevicePage", s.serveDevicePage},
+		"GET /assignment/accounts":    {"ListAccounts", s.serveAccounts},
+		"GET /assignment/roles":       {"ListAccountRoles", s.serveRoles},
 		"POST /v1/token":              {"CreateOAuth2Token", s.serveSignIn},
 		"GET /clusters/{name}":        {"DescribeCluster", s.serveCluster},
 		"POST /clusters":              {"CreateCluster", s.serveCreateCluster},
