@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/self"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
@@ -35,6 +37,14 @@ type Options struct {
 	// Prefetch and Observer are for a sidecar. Observer may be nil.
 	Prefetch bool
 	Observer func(Answered)
+}
+
+// CachePath returns the cache file beside a socket, or "" if others could reach it there.
+func CachePath(socket string) string {
+	if dir := ipc.Dir(socket); self.IsPrivate(dir) {
+		return filepath.Join(dir, "cache.db")
+	}
+	return ""
 }
 
 // Agent is safe for concurrent use.
@@ -143,6 +153,8 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 		return encoded(a.access(ctx, x))
 	case api.OpLogin:
 		return encoded(a.login(ctx, x))
+	case api.OpList:
+		return encoded(a.list(ctx, x))
 	case api.OpReadiness:
 		return encoded(a.readiness(ctx, x))
 	case api.OpStatus:

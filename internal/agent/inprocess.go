@@ -16,6 +16,9 @@ import (
 // InProcess is an agent for a command that has no daemon. It starts on first
 // use, and its cache is in memory. The zero value is ready.
 type InProcess struct {
+	// CachePath is for a command that only reads what a daemon has left there.
+	CachePath string
+
 	once  sync.Once
 	agent *Agent
 }
@@ -23,7 +26,7 @@ type InProcess struct {
 // Answer handles a request of this very process.
 func (p *InProcess) Answer(req *ipc.Request) *ipc.Response {
 	p.once.Do(func() { // only a sidecar's config can fail
-		p.agent, _ = New(Options{Broker: broker.Options{Log: slog.New(slog.DiscardHandler)}})
+		p.agent, _ = New(Options{Broker: broker.Options{CachePath: p.CachePath, Log: slog.New(slog.DiscardHandler)}})
 	})
 	if p.agent == nil {
 		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the command is ending", "")}

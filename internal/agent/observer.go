@@ -37,7 +37,7 @@ func (a *Agent) observe(ctx context.Context, x *exchange, err *fault.Error) {
 	}
 	answered := Answered{Op: "other", Outcome: Outcome(err), Granted: err == nil && x.receipt.ID != "", Cached: x.cached()}
 	switch x.Op {
-	case ipc.OpGet, api.OpDescribe, api.OpEndpoint, api.OpAccess, api.OpLogin, api.OpReadiness, api.OpStatus, api.OpForget, api.OpPing, api.OpStop:
+	case ipc.OpGet, api.OpDescribe, api.OpEndpoint, api.OpAccess, api.OpLogin, api.OpList, api.OpReadiness, api.OpStatus, api.OpForget, api.OpPing, api.OpStop:
 		answered.Op = string(x.Op)
 	}
 	if a.sidecar.has(x.label) {

@@ -18,6 +18,8 @@ const (
 	OpAccess ipc.Op = "access"
 	// OpLogin takes a [LoginRequest] and gives a [LoginResult].
 	OpLogin ipc.Op = "login"
+	// OpList takes a [sources.Query] and gives a [sources.Listing].
+	OpList ipc.Op = "list"
 	// OpStatus gives a [Status].
 	OpStatus ipc.Op = "status"
 	// OpForget takes a [ForgetRequest] and gives a [ForgetResult].

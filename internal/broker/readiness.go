@@ -10,7 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
-// Readiness looks at the identity and at memory, and fetches nothing.
+// Readiness looks at the identity and at the cache, and fetches nothing.
 func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	call.Plan = cmp.Or(b.helpers.lastPlan(call.Plan), call.Plan)
 	isHeld := func(step keyed) bool {
@@ -21,7 +21,7 @@ func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	identity := &call.Identity
 	ended := !identity.LoginEnds.IsZero() && time.Now().After(identity.LoginEnds)
 	switch {
-	case isHeld(keyed{key: b.credentialRequest(call).Key}) || slices.ContainsFunc(call.logins, isHeld) || b.holdsPersonsLogin(call):
+	case b.cache.Recall(b.credentialRequest(call)) || slices.ContainsFunc(call.logins, isHeld) || b.holdsPersonsLogin(call):
 	case identity.NeedsPerson || ended && !identity.LoginMayRenew:
 		return api.Readiness{State: api.NeedsLogin}
 	case ended || identity.Presumed || isPlugin || identity.Helper != nil:

@@ -193,6 +193,18 @@ func (c *Cache[V]) Peek(name Name) (Item[V], bool) {
 	return Item[V]{}, false
 }
 
+// Recall reports whether there is an unexpired value, and brings one that is
+// only on disk into memory. It fetches nothing and counts no use.
+func (c *Cache[V]) Recall(req Request[V]) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[req.Key.Name]
+	if e == nil && c.load(req.Key) != nil {
+		e = c.entryFor(req)
+	}
+	return e != nil && e.item != nil && c.now().Before(e.item.Expires)
+}
+
 // Put stores a value that was obtained elsewhere, in place of any other.
 func (c *Cache[V]) Put(req Request[V], item Item[V]) {
 	c.mu.Lock()

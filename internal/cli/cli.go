@@ -17,7 +17,10 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/suggest"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -31,6 +34,11 @@ type command struct {
 	takesTarget bool
 	// takesCurrentContext says that with no target, it uses kubectl's.
 	takesCurrentContext bool
+	// sourceFlags is for a command whose first operand is a source. It returns the
+	// flags that the command has for that source, which it parses itself.
+	sourceFlags func(sources.Definition) *pflag.FlagSet
+	// readsCacheFile lets it see the cache while no daemon runs.
+	readsCacheFile bool
 	// words complete the first operand.
 	words []string
 	// define binds the command's flags and returns what runs it.
@@ -47,8 +55,8 @@ func withoutFlags(run action) func(*pflag.FlagSet) action {
 
 func commands() []command {
 	return []command{
-		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), migrateCommand(), adoptCommand(), loginCommand(),
-		targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), gatewayCommand(), schemaCommand(),
+		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), migrateCommand(), adoptCommand(), clustersCommand(),
+		loginCommand(), targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), gatewayCommand(), schemaCommand(),
 		installCommand(), versionCommand(), completionCommand(), helpCommand(),
 	}
 }
@@ -130,7 +138,7 @@ func (s *session) run(c command, args []string) (err error) {
 	flags := target.NewFlagSet()
 	run := c.define(flags)
 	s.choice = defineContextFlag(c, flags)
-	if c.takesTarget {
+	if c.takesTarget || c.sourceFlags != nil {
 		args, err = target.TakeFlags(args, flags)
 	} else {
 		err = target.FlagError(flags.Parse(args), flags, c.name)
@@ -143,6 +151,9 @@ func (s *session) run(c command, args []string) (err error) {
 	defer inProcess.Close()
 	if s.client, err = client.New(&inProcess); err != nil {
 		return err
+	}
+	if c.readsCacheFile && !plugin.NoDaemon() {
+		inProcess.CachePath = agent.CachePath(ipc.PersonalSocket())
 	}
 	return withOwnFlagHint(run(s, args), args, flags)
 }

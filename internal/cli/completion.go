@@ -71,6 +71,8 @@ func (s *session) candidates(before []string, typed string) []string {
 	if source, ok := s.sourceOf(operands); ok && c.takesTarget {
 		flags.AddFlagSet(target.SourceFlags(source))
 		flags.AddFlagSet(target.CommonFlags())
+	} else if ok && c.sourceFlags != nil {
+		flags.AddFlagSet(c.sourceFlags(source))
 	}
 	switch valued := flagBefore(flags, before[len(before)-1]); {
 	case valued != nil && sources.Annotated(valued, sources.AnnotationPath):

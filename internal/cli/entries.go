@@ -78,7 +78,7 @@ func (s *session) entry(t described, endpoint kube.Endpoint, forMachine bool) (k
 		s.stderr.note("to hold the target %s to this cluster, add `%s: %s` to it", t.Name, pin.Flag, pin.Value)
 	}
 	if record.Note != "" {
-		s.stderr.note("%s", record.Note)
+		s.stderr.noteOnce(record.Note)
 	}
 	return entry, nil
 }

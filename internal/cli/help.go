@@ -72,6 +72,11 @@ func printCommandHelp(out *output, c command) {
 	heading(out, "Usage")
 	out.printf("  %s\n", strings.TrimSpace("kube-cred "+c.name+" "+c.operands))
 	printFlags(out, "Flags", commandFlags(c))
+	for _, source := range target.Sources() {
+		if c.sourceFlags != nil {
+			printFlags(out, "Flags for "+source.Name, c.sourceFlags(source))
+		}
+	}
 	printExamples(out, c.examples)
 }
 

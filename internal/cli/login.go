@@ -24,7 +24,7 @@ func newLoginRun() *loginRun { return &loginRun{asked: map[string]error{}} }
 
 func loginCommand() command {
 	return command{
-		name: "login", operands: "[TARGET | --all]", summary: "Give a source what only a person can",
+		name: "login", operands: "[TARGET | --all]", summary: "Log in with a browser, a password or an MFA code",
 		about: `It opens a login page in $BROWSER, asks for a password or an MFA code, or runs a
 program with its prompts. One login serves every target that shares it.`,
 		examples:    []string{"kube-cred login prod", "kube-cred login eks --cluster-name demo --profile admin", "kube-cred login --all"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -21,6 +22,8 @@ type output struct {
 	file   *os.File
 	colour bool
 	err    error
+	// noted has what [output.noteOnce] has printed.
+	noted []string
 }
 
 func newOutput(file *os.File) *output {
@@ -36,6 +39,20 @@ func (o *output) printf(format string, args ...any) {
 }
 
 func (o *output) note(format string, args ...any) { o.printf("kube-cred: "+format+"\n", args...) }
+
+func (o *output) noteOnce(text string) {
+	if !slices.Contains(o.noted, text) {
+		o.noted = append(o.noted, text)
+		o.note("%s", text)
+	}
+}
+
+// replaceLine writes over the cursor's line, and only on a terminal that can.
+func (o *output) replaceLine(text string) {
+	if isTerminal(o.file) && os.Getenv("TERM") != "dumb" {
+		o.printf("\r\x1b[K%s\r", text)
+	}
+}
 
 func printJSON[T any](o *output, value T) {
 	encoder := json.NewEncoder(o.file)

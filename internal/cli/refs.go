@@ -97,8 +97,10 @@ func (s *session) describe(args []string) ([]described, error) {
 
 // contextName is its context's or its own name, or else its label as one word.
 func (t described) contextName() string {
-	return cmp.Or(t.context, t.Name, strings.NewReplacer(" ", "-", "/", "-").Replace(t.Label))
+	return cmp.Or(t.context, t.Name, oneWord(t.Label))
 }
+
+func oneWord(name string) string { return strings.NewReplacer(" ", "-", "/", "-").Replace(name) }
 
 // withConfig adds --config to a named target's exec arguments.
 func (t described) withConfig(execArgs []string, config string) []string {

@@ -18,6 +18,8 @@ type signIn struct {
 	*person
 	ref    target.Ref
 	target *target.Target
+	// loginOnly stops short of the target's credential.
+	loginOnly bool
 }
 
 // signInFor returns nil for a sidecar, which takes no login from its callers.
@@ -33,7 +35,7 @@ func (s *session) signInFor(ref target.Ref, run *loginRun) (*signIn, error) {
 		return nil, err
 	}
 	c.Ignore(t.IgnoreEnv)
-	return &signIn{&person{s, c, run}, ref, t}, nil
+	return &signIn{person: &person{s, c, run}, ref: ref, target: t}, nil
 }
 
 func (in *signIn) identify() (sources.Identity, error) {
@@ -124,7 +126,7 @@ func (in *signIn) withDaemon() (loggedIn, error) {
 		return loggedIn{}, failed
 	}
 	if asked || in.logins.all && !in.logins.force {
-		if done, err := in.handOver(in.ref, api.LoginRequest{}); asked || !fault.IsAbout(err, fault.Person) {
+		if done, err := in.submit(api.LoginRequest{}); asked || !fault.IsAbout(err, fault.Person) {
 			return done, err
 		}
 	}
@@ -135,19 +137,27 @@ func (in *signIn) withDaemon() (loggedIn, error) {
 	if err != nil {
 		return loggedIn{}, err
 	}
+	return in.submit(ask)
+}
+
+func (in *signIn) submit(ask api.LoginRequest) (loggedIn, error) {
+	if in.loginOnly && ask.Login == nil {
+		result, err := in.client.Login(in.ref.Args(), ask)
+		return loggedIn{subject: result.Subject}, err
+	}
 	return in.handOver(in.ref, ask)
 }
 
 // unaided remembers a helper program that failed, since it may have prompted.
 func (in *signIn) unaided(identity *sources.Identity) (loggedIn, error) {
 	if identity.Helper == nil {
-		return in.handOver(in.ref, api.LoginRequest{})
+		return in.submit(api.LoginRequest{})
 	}
 	key := string(identity.Helper.Inputs.Encoded())
 	if err := in.logins.asked[key]; err != nil {
 		return loggedIn{}, err
 	}
-	done, err := in.handOver(in.ref, api.LoginRequest{})
+	done, err := in.submit(api.LoginRequest{})
 	if fault.Is(err, fault.LoginRequired) {
 		in.logins.asked[key] = err
 	}

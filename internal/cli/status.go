@@ -31,13 +31,15 @@ func statusCommand() command {
 		about: `It shows whose each credential is and where that identity came from, and the
 errors that callers were given, including those that a provider hid. It prints
 no secret and starts no daemon.`,
-		examples: []string{"kube-cred status", "kube-cred status --json"},
+		examples:       []string{"kube-cred status", "kube-cred status --json"},
+		readsCacheFile: true,
 		define: func(flags *pflag.FlagSet) action {
 			asJSON := flags.Bool("json", false, "print JSON")
 			return func(s *session, args []string) error {
 				if len(args) > 0 {
 					return usageError("status takes no target", "status")
 				}
+				s.recallKnownTargets()
 				status, err := s.client.Status()
 				status.Errors = append(status.Errors, shared.Errors(caller.Self())...)
 				slices.SortStableFunc(status.Errors, func(a, b api.Failure) int { return b.Time.Compare(a.Time) })
@@ -54,13 +56,27 @@ no secret and starts no daemon.`,
 	}
 }
 
+// recallKnownTargets opens their records on disk, which only a target's own
+// identity can unseal.
+func (s *session) recallKnownTargets() {
+	if s.usesSidecar() {
+		return
+	}
+	known, _ := s.knownTargets() // `targets` reports a file that cannot be read
+	for _, k := range known {
+		if k.err == nil {
+			k.session.client.Readiness(k.ref.Args())
+		}
+	}
+}
+
 func printStatus(out *output, status api.Status, now time.Time) {
-	switch {
-	case status.Daemon == nil:
+	if status.Daemon == nil {
 		out.printf("No daemon is running. The next call for a credential starts one.\n")
-	case len(status.Credentials) == 0:
+	} else if len(status.Credentials) == 0 {
 		out.printf("No credentials are cached.\n")
-	default:
+	}
+	if len(status.Credentials) > 0 {
 		out.printf("%s\n", out.paint(bold, fmt.Sprintf(rowFormat, "ID", namesWidth, fmt.Sprintf("%-*s  IDENTITY", targetWidth, "TARGET"), "LEFT", "HITS")))
 	}
 	for _, held := range status.Credentials {

@@ -20,7 +20,8 @@ func targetsCommand() command {
 		about: `It lists the config's targets and kubectl's contexts that use kube-cred. It uses
 no network, runs no helper program and starts no daemon, so a login that its
 server has ended may still show as ready.`,
-		examples: []string{"kube-cred targets", "kube-cred targets --json"},
+		examples:       []string{"kube-cred targets", "kube-cred targets --json"},
+		readsCacheFile: true,
 		define: func(flags *pflag.FlagSet) action {
 			asJSON := flags.Bool("json", false, "print JSON")
 			return func(s *session, args []string) error {

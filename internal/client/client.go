@@ -12,6 +12,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 // Client is safe for concurrent use. A target is given as the arguments that
@@ -86,19 +87,27 @@ func (c Client) Login(target []string, req api.LoginRequest) (api.LoginResult, e
 	return call[api.LoginResult](c, api.OpLogin, target, req)
 }
 
+// List looks into one scope of a search, with the target's login.
+func (c Client) List(target []string, query sources.Query) (sources.Listing, error) {
+	return call[sources.Listing](c, api.OpList, target, query)
+}
+
 // Forget drops cached credentials.
 func (c Client) Forget(target []string, req api.ForgetRequest) (api.ForgetResult, error) {
 	return call[api.ForgetResult](c, api.OpForget, target, req)
 }
 
-// Status starts no daemon: with none running, it is empty.
+// Status starts no daemon: with none running, it has what [Client.Readiness] has
+// found on disk.
 func (c Client) Status() (api.Status, error) {
 	c.Daemon.Passive = true
 	status, err := call[api.Status](c, api.OpStatus, nil, struct{}{})
 	if errors.Is(err, plugin.ErrNotRunning) && !c.Daemon.Managed {
-		return api.Status{Credentials: []api.Held{}, Logins: []api.Held{}, Errors: []api.Failure{}}, nil
+		c.alone = true
+		status, err = call[api.Status](c, api.OpStatus, nil, struct{}{})
+		status.Errors = []api.Failure{}
 	}
-	if plugin.NoDaemon() {
+	if c.alone {
 		status.Daemon = nil
 	}
 	return status, err

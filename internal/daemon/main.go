@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"syscall"
@@ -94,8 +93,8 @@ func (s *settings) serve(ctx context.Context, stdout io.Writer, log *slog.Logger
 		return err
 	}
 	// What is revoked on exit must not be found again after it.
-	if dir := ipc.Dir(s.socket); !s.sidecar && !s.revokeOnExit && self.IsPrivate(dir) {
-		options.Broker.CachePath = filepath.Join(dir, "cache.db")
+	if !s.sidecar && !s.revokeOnExit {
+		options.Broker.CachePath = agent.CachePath(s.socket)
 	}
 	a, err := agent.New(options)
 	if err != nil {

@@ -40,6 +40,8 @@ type Definition struct {
 	ShortenHint string
 	// Migration is for a source that `kube-cred migrate` can write calls of.
 	Migration func() Migration
+	// Search is for a source whose clusters `kube-cred clusters` can find.
+	Search func() Search
 }
 
 // Source is one source with its settings. Once validated it is used from many

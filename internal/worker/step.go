@@ -24,6 +24,7 @@ const (
 	Login    Kind = "login"
 	Issue    Kind = "issue"
 	Discover Kind = "discover"
+	List     Kind = "list"
 	Revoke   Kind = "revoke"
 	Test     Kind = "test"
 )
@@ -33,6 +34,7 @@ type Step struct {
 	Kind         Kind                 `json:"kind"`
 	LoginRequest sources.LoginRequest `json:"loginRequest,omitzero"`
 	Login        sources.Login        `json:"login,omitzero"`
+	Query        sources.Query        `json:"query,omitzero"`
 	Leases       []string             `json:"leases,omitempty"`
 	Credential   kube.Credential      `json:"credential,omitzero"`
 	Endpoint     kube.Endpoint        `json:"endpoint,omitzero"`
@@ -43,6 +45,7 @@ type Result struct {
 	Login      sources.Login   `json:"login,omitzero"`
 	Credential kube.Credential `json:"credential,omitzero"`
 	Endpoint   kube.Endpoint   `json:"endpoint,omitzero"`
+	Listing    sources.Listing `json:"listing,omitzero"`
 	Rejected   bool            `json:"rejected,omitempty"`
 }
 
@@ -60,6 +63,8 @@ func Here(ctx context.Context, c *caller.Caller, source sources.Source, step Ste
 		result.Credential, err = source.Issue(ctx, c, step.Login)
 	case Discover:
 		result.Endpoint, err = source.(sources.Discoverer).Discover(ctx, c, step.Login)
+	case List:
+		result.Listing, err = source.(sources.Lister).List(ctx, c, step.Login, step.Query)
 	case Revoke:
 		err = source.(sources.Revoker).Revoke(ctx, c, step.Login, step.Leases)
 	case Test:

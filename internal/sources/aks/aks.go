@@ -47,6 +47,7 @@ func Definition() sources.Definition {
 			"kube-cred kubeconfig aks --subscription 00000000-0000-0000-0000-000000000000 --resource-group prod --cluster-name prod",
 		},
 		New: func() sources.Source { return new(source) }, Convert: convert, Migration: migration, AfterVersion1: true,
+		Search: func() sources.Search { return new(search) },
 	}
 }
 

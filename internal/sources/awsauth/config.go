@@ -55,23 +55,28 @@ func (p profile) get(key string) string { return cmp.Or(p.credentials[key], p.co
 
 // Load reads the caller's config and credentials files.
 func Load(c *caller.Caller, options Options) (*Config, error) {
-	cfg := &Config{caller: c, options: options}
-	var err error
-	if cfg.config, err = inifile.Read(c, cfg.sharedFile("AWS_CONFIG_FILE", "config")); err != nil {
-		return nil, err
-	}
-	if cfg.credentials, err = inifile.Read(c, cfg.sharedFile("AWS_SHARED_CREDENTIALS_FILE", "credentials")); err != nil {
+	cfg, err := readFiles(c, options)
+	if err != nil {
 		return nil, err
 	}
 	if err := cfg.selectProfile(); err != nil {
 		return nil, err
 	}
 	cfg.region = cmp.Or(options.Region, cfg.env("AWS_REGION"), cfg.setting("AWS_DEFAULT_REGION", "region"))
-	if !isRegion(cfg.region) {
+	if !IsRegion(cfg.region) {
 		return nil, fault.New(fault.Usage, "the AWS region holds more than letters, digits and hyphens",
 			"check --region, AWS_REGION and the profile's region, where quotes or a comment after the value count as part of it")
 	}
 	return cfg, nil
+}
+
+func readFiles(c *caller.Caller, options Options) (cfg *Config, err error) {
+	cfg = &Config{caller: c, options: options}
+	if cfg.config, err = inifile.Read(c, cfg.sharedFile("AWS_CONFIG_FILE", "config")); err != nil {
+		return nil, err
+	}
+	cfg.credentials, err = inifile.Read(c, cfg.sharedFile("AWS_SHARED_CREDENTIALS_FILE", "credentials"))
+	return cfg, err
 }
 
 func (cfg *Config) sharedFile(variable, name string) string {
@@ -140,7 +145,7 @@ func (cfg *Config) enabled(variable, key string) bool {
 	return strings.EqualFold(cfg.setting(variable, key), "true")
 }
 
-// isRegion keeps a region from changing more of a host name than one label.
-func isRegion(region string) bool {
+// IsRegion keeps a region from changing more of a host name than one label.
+func IsRegion(region string) bool {
 	return strings.Trim(strings.ToLower(region), "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }

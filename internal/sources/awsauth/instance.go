@@ -93,7 +93,7 @@ func (cfg *Config) instanceRegion(ctx context.Context) string {
 	}
 	defer reply.Content.Close()
 	region, err := io.ReadAll(io.LimitReader(reply.Content, maxReply))
-	if err != nil || !isRegion(string(region)) {
+	if err != nil || !IsRegion(string(region)) {
 		return ""
 	}
 	return string(region)

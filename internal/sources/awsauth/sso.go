@@ -57,7 +57,7 @@ func (cfg *Config) sso(p profile) (provider, error) {
 		cfg: cfg, session: p.get("sso_session"), scopes: scopesOf(session),
 		startURL: cmp.Or(p.get("sso_start_url"), session["sso_start_url"]), region: cmp.Or(p.get("sso_region"), session["sso_region"]),
 	}
-	if !isRegion(s.region) {
+	if !IsRegion(s.region) {
 		return nil, p.invalid("has an sso_region that is not a region")
 	}
 	return s.withToken(), nil
@@ -68,7 +68,7 @@ func (cfg *Config) ssoSession() (ssoRole, error) {
 	name := cfg.options.SSOSession
 	session := cfg.section("sso-session", name)
 	p := portal{cfg: cfg, session: name, startURL: session["sso_start_url"], region: session["sso_region"], scopes: scopesOf(session)}
-	if p.startURL == "" || p.region == "" || !isRegion(p.region) {
+	if p.startURL == "" || p.region == "" || !IsRegion(p.region) {
 		return ssoRole{}, fault.New(fault.Usage, fmt.Sprintf("the AWS config file has no sso-session %q with an sso_start_url and an sso_region", name),
 			"add those two settings to ~/.aws/config, under [sso-session NAME]")
 	}

@@ -11,9 +11,15 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
 )
 
+func isAccount(id string) bool { return len(id) == 12 && strings.Trim(id, "0123456789") == "" }
+
+func notAnAccount() error {
+	return fault.New(fault.Usage, "--account is not an AWS account ID", "give its twelve digits")
+}
+
 func (s *source) validateAccount() error {
-	if s.account != "" && (len(s.account) != 12 || strings.Trim(s.account, "0123456789") != "") {
-		return fault.New(fault.Usage, "--account is not an AWS account ID", "give its twelve digits")
+	if s.account != "" && !isAccount(s.account) {
+		return notAnAccount()
 	}
 	return nil
 }

@@ -32,6 +32,7 @@ func Definition() sources.Definition {
 		FindName:  findName,
 		Convert:   convert,
 		Migration: migration,
+		Search:    func() sources.Search { return new(search) },
 	}
 }
 

@@ -27,6 +27,7 @@ func Definition() sources.Definition {
 		New:       func() sources.Source { return new(source) },
 		Convert:   convert,
 		Migration: migration,
+		Search:    func() sources.Search { return new(search) },
 	}
 }
 

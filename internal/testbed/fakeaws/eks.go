@@ -62,6 +62,36 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// DenyRegion does what a service control policy does.
+func (s *Server) DenyRegion(account, region string) {
+	defer s.lock()()
+	s.denied = append(s.denied, account+"/"+region+"/")
+}
+
+// enabledRegion matches the 17 that every account has. No account has opted in to another.
+var enabledRegion = regexp.MustCompile(`^(us-(east|west)-[12]|eu-west-[123]|ap-northeast-[123]|ap-southeast-[12]|(ap-south|ca-central|eu-central|eu-north|sa-east)-1)$`)
+
+func (s *Server) serveClusters(w http.ResponseWriter, r *http.Request) {
+	signer, region, refused := s.authenticate(r, nil, "eks")
+	prefix := cmp.Or(strings.Split(signer.ARN+"::::", ":")[4], Account) + "/" + region + "/"
+	switch {
+	case refused != nil:
+		refuseJSON(w, refused)
+	case !enabledRegion.MatchString(region):
+		refuseJSON(w, forbid("UnrecognizedClientException", "The security token included in the request is invalid"))
+	case slices.Contains(s.denied, prefix):
+		refuseJSON(w, forbid("AccessDeniedException", "User: "+signer.ARN+" is not authorized to perform: eks:ListClusters"))
+	default:
+		var names []string
+		for _, key := range slices.Sorted(maps.Keys(s.clusters)) {
+			if name, ok := strings.CutPrefix(key, prefix); ok && s.clusters[key].Status != "" {
+				names = append(names, name)
+			}
+		}
+		replyPage(w, "clusters", names, r.FormValue("nextToken"), s.pageSize)
+	}
+}
+
 func refuseJSON(w http.ResponseWriter, refused *refusal) {
 	w.Header().Set("X-Amzn-Errortype", refused.code)
 	fakecloud.Reply(w, refused.status, fakecloud.Object{"message": refused.message})

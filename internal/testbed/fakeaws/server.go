@@ -37,6 +37,7 @@ type Server struct {
 	outage      int
 	portal      portal
 	pageSize    int
+	denied      []string
 	ssoRoleLife time.Duration
 }
 
@@ -92,6 +93,7 @@ func Start(tb testing.TB) *Server {
 		"GET /assignment/roles":       {"ListAccountRoles", s.serveRoles},
 		"POST /v1/token":              {"CreateOAuth2Token", s.serveSignIn},
 		"GET /clusters/{name}":        {"DescribeCluster", s.serveCluster},
+		"GET /clusters":               {"ListClusters", s.serveClusters},
 		"POST /clusters":              {"CreateCluster", s.serveCreateCluster},
 		"DELETE /clusters/{name}":     {"DeleteCluster", s.serveDeleteCluster},
 		"GET /container":              {"Container", s.serveContainer},

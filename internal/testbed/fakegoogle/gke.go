@@ -2,8 +2,10 @@ package fakegoogle
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
@@ -38,10 +40,7 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	}
 	switch cluster := s.clusters[path.Join(r.PathValue("project"), r.PathValue("location"), r.PathValue("name"))]; {
 	case cluster.APIDisabled:
-		fakecloud.Reply(w, http.StatusForbidden, fakecloud.Object{"error": fakecloud.Object{
-			"code": http.StatusForbidden, "message": "Kubernetes Engine API has not been used in this project before or it is disabled.",
-			"details": []fakecloud.Object{{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "SERVICE_DISABLED"}},
-		}})
+		refuseDisabled(w)
 	case cluster.Forbidden:
 		refuse(w, http.StatusForbidden, `Required "container.clusters.get" permission(s).`)
 	case cluster.Status == "":
@@ -51,6 +50,50 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 	default:
 		fakecloud.Reply(w, http.StatusOK, cluster.describe())
 	}
+}
+
+func refuseDisabled(w http.ResponseWriter) {
+	fakecloud.Reply(w, http.StatusForbidden, fakecloud.Object{"error": fakecloud.Object{
+		"code": http.StatusForbidden, "message": "Kubernetes Engine API has not been used in this project before or it is disabled.",
+		"details": []fakecloud.Object{{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "SERVICE_DISABLED"}},
+	}})
+}
+
+// serveProjects gives one project a page.
+func (s *Server) serveProjects(w http.ResponseWriter, r *http.Request) {
+	if _, ok := s.authenticate(w, r); !ok {
+		return
+	}
+	page := fakecloud.Object{}
+	for _, key := range slices.Sorted(maps.Keys(s.clusters)) {
+		if project, _, _ := strings.Cut(key, "/"); project > r.FormValue("pageToken") {
+			page["projects"], page["nextPageToken"] = []fakecloud.Object{{"projectId": project}}, project
+			break
+		}
+	}
+	fakecloud.Reply(w, http.StatusOK, page)
+}
+
+// serveClusters refuses the whole project for one cluster that is Forbidden or APIDisabled.
+func (s *Server) serveClusters(w http.ResponseWriter, r *http.Request) {
+	if _, ok := s.authenticate(w, r); !ok {
+		return
+	}
+	var listed []fakecloud.Object
+	for key, cluster := range s.clusters {
+		switch parts := strings.Split(key, "/"); {
+		case parts[0] != r.PathValue("project"):
+		case cluster.APIDisabled:
+			refuseDisabled(w)
+			return
+		case cluster.Forbidden:
+			refuse(w, http.StatusForbidden, `Required "container.clusters.list" permission(s).`)
+			return
+		default:
+			listed = append(listed, fakecloud.Object{"name": parts[2], "location": parts[1]})
+		}
+	}
+	fakecloud.Reply(w, http.StatusOK, fakecloud.Object{"clusters": listed})
 }
 
 func (c Cluster) describe() fakecloud.Object {

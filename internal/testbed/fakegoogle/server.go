@@ -60,6 +60,8 @@ func Start(tb testing.TB) *Server {
 	s.Handle("iam", "POST /v1/projects/-/serviceAccounts/{call}", s.serveIAM)
 	s.Handle("metadata", "GET /computeMetadata/v1/instance/service-accounts/{account}/{entry}", s.serveMetadata)
 	s.Handle("clusters.get", "GET /v1/projects/{project}/locations/{location}/clusters/{name}", s.serveCluster)
+	s.Handle("clusters.list", "GET /v1/projects/{project}/locations/-/clusters", s.serveClusters)
+	s.Handle("projects.list", "GET /v1/projects", s.serveProjects)
 	s.Handle("TokenReview", "POST /review", func(w http.ResponseWriter, r *http.Request) { fakecloud.ReviewToken(w, r, s.verify) })
 	s.Front = fakecloud.StartFront(tb, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer s.lock()()
@@ -100,6 +102,7 @@ func (s *Server) Env() []string {
 	return []string{
 		"CLOUDSDK_AUTH_TOKEN_HOST=" + s.URL + "/token", "GCE_METADATA_HOST=" + host, "GCE_METADATA_ROOT=" + host,
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_IAMCREDENTIALS=" + s.URL + "/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + s.URL + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER=" + s.URL + "/",
 	}
 }
 

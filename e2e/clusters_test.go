@@ -1,0 +1,186 @@
+package e2e
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakeazure"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakegoogle"
+)
+
+type clusterListing struct {
+	Clusters []struct {
+		Context string
+		Target  []string
+		Merged  bool
+	}
+	Problems []struct {
+		Identity, Place string
+		Code            int
+	}
+}
+
+func listClusters(t *testing.T, u *testbed.User, args ...string) (listing clusterListing, contexts []string) {
+	t.Helper()
+	fakecloud.Check(t, json.Unmarshal([]byte(u.MustRun("kube-cred", slices.Concat([]string{"clusters"}, args, []string{"--json"})...)), &listing))
+	for _, cluster := range listing.Clusters {
+		contexts = append(contexts, cluster.Context)
+	}
+	return listing, contexts
+}
+
+func wantContexts(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("contexts %q, want %q", got, want)
+	}
+}
+
+func mergedConfig(t *testing.T, u *testbed.User) (config *clientcmdapi.Config, contexts []string) {
+	t.Helper()
+	config, err := clientcmd.LoadFromFile(u.Path("~/.kube/config"))
+	fakecloud.Check(t, err)
+	return config, slices.Sorted(maps.Keys(config.Contexts))
+}
+
+func TestOneCommandAddsEveryClusterOfAnSSOSession(t *testing.T) {
+	t.Parallel()
+	const other = "444455556666"
+	w, ca := newSSOWorld(t), testbed.NewCA(t).PEM
+	w.aws.SetPageSize(1)
+	w.aws.Assign(fakeaws.Account, "dev", "ops")
+	w.aws.Assign(other, "dev")
+	w.aws.DenyRegion(other, "us-east-1")
+	w.aws.DenyRegion(other, "us-east-2")
+	set := func(account, region, name, status, server string) {
+		w.aws.SetCluster(region, name, fakeaws.Cluster{Status: status, Account: account, Server: server, CA: ca})
+	}
+	set(fakeaws.Account, "eu-west-1", "main", "ACTIVE", "https://a.example.com")
+	set(other, "eu-west-1", "main", "ACTIVE", "https://b.example.com")
+	set(other, "eu-west-1", "new", "CREATING", "")
+	set(other, "us-west-2", "old", "ACTIVE", "https://c.example.com")
+	args := []string{"clusters", "eks", "--sso-session", "work", "--merge"}
+
+	w.MustFail(4, args, "SSO session work", "run this command in a terminal")
+	wantExit(t, w.OnTerminal("kube-cred", args...), 0, "logging in", "searching: ", "skipped ", "dev in Team 4444: us-east-1, us-east-2", "it is CREATING", "4 contexts")
+	w.wantTabs(1)
+	want := []string{"eks-main-111122223333-eu-west-1-dev", "eks-main-111122223333-eu-west-1-ops", "eks-main-444455556666-eu-west-1-dev", "eks-old-444455556666-us-west-2-dev"}
+	config, contexts := mergedConfig(t, w.User)
+	wantContexts(t, contexts, want...)
+	for _, name := range contexts {
+		words := strings.Split(name, "-")
+		token := w.With("AWS_PROFILE=old").Credential(config.AuthInfos[name].Exec.Args...).Token
+		if signer, err := w.aws.Verify(token, "aws", words[1]); err != nil || !strings.Contains(signer.ARN, words[2]+":assumed-role/"+words[6]+"/") {
+			t.Errorf("%s signs as %s: %v", name, signer.ARN, err)
+		}
+	}
+
+	set(other, "us-west-2", "old", "", "")
+	set(other, "eu-west-1", "main", "ACTIVE", "https://anew.example.com")
+	w.MustRun("kube-cred", args...)
+	config, contexts = mergedConfig(t, w.User)
+	wantContexts(t, contexts, want...)
+	if got := config.Clusters[want[2]].Server; got != "https://anew.example.com" {
+		t.Errorf("a cluster that was made anew is at %s", got)
+	}
+
+	_, contexts = listClusters(t, w.User, "eks", "--sso-session", "work", "--sso-role", "ops", "--account", fakeaws.Account, "--region", "eu-west-1")
+	wantContexts(t, contexts, want[1])
+}
+
+func TestClustersOfProfiles(t *testing.T) {
+	t.Parallel()
+	w := newAWSWorld(t)
+	w.credentials("[a]\n" + w.keys("a") + "[stale]\n" + fakeaws.Keys{ID: "AKIASTALE", Secret: "wrong"}.INI())
+	w.config("[default]\noutput = json\n[profile a]\nregion = eu-west-1\n[profile b]\nregion = us-east-1\nsource_profile = a\n" + w.role("b", "user/a"))
+	for _, region := range []string{"eu-west-1", "us-east-1"} {
+		w.aws.SetCluster(region, "main", fakeaws.Cluster{Status: "ACTIVE", Server: "https://" + region + ".example.com", CA: testbed.NewCA(t).PEM})
+	}
+	const name = "eks-main-" + fakeaws.Account
+
+	listing, contexts := listClusters(t, w.User, "eks", "--all-profiles")
+	wantContexts(t, contexts, name+"-eu-west-1-a", name+"-us-east-1-b")
+	if p := listing.Problems; len(p) != 1 || p[0].Identity != "profile stale" || p[0].Code != 4 {
+		t.Errorf("problems: %+v", p)
+	}
+	w.MustRun("kube-cred", append([]string{"kubeconfig"}, listing.Clusters[1].Target...)...)
+
+	listing, contexts = listClusters(t, w.With("AWS_PROFILE=a"), "eks", "--all-regions", "--merge", "--context-namespace", "team")
+	wantContexts(t, contexts, name+"-eu-west-1-a", name+"-us-east-1-a")
+	config, _ := mergedConfig(t, w.User)
+	if env := config.AuthInfos[contexts[1]].Exec.Env; len(listing.Problems) > 0 || len(env) != 1 || env[0].Value != "a" || config.Contexts[contexts[1]].Namespace != "team" {
+		t.Errorf("problems %+v, with the context:\n%s", listing.Problems, w.ReadFile("~/.kube/config"))
+	}
+
+	w.MustFail(4, []string{"clusters", "eks", "--profile", "a", "--region", "af-south-1"}, "not enabled")
+	w.MustFail(2, []string{"clusters", "eks", "--profile", "absent"}, "does not exist")
+	w.MustFail(2, []string{"clusters", "eks", "--all-region"}, "did you mean --all-regions")
+	w.MustFail(2, []string{"clusters", "eks", "--cluster-name", "main"}, "about one cluster")
+	w.MustFail(2, []string{"clusters", "eks", "--region", "x.example.com/"}, "letters, digits and hyphens")
+	w.MustFail(2, []string{"clusters", "file"}, "eks, gke, aks")
+	w.aws.Intercept(fakecloud.Page(http.StatusForbidden).Under("/clusters"))
+	w.MustFail(6, []string{"clusters", "eks", "--profile", "a", "--all-regions"})
+}
+
+func TestClustersOfGoogleProjects(t *testing.T) {
+	t.Parallel()
+	w := newGKEWorld(t)
+	w.gcloudLogin("dev@example.com")
+	running := fakegoogle.Cluster{Status: "RUNNING", Public: "192.0.2.1", CA: testbed.NewCA(t).PEM}
+	w.google.SetCluster("acme", "europe-west1", "main", running)
+	w.google.SetCluster("closed", "us-east1", "main", fakegoogle.Cluster{Forbidden: true})
+	w.google.SetCluster("empty", "us-east1", "main", fakegoogle.Cluster{APIDisabled: true})
+	w.google.SetCluster("labs", "us-east1-b", "main", running)
+
+	listing, _ := listClusters(t, w.User, "gke", "--merge")
+	_, contexts := mergedConfig(t, w.User)
+	wantContexts(t, contexts, "gke-main-acme-europe-west1", "gke-main-labs-us-east1-b")
+	if p := listing.Problems; len(p) != 1 || p[0].Place != "closed" || p[0].Code != 5 || !listing.Clusters[0].Merged {
+		t.Errorf("%+v", listing)
+	}
+	_, contexts = listClusters(t, w.User, "gke", "--project", "labs")
+	wantContexts(t, contexts, "gke-main-labs-us-east1-b")
+	w.MustFail(5, []string{"clusters", "gke", "--project", "empty"}, "gcloud services enable")
+}
+
+func TestClustersOfAnAzureSubscription(t *testing.T) {
+	t.Parallel()
+	w := newAzureWorld(t)
+	for _, name := range []string{"a", "b"} {
+		w.azure.SetCluster(name, fakeazure.Cluster{Kubeconfig: testbed.Kubeconfig("https://"+name+".example.com", testbed.NewCA(t).PEM, testbed.Credential{})})
+	}
+	const suffix = "-" + fakeazure.Group + "-" + fakeazure.Subscription
+	w.MustRun("kube-cred", "clusters", "aks", "--merge")
+	config, contexts := mergedConfig(t, w.User)
+	wantContexts(t, contexts, "aks-a"+suffix, "aks-b"+suffix)
+	if args := config.AuthInfos[contexts[1]].Exec.Args; !slices.Contains(args, fakeazure.Subscription) || w.Credential(args...).Token == "" {
+		t.Errorf("the context runs %q", args)
+	}
+	wantExit(t, w.OnTerminal("kube-cred", "clusters", "aks", "--login", "devicecode", "--tenant-id", fakeazure.Tenant, "--subscription", fakeazure.Subscription), 0, "aks-b"+suffix)
+	w.MustFail(4, []string{"clusters", "aks", "--subscription", "another"}, "has no subscription")
+}
+
+func TestStatusListsKnownTargetsFromDisk(t *testing.T) {
+	t.Parallel()
+	w := newAWSWorld(t)
+	w.export("alice")
+	w.WriteConfig("targets:\n  prod: {source: eks, cluster-name: prod, region: eu-west-1}\n  idle: {source: eks, cluster-name: idle, region: eu-west-1}\n")
+	w.Credential("get", "prod")
+	for _, action := range []string{"stop", "start"} {
+		w.MustRun("kube-cred", "daemon", action)
+		status := w.MustRun("kube-cred", "status")
+		if !strings.Contains(status, "prod") || strings.Contains(status, "idle") || strings.Contains(status, "No daemon") != (action == "stop") {
+			t.Errorf("after daemon %s:\n%s", action, status)
+		}
+	}
+}
