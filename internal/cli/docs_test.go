@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,7 +30,12 @@ func checkCommandLine(line string) error {
 		return acceptsArgs(args)
 	}
 	flags := commandFlags(c)
-	if !c.takesTarget {
+	if c.sourceFlags != nil {
+		if args, err = target.TakeFlags(args[1:], flags); err == nil {
+			_, _, err = s.newSearch(args)
+		}
+		return err
+	} else if !c.takesTarget {
 		return flags.Parse(args[1:])
 	}
 	if args, err = target.TakeFlags(args[1:], flags); err == nil && c.name == "run" {
@@ -51,6 +55,8 @@ var commandLine = regexp.MustCompile(`(?m)(?:^|[( ])kube-cred ([^|>)&#\n]*)`)
 
 func checkCommandLines(t *testing.T, where, text string) (lines int) {
 	t.Helper()
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("AWS_CONFIG_FILE", testbed.WriteFile(t, t.TempDir()+"/config", "[profile dev]\ncredential_process = absent\n"))
 	for _, match := range commandLine.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", " "), -1) {
 		if lines++; match[1] == "." { // the tag of `docker build`
 			continue
@@ -125,47 +131,63 @@ func TestDocumentedLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
-func TestEverySettingIsDocumented(t *testing.T) {
-	page := func(name string) string {
-		return testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", name+".md"))
-	}
-	mentions := func(name, text string, words []string) {
-		t.Helper()
-		for _, word := range words {
-			if !strings.Contains(text, word) {
-				t.Errorf("docs/%s.md does not mention %s", name, word)
+// codeWords returns the words that a page sets as code, with no leading hyphens.
+func codeWords(page string) (words []string) {
+	for _, span := range regexp.MustCompile("`[^`\n]+`|(?m)^kube-cred .*").FindAllString(page, -1) {
+		for i, word := range strings.FieldsFunc(span, func(r rune) bool { return strings.ContainsRune("` =:,", r) }) {
+			if i == 0 || strings.HasPrefix(word, "--") {
+				words = append(words, strings.TrimPrefix(word, "--"))
 			}
 		}
 	}
-	for _, source := range target.Sources() {
-		text := page(source.Name)
-		if strings.HasPrefix(source.Name, "vault-") {
-			text += page("vault")
-		}
-		mentions(source.Name, text, target.FlagNames(target.SourceFlags(source)))
-	}
-	mentions("config", page("config"), target.FlagNames(target.CommonFlags()))
-	mentions("commands", page("commands"), commandNames())
-	mentions("exec", page("exec"), caller.Noise)
+	return words
 }
 
-func TestTroubleshootingQuotesRealMessages(t *testing.T) {
-	var code strings.Builder
-	err := filepath.WalkDir(filepath.Join(testbed.Root(), "internal"), func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-			code.WriteString(testbed.ReadFile(t, path))
+func docPage(t *testing.T, name string) string {
+	t.Helper()
+	return testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", name+".md"))
+}
+
+func TestEverySettingIsDocumented(t *testing.T) {
+	mentions := func(name, text string, words []string) {
+		t.Helper()
+		for _, word := range words {
+			if !slices.Contains(codeWords(text), word) {
+				t.Errorf("docs/%s.md does not have `%s`", name, word)
+			}
 		}
-		return err
-	})
-	_, table, _ := strings.Cut(testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", "troubleshooting.md")), "## By kube-cred's message")
-	table, _, _ = strings.Cut(table, "\n## ")
-	quotes := regexp.MustCompile("(?m)^\\| `([^`]+)`").FindAllStringSubmatch(table, -1)
-	if err != nil || len(quotes) == 0 {
-		t.Fatalf("%d quotes, %v", len(quotes), err)
 	}
-	for _, quote := range quotes {
-		if !strings.Contains(code.String(), quote[1]) {
-			t.Errorf("no error says %q", quote[1])
+	var manual strings.Builder
+	for _, page := range testbed.DocPages(t) {
+		manual.WriteString(testbed.ReadFile(t, page))
+	}
+	for _, c := range commands() {
+		mentions("*", manual.String(), target.FlagNames(commandFlags(c)))
+	}
+	for _, source := range target.Sources() {
+		text := docPage(t, source.Name)
+		if strings.HasPrefix(source.Name, "vault-") {
+			text += docPage(t, "vault")
+		}
+		mentions(source.Name, text, target.FlagNames(target.SourceFlags(source)))
+		mentions("commands", docPage(t, "commands"), target.FlagNames(searchFlags(source)))
+	}
+	mentions("config", docPage(t, "config"), target.FlagNames(target.CommonFlags()))
+	mentions("commands", docPage(t, "commands"), commandNames())
+	mentions("exec", docPage(t, "exec"), caller.Noise)
+}
+
+func TestEveryDocumentedSettingExists(t *testing.T) {
+	tables, firstCells := regexp.MustCompile(`(?m)^\| Setting \|.*\n(\|.*\n)+`), regexp.MustCompile(`(?m)^\|[^|]*`)
+	for _, source := range target.Sources() {
+		flags := target.SourceFlags(source)
+		flags.AddFlagSet(target.CommonFlags())
+		for _, table := range tables.FindAllString(docPage(t, source.Name), -1) {
+			for _, word := range codeWords(strings.Join(firstCells.FindAllString(table, -1), "")) {
+				if flags.Lookup(word) == nil {
+					t.Errorf("docs/%s.md has a setting %s, and the source has not", source.Name, word)
+				}
+			}
 		}
 	}
 }

@@ -56,10 +56,11 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 	if runtime.GOOS == "darwin" { // where the keychain is found without any variable
 		u.Setenv("KUBE_CRED_KEYRING", "0")
 	}
-	for _, name := range []string{"GOCOVERDIR", "GORACE"} { // for instrumented programs in KUBE_CRED_TEST_BIN
-		if value := os.Getenv(name); value != "" {
-			u.Setenv(name, value)
-		}
+	if dir := os.Getenv("GOCOVERDIR"); dir != "" { // for instrumented programs in KUBE_CRED_TEST_BIN
+		u.Setenv("GOCOVERDIR", dir)
+	}
+	if racing() {
+		u.Setenv("GORACE", watchRaces(tb))
 	}
 	pristine := u.With()
 	tb.Cleanup(func() {
@@ -78,7 +79,7 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 func wantNoCrash(tb testing.TB, path string) {
 	tb.Helper()
 	log, _ := os.ReadFile(path) // many tests start no daemon
-	for _, sign := range []string{"panic: ", "fatal error: ", "WARNING: DATA RACE"} {
+	for _, sign := range []string{"panic: ", "fatal error: "} {
 		if at := strings.Index(string(log), sign); at >= 0 {
 			tb.Errorf("the daemon crashed:\n%.3000s", log[at:])
 		}
