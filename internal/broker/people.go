@@ -40,7 +40,9 @@ func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.L
 			err = fault.From(err).Of(fault.Person)
 		}
 	}
-	if err != nil {
+	if turn.Unopened != nil && fault.IsAbout(err, fault.Person) {
+		return login, unopenedLogin(turn.Unopened)
+	} else if err != nil {
 		return login, err
 	}
 	if held.Renewal != "" || held.Data != nil && !login.Expires.Equal(held.Expires) {
@@ -52,6 +54,15 @@ func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.L
 		return sources.Login{}, login.Unusable
 	}
 	return withoutRenewal(login), nil
+}
+
+// unopenedLogin spares the person a sign-in, where reaching their keyring would do.
+func unopenedLogin(why error) error {
+	fix := "try again in a session that has your keyring"
+	if errors.Is(why, keyring.ErrLocked) {
+		fix = "unlock it and try again"
+	}
+	return fault.Wrap(fault.LoginRequired, why, "the saved login cannot be opened", fix+", or "+fault.LoginHint).Of(fault.Person)
 }
 
 func withoutRenewal(login sources.Login) sources.Login {

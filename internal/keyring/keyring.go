@@ -31,8 +31,14 @@ const (
 	savePause = time.Minute
 )
 
-// ErrNone says that the caller has no keyring.
-var ErrNone = errors.New("no keyring is in use")
+var (
+	// ErrNone says that the caller has no keyring.
+	ErrNone = errors.New("no keyring is in use")
+	// ErrLocked says that its owner must unlock it.
+	ErrLocked = errors.New("the keyring is locked")
+	// ErrNoKey says that whatever was sealed before is lost.
+	ErrNoKey = errors.New("the keyring has no key of kube-cred's")
+)
 
 // Key seals logins.
 type Key [32]byte
@@ -112,7 +118,17 @@ func ask(address Address, create bool) (Key, error) {
 	case json.Unmarshal(output, &answer) != nil:
 		return Key{}, errSilent
 	case answer.Problem != "":
-		return Key{}, errors.New(answer.Problem)
+		return Key{}, errorOf(answer.Problem)
 	}
 	return answer.Key, nil
+}
+
+// errorOf restores an error that has crossed the pipe as text.
+func errorOf(problem string) error {
+	for _, known := range []error{ErrNone, ErrLocked, ErrNoKey} {
+		if problem == known.Error() {
+			return known
+		}
+	}
+	return errors.New(problem)
 }

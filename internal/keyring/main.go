@@ -46,7 +46,7 @@ func readOrCreate(key *Key, create bool) error {
 		*key = Key(stored)
 		return nil
 	case !create:
-		return errors.New("the keyring has no key of kube-cred's")
+		return ErrNoKey
 	}
 	_, _ = rand.Read(key[:]) // it never fails
 	if system.Set(service, account, hex.EncodeToString(key[:])) != nil {
@@ -69,7 +69,7 @@ func checkUnlocked() error {
 		return ErrNone
 	}
 	if locked {
-		return errors.New("the keyring is locked")
+		return ErrLocked
 	}
 	return nil
 }

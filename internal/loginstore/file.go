@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,22 +48,28 @@ func seal(key keyring.Key, name Name, r record) []byte {
 	return append(text, '\n')
 }
 
-// open asks the keyring only if there is something to open.
-func (s *Store) open(name Name, place Place, text []byte) (r record, opened bool) {
+// errNoLogin is for a file that is absent, damaged or sealed with a lost key.
+var errNoLogin = errors.New("no login is saved")
+
+// open asks the keyring only if there is something to open. Any other error than
+// errNoLogin is the keyring's, and keeps a live login from its owner.
+func (s *Store) open(name Name, place Place, text []byte) (r record, err error) {
 	var e envelope
 	if json.Unmarshal(text, &e) != nil || e.Format != fileFormat {
-		return r, false
+		return r, errNoLogin
 	}
 	key, err := s.keys.Get(place.keyring, false)
-	if err != nil {
-		return r, false
+	if errors.Is(err, keyring.ErrNoKey) || err != nil && time.Now().After(e.Ends) {
+		return r, errNoLogin
+	} else if err != nil {
+		return r, err
 	}
 	plain, err := aead(key).Open(nil, nil, e.Sealed, name[:])
 	if err != nil || json.Unmarshal(plain, &r) != nil {
-		return record{}, false
+		return record{}, errNoLogin
 	}
 	r.Target = e.target()
-	return r, true
+	return r, nil
 }
 
 func (p Place) path(name Name) string {

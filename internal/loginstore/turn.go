@@ -21,6 +21,8 @@ type Turn struct {
 	Login sources.Login
 	// IsNews says that this process has not seen it before.
 	IsNews bool
+	// Unopened is the keyring's error, if that is why there is no Login.
+	Unopened error
 
 	store *Store
 	name  Name
@@ -63,7 +65,8 @@ func (t *Turn) catchUp(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	saved, opened := s.open(t.name, t.place, text)
+	saved, unopened := s.open(t.name, t.place, text)
+	opened := unopened == nil
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,6 +79,8 @@ func (t *Turn) catchUp(ctx context.Context) (err error) {
 	}
 	if t.slot.held.isLive() {
 		t.Login = t.slot.held.Login
+	} else if !errors.Is(unopened, errNoLogin) {
+		t.Unopened = unopened
 	}
 	return nil
 }
