@@ -28,6 +28,7 @@ or init. Each original is kept as FILE.before-kube-cred.`,
 		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --gateway --kubernetes-version 1.34"},
 		define: func(flags *pflag.FlagSet) action {
 			dryRun := flags.Bool("dry-run", false, "show the changes without making them")
+			isRoot := flags.Bool("root", false, "say that Terraform runs in this directory, so no parent module or wrapper configures its providers")
 			form := gatewayFormFlags(flags)
 			return func(s *session, args []string) error {
 				if len(args) > 1 {
@@ -37,22 +38,30 @@ or init. Each original is kept as FILE.before-kube-cred.`,
 				if err != nil {
 					return err
 				}
-				return s.migrate(cmp.Or(strings.Join(args, ""), "."), gateway, *dryRun)
+				return s.migrate(cmp.Or(strings.Join(args, ""), "."), migrateFlags{gateway, *dryRun, *isRoot})
 			}
 		},
 	}
 }
 
-func (s *session) migrate(dir string, gateway *tfwrite.Gateway, dryRun bool) error {
+type migrateFlags struct {
+	gateway        *tfwrite.Gateway
+	dryRun, isRoot bool
+}
+
+func (s *session) migrate(dir string, flags migrateFlags) error {
 	module, err := tfconfig.Read(dir)
 	if err != nil {
 		return err
 	}
-	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Accepts: acceptsArgs, Gateway: gateway})
+	if flags.isRoot {
+		module = tfconfig.NewModule(module.Files, true)
+	}
+	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Accepts: acceptsArgs, Gateway: flags.gateway})
 	if err != nil {
 		return err
 	}
-	report := migrationReport{out: s.stdout, plan: plan, saved: !dryRun && len(plan.Changes) > 0}
+	report := migrationReport{out: s.stdout, plan: plan, saved: !flags.dryRun && len(plan.Changes) > 0}
 	if report.saved {
 		if report.originals, err = plan.Save(s.ctx); err != nil {
 			return err
@@ -60,7 +69,7 @@ func (s *session) migrate(dir string, gateway *tfwrite.Gateway, dryRun bool) err
 	}
 	report.print()
 	if len(plan.Changes) > 0 {
-		s.warnOfSurroundings(dir, gateway)
+		s.warnOfSurroundings(dir, flags.gateway)
 	}
 	if len(plan.Unread) > 0 {
 		return fault.New(fault.Usage, counted(len(plan.Unread), "file")+" could not be read, the first at "+plan.Unread[0].At.String(), "correct that, and run this again")

@@ -104,9 +104,10 @@ func (r migrationReport) printSummary() {
 		removed = append(removed, address.String())
 	}
 	switch {
-	case len(r.plan.Changes) == 0:
+	case len(r.plan.Changes)+len(r.plan.Left) == 0:
 		r.line("nothing to change")
-		return
+	case len(r.plan.Changes) == 0:
+		r.line("changed nothing")
 	case r.saved && removed != nil:
 		r.line("changed %s and removed %s", blocks, strings.Join(removed, ", "))
 	case r.saved:
@@ -115,6 +116,9 @@ func (r migrationReport) printSummary() {
 		r.line("would change %s and remove %s; nothing was written", blocks, strings.Join(removed, ", "))
 	default:
 		r.line("would change %s; nothing was written", blocks)
+	}
+	if len(r.plan.Left) > 0 {
+		r.line("left %s alone: see above", counted(len(r.plan.Left), "provider block"))
 	}
 	if r.saved {
 		r.line("to undo, copy back %s", strings.Join(r.originals, ", "))

@@ -61,7 +61,8 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 	}
 	i := slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Types, r.from.Type) })
 	if i < 0 {
-		return first.At.Remarkf("its credential comes from %s, which no source of kube-cred replaces", r.from.Address)
+		return first.At.Remarkf("its credential comes from %s, which no source of kube-cred replaces", r.from.Address).
+			WithFix("write its exec block by hand: `kube-cred terraform TARGET` prints one")
 	}
 	r.source, reads.From = p.sources[i], r.from
 	r.call, err = r.source.FromBlock(reads)

@@ -106,7 +106,7 @@ func (i Instance) Provider(types ...string) (ProviderConfig, error) {
 			WithFix("move the provider blocks to the root module")
 	case !found && !isRoot:
 		return ProviderConfig{}, i.At.Remarkf("there is no %s block, so a parent module or a wrapper may decide whose identity %s has", address, i.Address).
-			WithFix("if only the environment does, say so with an empty block: " + address.String() + " {}")
+			WithFix("if you run Terraform in this directory, add --root; otherwise move the provider blocks to the root module")
 	case isBlank && !isRoot:
 		config.Caveats = append(config.Caveats, block.At.Remarkf("%s is empty, so kube-cred takes its identity from the environment too", address).
 			WithFix("if a parent module passes in a provider of its own, add that one's settings to args"))

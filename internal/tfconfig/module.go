@@ -17,9 +17,9 @@ type Module struct {
 	defined map[Address][]Block
 }
 
-// NewModule indexes the files. hasState says that a state file lies beside them.
-func NewModule(files []*File, hasState bool) *Module {
-	m := &Module{Files: files, IsRoot: hasState, defined: map[Address][]Block{}}
+// NewModule indexes the files. isRoot says that Terraform runs beside them, whatever they hold.
+func NewModule(files []*File, isRoot bool) *Module {
+	m := &Module{Files: files, IsRoot: isRoot, defined: map[Address][]Block{}}
 	for _, f := range files {
 		readers := m.readersOf(f)
 		for _, block := range f.blocks {

@@ -36,8 +36,10 @@ func Read(dir string) (*Module, error) {
 			files = append(files, readFile(filepath.Join(dir, "tests", entry.Name())))
 		}
 	}
-	_, err = os.Stat(filepath.Join(dir, "terraform.tfstate"))
-	return NewModule(files, err == nil), nil
+	hasState := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() == "terraform.tfstate" || entry.Name() == "terraform.tfstate.d" // the second is for workspaces
+	})
+	return NewModule(files, hasState), nil
 }
 
 func readFile(name string) *File {
