@@ -116,6 +116,14 @@ func TestAKSPicksTheIdentityOfTheAzurermProvider(t *testing.T) {
 			t.Errorf("granted %+v, want one for the proof %s", got, proof)
 		}
 	}
+	w.MustRun("openssl", "pkcs12", "-export", "-keypbe", "AES-256-CBC", "-certpbe", "AES-256-CBC", "-macalg", "sha256", "-inkey", "key.pem", "-in", "cert.pem", "-out", "aes.pfx", "-passout", "pass:open")
+	for _, file := range []string{"aes.pfx", "app.pem"} {
+		app.With("ARM_CLIENT_CERTIFICATE_PATH="+file, "ARM_CLIENT_CERTIFICATE_PASSWORD=open").Credential("aks")
+		if got := w.azure.TakeGrants(); len(got) != 1 || got[0].Proof != "certificate" {
+			t.Errorf("%s: granted %+v", file, got)
+		}
+	}
+	app.With("ARM_CLIENT_CERTIFICATE_PATH=aes.pfx", "ARM_CLIENT_CERTIFICATE_PASSWORD=wrong").MustFail(4, []string{"aks"}, "password incorrect")
 	if said := app.With("ARM_CLIENT_SECRET=wrong-hunter2").MustFail(4, []string{"aks"}, "AADSTS7000215"); strings.Contains(said, "hunter2") {
 		t.Error("the error quotes the secret")
 	}

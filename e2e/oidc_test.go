@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -131,6 +132,21 @@ func TestASavedLoginOutlastsAStopAndNotAForget(t *testing.T) {
 	}
 }
 
+func TestASavedLoginThatCannotBeOpenedNamesTheKeyring(t *testing.T) {
+	t.Parallel()
+	keyring := testbed.StartKeyring(t)
+	w := newOIDCWorld(t, time.Hour, keyring.Env)
+	w.signIn()
+	w.MustRun("kube-cred", "daemon", "stop")
+	keyring.Lock()
+	w.MustFail(4, w.target, "the saved login cannot be opened: the keyring is locked", "unlock it", "kube-cred login oidc")
+	w.With("DBUS_SESSION_BUS_ADDRESS=").MustFail(4, w.target, "no keyring is in use", "a session that has your keyring")
+	w.MustFail(4, append(w.target, "--session", "never signed in"), "you are not signed in")
+	if len(w.savedLogins()) != 1 {
+		t.Error("the login has left the disk")
+	}
+}
+
 func TestWithNoUsableKeyringALoginStaysInMemory(t *testing.T) {
 	t.Parallel()
 	for name, spoil := range map[string]func(*testbed.Keyring) string{
@@ -199,6 +215,23 @@ func TestOIDCGrants(t *testing.T) {
 	}
 	w.MustFail(6, slices.Replace(slices.Clone(service), 3, 5, "--session", "untrusted"), "--issuer-ca")
 	w.MustFail(2, slices.Replace(slices.Clone(service), 2, 3, w.provider.Issuer+"/"), "calls itself")
+	w.MustFail(2, slices.Replace(slices.Clone(service), 2, 3, w.provider.Issuer+"/.well-known/openid-configuration"), "leave out /.well-known")
+}
+
+func TestASignInPageCanBeLeftUnopened(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, time.Hour)
+	login := w.OnTerminal("kube-cred", slices.Concat([]string{"login"}, w.target, []string{"--skip-open-browser"})...)
+	login.Expect("over SSH")
+	page := regexp.MustCompile(`to log in, visit (https://\S+)`).FindStringSubmatch(login.Screen())
+	if page == nil || w.provider.Counts().SignIns != 0 {
+		t.Fatalf("the provider saw %+v, and login said:\n%s", w.provider.Counts(), login.Screen())
+	}
+	if w.MustRun(w.Getenv("BROWSER"), page[1]); login.Wait() != 0 {
+		t.Fatalf("login failed:\n%s", login.Screen())
+	}
+	w.Credential(w.target...)
+	w.wantOneSignIn()
 }
 
 func TestAPlatformsOwnJWTIsServedUntilItExpires(t *testing.T) {
@@ -221,6 +254,12 @@ func TestAPlatformsOwnJWTIsServedUntilItExpires(t *testing.T) {
 	}
 	u.With("JWT="+expired.Mint("kube")).MustFail(4, []string{"oidc", "--jwt-env", "JWT"}, "expired at")
 	u.With("JWT=text").MustFail(4, []string{"oidc", "--jwt-env", "JWT"}, "not a JWT")
+
+	jwt := github.Mint("kube")
+	said := u.MustFail(2, []string{"oidc", "--jwt-env", jwt}, "not its value") + u.MustFail(2, []string{"oidc", "--jwt-github", jwt}, "not a JWT")
+	if strings.Contains(said+u.MustRun("kube-cred", "status", "--json"), jwt) {
+		t.Error("a JWT that was given as an argument is shown")
+	}
 }
 
 func TestKubectlSignsInAfterOIDCUsersAreAdopted(t *testing.T) {

@@ -32,26 +32,47 @@ func isSecretFlag(name string) bool {
 
 func isIgnoredFlag(name string) bool { return name == "timeout" || name == "v" }
 
+const signInNote = "it needs one new sign-in"
+
+var errLegacy = errors.New("it asks for legacy tokens, whose audience starts with spn")
+
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
+	if user.Provider == "azure" {
+		return fromProvider(user.ProviderConfig)
+	}
 	// The OpenID Connect plugin of the same name has no --server-id.
 	if user.Program != "kubelogin" || !slices.ContainsFunc(user.Args, func(arg string) bool { return strings.HasPrefix(arg, "--server-id") }) {
 		return nil, nil
 	}
 	flags := kubeloginFlags()
+	others := pflag.NewFlagSet("", pflag.ContinueOnError)
+	legacy, possession := others.Bool("legacy", false, ""), others.Bool("pop-enabled", false, "")
+	cacheDir := others.String("cache-dir", "", "")
+	others.StringVar(cacheDir, "token-cache-dir", "", "")
+	flags.AddFlagSet(others)
 	if err := sources.ParseOthers(flags, user.Args, "get-token"); err != nil {
 		return nil, err
 	}
 	method := cmp.Or(flags.Lookup("login").Value.String(), loginDevice)
-	if effective := cmp.Or(user.Env["AAD_LOGIN_METHOD"], method); !slices.Contains(logins(), method) || !slices.Contains(logins(), effective) {
+	effective := cmp.Or(user.Env["AAD_LOGIN_METHOD"], method)
+	byPerson := effective == loginDevice || effective == loginBrowser
+	switch {
+	case !slices.Contains(logins(), method) || !slices.Contains(logins(), effective):
 		return nil, errors.New("its login is none of " + strings.Join(logins(), ", "))
+	case *legacy:
+		return nil, errLegacy
+	case *possession:
+		return nil, errors.New("it asks for proof-of-possession tokens")
+	case *cacheDir != "" && byPerson:
+		return nil, errors.New("its cache directory may keep a second account apart: give it --login-hint instead")
 	}
 	conversion := &sources.Conversion{Args: []string{"aks", "--login=" + method}}
-	if method == loginDevice || method == loginBrowser {
-		conversion.Note = "it needs one new sign-in"
+	if byPerson {
+		conversion.Note = signInNote
 	}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch value := flag.Value.String(); {
-		case flag.Name == "login" || isIgnoredFlag(flag.Name) || value == "":
+		case flag.Name == "login" || isIgnoredFlag(flag.Name) || others.Lookup(flag.Name) != nil || value == "":
 		case isSecretFlag(flag.Name):
 			conversion.Secrets = append(conversion.Secrets, sources.MovedSecret{Flag: flag.Name + "-file", Value: value})
 		default:
@@ -59,4 +80,20 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 		}
 	})
 	return conversion, nil
+}
+
+// fromProvider takes a user of kubectl's own Azure support, which signed in with a device code.
+func fromProvider(config map[string]string) (*sources.Conversion, error) {
+	switch {
+	case config["apiserver-id"] == "" || config["client-id"] == "" || config["tenant-id"] == "":
+		return nil, errors.New("it lacks apiserver-id, client-id or tenant-id")
+	case config["config-mode"] != "1":
+		return nil, errLegacy
+	}
+	args := []string{"aks", "--login=" + loginDevice, "--server-id=" + config["apiserver-id"], "--client-id=" + config["client-id"], "--tenant-id=" + config["tenant-id"]}
+	if environment := config["environment"]; environment != "" {
+		args = append(args, "--environment="+environment)
+	}
+	// That support read no variables, so a leftover AZURE_CLIENT_ID must not count now.
+	return &sources.Conversion{Args: append(args, "--disable-environment-override"), Note: signInNote}, nil
 }

@@ -106,10 +106,10 @@ func (who *principal) credential(options azcore.ClientOptions) (credential azcor
 		credential, err = azidentity.NewClientAssertionCredential(who.tenant, who.client, func(context.Context) (string, error) { return who.assertion, nil },
 			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: who.skipInstanceDiscovery})
 	case who.certificate != nil:
-		chain, key, parseErr := azidentity.ParseCertificates(who.certificate, []byte(who.password))
+		chain, key, parseErr := parseCertificate(who.certificate, who.password)
 		if parseErr != nil {
 			return nil, fault.Wrap(fault.LoginRequired, parseErr, "cannot use the application's certificate",
-				"it must be PEM with its RSA key and no password, or PFX as `openssl pkcs12 -export -legacy` writes it; check the password")
+				"it must be PFX with the right password, or PEM that also holds its unencrypted RSA key")
 		}
 		credential, err = azidentity.NewClientCertificateCredential(who.tenant, who.client, chain, key,
 			&azidentity.ClientCertificateCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: who.skipInstanceDiscovery, SendCertificateChain: true})

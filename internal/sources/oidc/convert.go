@@ -80,9 +80,9 @@ func fromPlugin(args []string) (*sources.Conversion, error) {
 	redirectHost := flags.String("oidc-redirect-url-hostname", "localhost", "")
 	grantType, pkce := flags.String("grant-type", "auto", ""), flags.String("oidc-pkce-method", "auto", "")
 	accessToken, cacheDir, storage := flags.Bool("oidc-use-access-token", false, ""), flags.String("token-cache-dir", "", ""), flags.String("token-cache-storage", "", "")
-	flags.Bool("oidc-use-pkce", false, "")
-	flags.String("authentication-timeout-sec", "", "")
-	flags.StringP("v", "v", "", "")
+	skipBrowser, browserCommand := flags.Bool("skip-open-browser", false, ""), flags.String("browser-command", "", "")
+	unverified := flags.Bool("insecure-skip-tls-verify", false, "")
+	addIgnoredFlags(flags)
 	if err := sources.ParseOthers(flags, args, "get-token"); err != nil {
 		return nil, err
 	}
@@ -94,6 +94,13 @@ func fromPlugin(args []string) (*sources.Conversion, error) {
 		return nil, errors.New("it turns off PKCE, which kube-cred always uses")
 	case *storage == "none":
 		return nil, errors.New("it asks that no token be cached")
+	case *unverified:
+		return nil, errors.New("it does not verify its provider's certificate: give it --certificate-authority instead")
+	case *browserCommand != "" && !*skipBrowser:
+		return nil, errors.New("it has --browser-command: set BROWSER in its env instead")
+	}
+	if slices.Equal(*listen, []string{"127.0.0.1:8000", "127.0.0.1:18000"}) { // the default of both tools
+		*listen = nil
 	}
 	if len(*listen) > 0 || *redirectHost != "localhost" {
 		_, port, _ := net.SplitHostPort(append(*listen, "127.0.0.1:8000")[0])
@@ -117,10 +124,27 @@ func fromPlugin(args []string) (*sources.Conversion, error) {
 	if *accessToken {
 		c.Args = append(c.Args, "--access-token")
 	}
+	if *skipBrowser {
+		c.Args = append(c.Args, "--skip-open-browser")
+	}
 	if grant != grantClient {
 		c.Note = "it needs one new sign-in"
 	}
+	if grant == "" && len(*listen) > 1 {
+		c.Note += ", for which only its first --listen-address is tried"
+	}
 	return &c.Conversion, c.addCA(*caFiles, *caData)
+}
+
+// addIgnoredFlags adds those of the plugin that have no bearing on the token.
+func addIgnoredFlags(flags *pflag.FlagSet) {
+	for name := range strings.FieldsSeq("oidc-use-pkce logtostderr alsologtostderr add_dir_header one_output skip_headers skip_log_headers") {
+		flags.Bool(name, false, "")
+	}
+	for name := range strings.FieldsSeq("authentication-timeout-sec open-url-after-authentication log_dir log_file log_file_max_size log_backtrace_at stderrthreshold vmodule") {
+		flags.String(name, "", "")
+	}
+	flags.StringP("v", "v", "", "")
 }
 
 // fromProvider takes a user of kubectl's own OIDC support, which only renewed

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/kube-cred/kube-cred/internal/browser"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -32,6 +33,9 @@ func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 	p, err := s.discover(ctx, c)
 	if err != nil {
 		return sources.Login{}, err
+	}
+	if s.skipOpenBrowser && req.Person != nil {
+		req.Person = browser.Unopened{Person: req.Person}
 	}
 	token, nonce, err := s.obtain(ctx, p, req)
 	if err != nil {

@@ -26,6 +26,9 @@ const (
 	grantClient  = "client-credentials"
 )
 
+// discoveryPath follows the issuer's URL. Providers' consoles often show the two as one.
+const discoveryPath = "/.well-known/openid-configuration"
+
 // Definition describes the oidc source.
 func Definition() sources.Definition {
 	return sources.Definition{
@@ -42,7 +45,7 @@ func Definition() sources.Definition {
 type source struct {
 	issuer, clientID, secretFile, caFile, redirectURL, grant, session string
 	scopes, parameters                                                []string
-	accessToken                                                       bool
+	accessToken, skipOpenBrowser                                      bool
 	platform                                                          platformJWT
 }
 
@@ -57,13 +60,14 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	fs.StringArrayVar(&s.parameters, "auth-param", nil, "a `NAME=VALUE` to add to the sign-in request, such as an audience; may be repeated")
 	fs.BoolVar(&s.accessToken, "access-token", false, "give the access token instead of the ID token")
 	fs.StringVar(&s.session, "session", "", "a `name` that keeps this login apart from others with the same settings, for a second account")
+	fs.BoolVar(&s.skipOpenBrowser, "skip-open-browser", false, "only print the address of the sign-in page")
 	s.platform.flags(fs)
 	sources.Mark(fs, sources.AnnotationLabel, "client-id", "jwt-github", "jwt-env")
 }
 
 func (s *source) Validate() error {
 	usage := func(message, hint string) error { return fault.New(fault.Usage, message, hint) }
-	ofProvider := s.issuer+s.clientID+s.secretFile+s.caFile+s.redirectURL+s.grant+s.session != "" || s.accessToken || len(s.scopes)+len(s.parameters) > 0
+	ofProvider := s.issuer+s.clientID+s.secretFile+s.caFile+s.redirectURL+s.grant+s.session != "" || s.accessToken || s.skipOpenBrowser || len(s.scopes)+len(s.parameters) > 0
 	issuer, err := url.Parse(s.issuer)
 	switch given := s.platform.given(); {
 	case given > 1:
@@ -71,11 +75,13 @@ func (s *source) Validate() error {
 	case given == 1 && ofProvider:
 		return usage("a platform's own JWT is passed on as it is, so the provider's settings have no use", "keep either the --jwt flag, or --issuer and its settings")
 	case given == 1:
-		return nil
+		return s.platform.validate()
 	case s.issuer == "" || s.clientID == "":
 		return usage("oidc needs --issuer and --client-id", "add both; in CI, --jwt-github, --jwt-file or --jwt-env passes on the job's own JWT")
 	case err != nil || !isSafe(issuer) || issuer.User != nil || issuer.RawQuery != "":
 		return usage("--issuer is not an https URL", "write it like https://id.example.com/realms/main")
+	case strings.HasSuffix(strings.TrimSuffix(s.issuer, "/"), discoveryPath):
+		return usage("--issuer is the address of the discovery document", "leave out "+discoveryPath)
 	case s.grant == grantClient && s.secretFile == "":
 		return usage("--grant client-credentials needs --client-secret-file", "save the client's secret in a file, and name that")
 	case slices.ContainsFunc(s.parameters, isNoParameter):

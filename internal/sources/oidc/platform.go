@@ -30,6 +30,17 @@ func (p *platformJWT) given() int {
 	return len(slices.DeleteFunc([]string{p.github, p.file, p.variable}, func(setting string) bool { return setting == "" }))
 }
 
+// validate keeps a JWT out of the target's label, which status and logs show.
+func (p *platformJWT) validate() error {
+	switch {
+	case strings.ContainsFunc(p.variable, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }):
+		return fault.New(fault.Usage, "--jwt-env takes the name of a variable, not its value", "leave out the $, as in --jwt-env KUBE_JWT")
+	case strings.HasPrefix(p.github, "eyJ") && strings.Count(p.github, ".") == 2:
+		return fault.New(fault.Usage, "--jwt-github takes an audience, not a JWT", "give the audience that the cluster expects, or use --jwt-env or --jwt-file")
+	}
+	return nil
+}
+
 func (p *platformJWT) identify(c *caller.Caller) (identity sources.Identity, err error) {
 	identity.Issue.Add("oidc", p.file, p.variable)
 	if p.github != "" {
