@@ -91,6 +91,9 @@ func (s *session) writeKubeconfig(entries []kubeconfig.Entry, file string, merge
 		}
 		return nil
 	case file != "" && file != "-":
+		if file == "yaml" || file == "json" {
+			s.stderr.note("-o names a file here, not a format: writing ./%s", file)
+		}
 		return kubeconfig.Write(s.ctx, userPath(file), entries)
 	}
 	text, err := kubeconfig.Generate(entries)

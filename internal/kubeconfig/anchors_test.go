@@ -121,7 +121,7 @@ func TestAliasesThatLoopOrMultiplyAreRefused(t *testing.T) {
 }
 
 func TestNoCommentIsLost(t *testing.T) {
-	for _, text := range []string{"# one\n# two\n", "users: []\n# one\n---\n# two\n", "users: [ # one\n  ] # two\n", "---\n# one\nusers: # two\n...\n"} {
+	for _, text := range []string{"# one\n# two\n", "users: []\n# one\n---\n# two\n", "users: [ # one\n  ] # two\n", "---\n# one\nusers: # two\n...\n", "users: []\n--- # one\n... # two\n"} {
 		path := save(t, text)
 		must(t, merge(t, path, []Entry{entry("prod")}))
 		if saved := textOf(t, path); strings.Count(saved, "# one") != 1 || strings.Count(saved, "# two") != 1 {
@@ -147,5 +147,25 @@ func TestAValueThatARepeatedKeyHidesIsNotLost(t *testing.T) {
 	path := save(t, "kind: Config\nusers: []\nkind: Config\n"+hiding)
 	if must(t, merge(t, path, []Entry{entry("prod")})); !strings.Contains(textOf(t, path), "hunter2") {
 		t.Error("the token is gone, where the repeats hid nothing")
+	}
+}
+
+func TestARefusedKubeconfigIsExplainedWithoutItsSecrets(t *testing.T) {
+	const user = "- name: a\n  user:\n    token: hunter2\n"
+	for text, phrase := range map[string]string{
+		"users:\n" + user + user:                                   "the users on lines 2 and 5 have the same name",
+		"kind: config\nusers:\n" + user:                            "its kind or apiVersion",
+		"users:\n" + user + "    password: 20252\n":                "users.user.password is not a string",
+		"users:\n  name: a\n  user: {token: hunter2}\n":            "users has the wrong type",
+		"users:\n" + user + "    client-key-data: DATA+OMITTED!\n": "is not base64",
+		"users: &a [{<<: *a, name: hunter2}]\n":                    "not a valid kubeconfig",
+	} {
+		path := save(t, text)
+		err := merge(t, path, []Entry{entry("prod")})
+		if err == nil || !strings.Contains(err.Error(), phrase) || textOf(t, path) != text {
+			t.Errorf("err = %v, want %q and the file as it was", err, phrase)
+		} else if said := strings.ReplaceAll(err.Error(), path, ""); strings.Contains(said, "hunter2") || strings.Contains(said, "20252") {
+			t.Errorf("%q quotes a secret", said)
+		}
 	}
 }

@@ -41,7 +41,7 @@ func parse(path string, saved []byte) (*Document, error) {
 	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	var second *yaml.Node
 	if d.top, second, err = textfile.ParseYAML(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, malformed(err))
+		return nil, fmt.Errorf("%s: %w", path, malformed(text, err))
 	}
 	if second != nil {
 		return nil, fault.New(fault.Usage, fmt.Sprintf("%s:%d: a second YAML document starts here", path, second.Line), "kubectl reads only the first: move the rest to a file of its own, and list both in KUBECONFIG")
@@ -53,7 +53,7 @@ func parse(path string, saved []byte) (*Document, error) {
 	}
 	d.root = d.top.Content[0]
 	if d.meaning, err = clientcmd.Load(text); err != nil && d.root.Kind == yaml.MappingNode {
-		return nil, fmt.Errorf("%s: %w", path, malformed(err))
+		return nil, fmt.Errorf("%s: %w", path, malformed(text, err))
 	}
 	if !isKubeconfig(d.root) {
 		return nil, fault.New(fault.Usage, path+" is not a kubeconfig", "name another file")
@@ -71,8 +71,8 @@ func isKubeconfig(root *yaml.Node) bool {
 	return root.Kind == yaml.MappingNode && (len(root.Content) == 0 || has("preferences") || slices.ContainsFunc(generatedKeys[""], has))
 }
 
-// looseComment has a line to itself or follows a bracket, where the parser may drop it.
-var looseComment = regexp.MustCompile(`(?m)^(?:[^"'#\n]*[\[{] )?[ \t]*(#.*)`)
+// looseComment has a line to itself or follows a bracket or a document's marker, where the parser may drop it.
+var looseComment = regexp.MustCompile(`(?m)^(?:[^"'#\n]*[\[{] |--- |\.\.\. )?[ \t]*(#.*)`)
 
 func commentsIn(text []byte, top *yaml.Node) (comments []string) {
 	for _, match := range looseComment.FindAllSubmatch(text, -1) {

@@ -26,7 +26,7 @@ func Extract(data []byte, context string, readFile func(path string) ([]byte, er
 	}
 	var config api.Config
 	if err := yaml.Unmarshal(data, &config); err != nil {
-		return kube.Credential{}, malformed(err)
+		return kube.Credential{}, malformed(data, err)
 	}
 	chosen, err := chooseContext(config, context)
 	if err != nil {
@@ -46,17 +46,6 @@ func Extract(data []byte, context string, readFile func(path string) ([]byte, er
 	}
 	credential.Endpoint.Namespace = chosen.Namespace
 	return credential, nil
-}
-
-func malformed(err error) error {
-	message := "not a valid kubeconfig"
-	if line := textfile.YAMLErrorLine(err); line > 0 {
-		message += fmt.Sprintf(" at line %d", line)
-	}
-	if problem := textfile.YAMLSyntaxError(err); problem != "" {
-		return fault.New(fault.Usage, message+": "+problem, textfile.YAMLHint)
-	}
-	return fault.New(fault.Usage, message, "`kubectl config view --kubeconfig FILE` shows what is wrong")
 }
 
 func chooseContext(config api.Config, name string) (api.Context, error) {

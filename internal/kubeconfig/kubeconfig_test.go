@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	certificate = "-----BEGIN CERTIFICATE-----\nY2E=\n-----END CERTIFICATE-----\n"
+	certificate = "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----\n"
 
 	usersFile = `# my clusters
 apiVersion: v1

@@ -37,7 +37,7 @@ func Load(files []string) (*View, error) {
 		}
 		config, err := clientcmd.Load(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, malformed(err))
+			return nil, fmt.Errorf("%s: %w", path, malformed(text, err))
 		}
 		for name, cluster := range config.Clusters {
 			cluster.LocationOfOrigin, v.config.Clusters[name] = path, cluster
