@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/base64"
 	"encoding/pem"
 	"slices"
@@ -68,11 +69,19 @@ func readPEM(text string) (blocks []*pem.Block, problem string) {
 			problem = "it is encrypted"
 		case !ok:
 			problem = "between its -----BEGIN and -----END lines, characters are missing or are not base64"
+		case !isWhole(der):
+			problem = "between its -----BEGIN and -----END lines, some of it is missing, as when a line is lost or each + is made a space"
 		default:
 			blocks = append(blocks, &pem.Block{Type: kind, Bytes: der})
 		}
 	}
 	return blocks, problem
+}
+
+// isWhole reports whether DER is as long as its own header says.
+func isWhole(der []byte) bool {
+	_, err := asn1.Unmarshal(der, &asn1.RawValue{})
+	return err == nil
 }
 
 func decodeBase64(text string) ([]byte, bool) {

@@ -3,6 +3,7 @@ package kube_test
 import (
 	"encoding/base64"
 	"encoding/pem"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,6 +34,7 @@ func TestPEMAsItEndsUpInSecrets(t *testing.T) {
 	for want, text := range map[string]string{
 		"cut off":        ca[:len(ca)/2],
 		"are not base64": strings.Replace(ca, "\nM", "\n…", 1),
+		"a line is lost": strings.Join(slices.Delete(strings.Split(ca, "\n"), 2, 3), "\n"),
 		"no -----BEGIN":  "/etc/kubernetes/ca.crt",
 		"no certificate": testbed.NewCA(t).Issue(t, "user").Key,
 	} {

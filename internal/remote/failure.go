@@ -25,6 +25,8 @@ func Unreachable(service string, err error, caHint string) *fault.Error {
 	hint := "check the address, the network and HTTPS_PROXY"
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		hint = caHint
+	} else if errors.Is(err, http.ErrSchemeMismatch) {
+		hint = "that port serves plain HTTP: check the port, or start the address with http://"
 	}
 	return fault.Wrap(fault.Unavailable, err, "cannot reach "+service, hint)
 }

@@ -158,6 +158,8 @@ func TestTLS(t *testing.T) {
 		sh := newShell(t, "VAULT_ADDR="+v.Addr, "VAULT_TOKEN="+v.Token(t, reader))
 		sh.target(readStored).fails(fault.Unavailable, "--vault-cacert")
 		sh.with("VAULT_ADDR="+strings.Replace(v.Addr, "https", "http", 1)).target(readStored).fails(fault.Usage, "https://")
+		plain := serve(t, http.NotFound)
+		sh.with("VAULT_ADDR="+strings.Replace(plain, "http", "https", 1)).target(readStored).fails(fault.Unavailable, "serves plain HTTP")
 		saved := sh.file("cas/vault.crt", "\ufeff"+strings.ReplaceAll(v.CA, "\n", " \r\n"))
 		for _, pair := range []string{"VAULT_CACERT=" + saved, "VAULT_CACERT=cas/vault.crt", "VAULT_CACERT_BYTES=" + v.CA, "VAULT_CAPATH=cas", "VAULT_SKIP_VERIFY=1"} {
 			sh.with(pair).target(readStored).works()

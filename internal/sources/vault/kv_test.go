@@ -94,6 +94,7 @@ func TestKV(t *testing.T) {
 		_, err := v.Client.Logical().Delete("secret/data/case")
 		noError(t, err)
 		tg.fails(fault.NotFound, "deleted")
+		root(t).target("vault-kv --path v1/secret/data/case").fails(fault.NotFound, "remove v1/")
 		for path, phrase := range map[string]string{
 			"secret/absent": "no secret at secret/absent", "old/absent": "no secret", "absent/prod": "no secret",
 			"secret": "is a mount", "secret/data/absent": "no secret at secret/data/absent",

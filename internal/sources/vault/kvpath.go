@@ -32,6 +32,8 @@ func readKV(ctx context.Context, v *connection, path string) (map[string]any, er
 		// In version 2 that was the wrong path to ask for, so it is no verdict.
 		return nil, fault.New(fault.Unavailable, fmt.Sprintf("cannot tell the KV version of %s, since something before Vault answers %d for sys/", path, mount.hidden.status),
 			"for version 2, give the path as `vault read` takes it, with data/ after the mount")
+	case failed && !mount.known && strings.HasPrefix(path, "v1/") && !r.deadToken() && (r.is(http.StatusNotFound) || r.is(http.StatusForbidden)):
+		return nil, r.as(r.answer().Code(), "remove v1/ from --path, since every request adds it")
 	case failed && r.is(http.StatusNotFound):
 		return nil, fault.New(fault.NotFound, "Vault has no secret at "+path, "check --path and the Vault namespace, and that its latest version is not deleted")
 	case failed:
