@@ -13,6 +13,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The credential of {{ $labels.target }} expires within two minutes, and cannot be replaced."
+      # The alert above ends with the credential. With --prefetch, this one takes over.
+      - alert: KubeCredNotReady
+        expr: kube_cred_ready == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The sidecar lacks a credential for a target, or cannot write a required audit log.
       # Refusals and mistyped names are left out, since any caller can cause those.
       - alert: KubeCredRequestsFailing
         expr: |

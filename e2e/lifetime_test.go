@@ -128,7 +128,7 @@ func TestLifetimesUnderTerraform(t *testing.T) {
 			time.Sleep(time.Until(expires)) // so that Terraform has to ask again
 		})
 		vaultWantCount(t, "daemons", w.starts(), 3)
-		if log := w.ReadFile(w.file("agent.log")); !strings.Contains(log, "the cached value stands") {
+		if log := w.ReadFile(w.file("agent.log")); !strings.Contains(log, "the cached value is still served") {
 			t.Errorf("no refresh met the outage:\n%s", log)
 		}
 	})

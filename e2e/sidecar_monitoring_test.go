@@ -86,6 +86,9 @@ func TestSidecarMonitoring(t *testing.T) {
 		s.front.Set(testbed.Down)
 		await(`source_up{target="a"}`, 0)
 		sidecarGets(t, job, "a")
+		if left := metric(address, `credential_expiry_seconds{target="a"}`); left < 3000 {
+			t.Errorf("a stored secret that is served for an hour more has %v seconds left", left)
+		}
 		vaultWantCount(t, "/healthz in an outage", httpStatus(address, "/healthz"), 200)
 		s.front.Set(testbed.Up)
 		await(`source_up{target="a"}`, 1)

@@ -22,8 +22,11 @@ type Standing struct {
 	Tried time.Time
 	// Failing says that the source gave nothing then.
 	Failing bool
-	// Fetched and Expires are the cached credential's, and zero if there is none.
-	Fetched, Expires time.Time
+	// Fetched is zero if no credential is cached, or it is stale.
+	Fetched time.Time
+	// Expires is when callers would begin to fail, if the source gave nothing more.
+	// It is zero if no credential is cached.
+	Expires time.Time
 	// LoginExpires is zero if no login is held, or it states no end.
 	LoginExpires time.Time
 }
@@ -69,9 +72,9 @@ func (b *Broker) Standing(p *Plan) Standing {
 		}
 	}
 	issued := b.outcomes.of(p.issue)
-	s := Standing{Tried: cmp.Or(issued.at, latest.at), Failing: issued.failed || latest.failed}
+	s := Standing{Tried: cmp.Or(issued.at, latest.at), Failing: issued.failed || latest.failed, Expires: b.cache.ServedUntil(p.issue.key.Name)}
 	if item, held := b.cache.Peek(p.issue.key.Name); held {
-		s.Fetched, s.Expires = item.Fetched, item.Expires
+		s.Fetched = item.Fetched
 	}
 	if len(p.logins) > 0 {
 		if item, held := b.cache.Peek(p.logins[len(p.logins)-1].key.Name); held {

@@ -205,6 +205,17 @@ func (c *Cache[V]) Recall(req Request[V]) bool {
 	return e != nil && e.item != nil && c.now().Before(e.item.Expires)
 }
 
+// ServedUntil returns how long an entry's value would be served in an outage,
+// which includes its grace. It is zero if there is no such value.
+func (c *Cache[V]) ServedUntil(name Name) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[name]; e != nil && e.item != nil && c.now().Before(e.item.end()) {
+		return e.item.end()
+	}
+	return time.Time{}
+}
+
 // Put stores a value that was obtained elsewhere, in place of any other.
 func (c *Cache[V]) Put(req Request[V], item Item[V]) {
 	c.mu.Lock()

@@ -120,8 +120,9 @@ func (c *Cache[V]) land(e *entry[V], f *flight[V]) {
 		kept.Grace = kept.endAfterRefusal()
 		e.item = &kept
 	}
+	cause := fault.From(f.err)
 	if isEnded(f.err) || !now.Before(e.item.end()) {
-		c.log.Warn("refresh failed; the cached value is dropped", "target", e.req.About.Label, "err", f.err)
+		c.log.Warn("refresh failed; the cached value is dropped", "target", e.req.About.Label, "code", int(cause.Code), "err", f.err, "hint", cause.Hint)
 		e.item = nil
 		c.store.delete(e.req.Key.Name)
 		return
@@ -129,5 +130,5 @@ func (c *Cache[V]) land(e *entry[V], f *flight[V]) {
 	if e.item.Unrepeatable {
 		e.failure.hurry(e.item.end())
 	}
-	c.log.Warn("refresh failed; the cached value stands", "target", e.req.About.Label, "until", e.item.end(), "err", f.err)
+	c.log.Warn("refresh failed; the cached value is still served", "target", e.req.About.Label, "until", e.item.end(), "code", int(cause.Code), "err", f.err, "hint", cause.Hint)
 }

@@ -49,7 +49,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			send(gauge, "source_up", "Whether the latest fetch from the target's source succeeded.", number(!t.Failing), labels)
 		}
 		if !t.Expires.IsZero() {
-			send(gauge, "credential_expiry_seconds", "Seconds until the cached credential expires.", time.Until(t.Expires).Seconds(), labels)
+			send(gauge, "credential_expiry_seconds", "Seconds for which the cached credential can be served without its source.", time.Until(t.Expires).Seconds(), labels)
 		}
 		if !t.LoginExpires.IsZero() {
 			send(gauge, "login_expiry_seconds", "Seconds until the login behind the target expires.", time.Until(t.LoginExpires).Seconds(), labels)
