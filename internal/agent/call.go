@@ -21,6 +21,8 @@ const (
 	defaultTimeout = 30 * time.Second
 	// maxJobTimeout keeps a sidecar's job from holding a fetch open.
 	maxJobTimeout = 2 * time.Minute
+	// noticeAfter is when a caller is told what it is waiting for.
+	noticeAfter = time.Second
 )
 
 // resolved is a request's target with the identity that it is served under.
@@ -92,17 +94,18 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 			return outcome.Output, nil
 		}
 	}
-	waiting := &waitContext{Context: ctx, notice: func() {
+	notice := time.AfterFunc(noticeAfter, func() {
 		if !running.Load() {
 			requester.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + awaited(r.target, label), Attended: attended})
 		}
-	}}
-	if !attended {
-		waiting.timeout = call.Timeout
+	})
+	defer notice.Stop()
+	if !attended { // a person's time does not count
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, call.Timeout)
+		defer cancel()
 	}
-	defer waiting.release()
-
-	if value, err = work(waiting, call, r); err != nil {
+	if value, err = work(ctx, call, r); err != nil {
 		err = a.explained(err, r, c)
 	}
 	return value, err

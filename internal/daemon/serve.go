@@ -1,8 +1,8 @@
 package daemon
 
 import (
-	"context"
 	"errors"
+	"net"
 	"os"
 	"sync/atomic"
 	"time"
@@ -23,7 +23,7 @@ const (
 
 // startAccepting runs a pool in which one worker always waits for a connection.
 // A worker serves the one that it accepted: handing it to a new goroutine, with
-// a new stack and buffer, would cost a third of a cached call.
+// a new stack and buffer, would add 3% to a cached call.
 func (d *daemon) startAccepting(sock *socket) {
 	uid := os.Geteuid()
 	var free atomic.Int32
@@ -59,16 +59,16 @@ func (d *daemon) startAccepting(sock *socket) {
 // kernel's queue and not in this process's memory.
 func (d *daemon) acceptNext(sock *socket) (*requester, bool) {
 	for {
-		fd, err := sock.accept()
-		if errors.Is(err, os.ErrClosed) {
+		conn, err := sock.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
 			return nil, false
 		} else if err != nil { // out of descriptors, most likely
 			d.log.Warn("cannot accept a connection", "err", err)
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		c := &requester{conn: &conn{fd: fd}}
-		if c.peer, err = ipc.PeerOf(fd); err == nil {
+		c := &requester{conn: conn}
+		if c.identify() == nil {
 			var refusal *fault.Error
 			if c.ticket, refusal = d.connections.admit(c.peer.UID, c.conn); refusal == nil {
 				return c, true
@@ -102,8 +102,8 @@ func (d *daemon) serve(c *requester, buffer []byte, ownUID int) {
 	if err != nil || !d.connections.working(c.ticket) {
 		return
 	}
-	if d.sidecar { // now that nothing else can close the descriptor
-		c.peer.GIDs = groupsOf(c.conn.fd)
+	if d.sidecar { // only now, since a silent connection should cost little
+		c.findGroups()
 	}
 	d.lastRequest.Store(time.Now().UnixNano())
 	if req.Op != api.OpStop && d.upgraded() {
@@ -118,42 +118,7 @@ func (d *daemon) serve(c *requester, buffer []byte, ownUID int) {
 	}
 	c.Tell(reply)
 	if req.Op == api.OpStop && reply.Err == nil {
-		c.conn.holdUntilExit()
+		c.holdUntilExit()
 		d.leave(errStopped)
 	}
-}
-
-// requester is the [agent.Requester] at the other end of a connection.
-type requester struct {
-	conn   *conn
-	peer   ipc.Peer
-	ticket *ticket
-	frames ipc.Reader
-}
-
-func (c *requester) readRequest() (*ipc.Request, error) {
-	c.conn.readDeadline = time.Now().Add(ioTimeout)
-	body, err := c.frames.ReadFrame()
-	if err != nil {
-		return nil, err
-	}
-	// The buffer is the worker's, and a fetch may read on after the worker has left.
-	c.frames.Buffer = append([]byte(nil), c.frames.Buffer...)
-	return ipc.DecodeRequest(body)
-}
-
-// Tell has nobody to report a failure to.
-func (c *requester) Tell(message *ipc.Response) {
-	_ = c.conn.send(message.Encode(), ioTimeout)
-}
-
-func (c *requester) Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error) {
-	c.Tell(order)
-	c.conn.readDeadline = time.Time{}
-	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()
-	body, err := c.frames.ReadFrame()
-	if err != nil {
-		return nil, err
-	}
-	return ipc.DecodeResponse(body)
 }

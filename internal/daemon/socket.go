@@ -3,10 +3,8 @@ package daemon
 import (
 	"errors"
 	"io/fs"
+	"net"
 	"os"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -15,7 +13,7 @@ import (
 // socket is the daemon's hold on its path.
 type socket struct {
 	path     string
-	listener *os.File
+	listener *net.UnixListener
 	lock     *os.File
 	file     fs.FileInfo
 }
@@ -56,31 +54,12 @@ func (s *settings) claimSocket() (*socket, error) {
 
 func adopt(path string, claimed ipc.Claimed) (*socket, error) {
 	defer claimed.Listener.Close()
-	// A copy that is non-blocking from the start is one that Go's poller takes on.
-	fd, err := unix.FcntlInt(claimed.Listener.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err == nil {
-		err = unix.SetNonblock(fd, true)
-	}
+	listener, err := net.FileListener(claimed.Listener)
 	if err != nil {
 		return nil, cannotListen(path, err)
 	}
 	file, _ := os.Lstat(path) // if it has gone already, lost says so
-	return &socket{path: path, listener: os.NewFile(uintptr(fd), path), lock: claimed.Lock, file: file}, nil
-}
-
-// accept waits for a connection. Once the socket is closed it gives [os.ErrClosed].
-func (s *socket) accept() (fd int, err error) {
-	raw, closed := s.listener.SyscallConn()
-	if closed == nil {
-		closed = raw.Read(func(listener uintptr) bool {
-			fd, err = ipc.Accept(int(listener))
-			return !errors.Is(err, syscall.EAGAIN)
-		})
-	}
-	if closed != nil {
-		return 0, os.ErrClosed
-	}
-	return fd, err
+	return &socket{path: path, listener: listener.(*net.UnixListener), lock: claimed.Lock, file: file}, nil
 }
 
 func cannotListen(path string, err error) error {

@@ -48,14 +48,3 @@ func PeerOf(fd int) (Peer, error) {
 	pid, _ := syscall.GetsockoptInt(fd, solLocal, localPeerPID) // only the audit log uses it
 	return Peer{UID: int(cred.uid), PID: max(pid, 0)}, nil
 }
-
-// Accept returns a waiting connection, non-blocking and close-on-exec.
-func Accept(listener int) (int, error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fd, _, err := syscall.Accept(listener) // it inherits the listener's O_NONBLOCK
-	if err == nil {
-		syscall.CloseOnExec(fd)
-	}
-	return fd, err
-}

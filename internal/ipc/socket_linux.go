@@ -17,9 +17,3 @@ func PeerOf(fd int) (Peer, error) {
 	}
 	return Peer{UID: int(cred.Uid), PID: int(cred.Pid)}, nil
 }
-
-// Accept returns a waiting connection, non-blocking and close-on-exec.
-func Accept(listener int) (int, error) {
-	fd, _, err := syscall.Accept4(listener, syscall.SOCK_NONBLOCK|syscall.SOCK_CLOEXEC)
-	return fd, err
-}

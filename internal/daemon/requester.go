@@ -1,0 +1,70 @@
+package daemon
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kube-cred/kube-cred/internal/ipc"
+)
+
+// requester is the [agent.Requester] at the other end of a connection.
+type requester struct {
+	conn   *net.UnixConn
+	peer   ipc.Peer
+	ticket *ticket
+	frames ipc.Reader
+}
+
+// withDescriptor does nothing once the connection is closed.
+func (c *requester) withDescriptor(use func(fd int)) {
+	if raw, err := c.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
+}
+
+func (c *requester) identify() error {
+	err := net.ErrClosed
+	c.withDescriptor(func(fd int) { c.peer, err = ipc.PeerOf(fd) })
+	return err
+}
+
+func (c *requester) findGroups() {
+	c.withDescriptor(func(fd int) { c.peer.GIDs = groupsOf(fd) })
+}
+
+// holdUntilExit leaks a descriptor, so that `daemon stop` sees the connection
+// end only when the process does.
+func (c *requester) holdUntilExit() {
+	c.withDescriptor(func(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) })
+}
+
+func (c *requester) readRequest() (*ipc.Request, error) {
+	_ = c.conn.SetReadDeadline(time.Now().Add(ioTimeout))
+	body, err := c.frames.ReadFrame()
+	if err != nil {
+		return nil, err
+	}
+	// The buffer is the worker's, and a fetch may read on after the worker has left.
+	c.frames.Buffer = append([]byte(nil), c.frames.Buffer...)
+	return ipc.DecodeRequest(body)
+}
+
+// Tell has nobody to report a failure to.
+func (c *requester) Tell(message *ipc.Response) {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(ioTimeout))
+	_, _ = c.conn.Write(message.Encode())
+}
+
+func (c *requester) Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error) {
+	c.Tell(order)
+	_ = c.conn.SetReadDeadline(time.Time{})
+	defer context.AfterFunc(ctx, func() { _ = c.conn.Close() })()
+	body, err := c.frames.ReadFrame()
+	if err != nil {
+		return nil, err
+	}
+	return ipc.DecodeResponse(body)
+}
