@@ -31,7 +31,7 @@ archives:
 nfpms:
   - formats: [deb, rpm]
     maintainer: The kube-cred authors
-    description: Caching Kubernetes credential plugin for Vault, EKS and GKE
+    description: Caching Kubernetes credential plugin for Vault, EKS, GKE, AKS and OIDC
     license: Apache-2.0
     section: admin
     contents:

@@ -1,7 +1,7 @@
 TOOLS := $(or $(KUBE_CRED_TOOLS),$(CURDIR)/.tools)
 TEST_TOOLS := lint main legacy aws azure providers shells monitoring
 
-.PHONY: build demo test tools lint fuzz soak bench schema dist
+.PHONY: build demo quick test tools lint fuzz soak bench schema dist
 
 # Both programs, static, in bin/.
 build:
@@ -9,6 +9,11 @@ build:
 
 demo: build
 	@scripts/demo.sh
+
+# What needs no installed server: the packages' tests, and each command's script.
+quick:
+	go test -short ./cmd/... ./internal/...
+	go test -short -run '^TestScripts$$' ./e2e
 
 # One package at a time: several of them start real servers.
 test: tools lint

@@ -11,18 +11,24 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakeazure"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakegoogle"
+	"github.com/kube-cred/kube-cred/internal/testbed/openid"
 )
 
 const cachedRounds = 1000
 
 func BenchmarkCachedCall(b *testing.B) {
 	vault, google := testbed.StartVault(b, testbed.VaultOptions{}), fakegoogle.Start(b)
+	azure, provider := fakeazure.Start(b), openid.Start(b, time.Hour)
+	azure.SetApp("app", fakeazure.App{Secret: "example"})
 	vault.PutKV(b, "cluster", testbed.Fields{"token": strings.Repeat("t", 900)})
 	targets := []struct {
 		name string
 		args []string
 	}{{"Vault", []string{"get", "prod"}}, {"EKS", eksArgs("demo")}, {"GKE", []string{"gke"}},
+		{"AKS", []string{"aks", "--login", "spn", "--tenant-id", fakeazure.Tenant, "--client-id", "app", "--client-secret-file", "~/azure-secret"}},
+		{"OIDC", []string{"oidc", "--issuer", provider.Issuer, "--issuer-ca", provider.CAFile, "--grant", "client-credentials", "--client-id", openid.Service, "--client-secret-file", "~/oidc-secret", "--access-token"}},
 		{"a gateway token", []string{"file", "--path", "absent.yaml", "--gateway-port", strconv.Itoa(testbed.FreePort(b))}}}
 
 	for _, build := range []struct{ name, programs, empty string }{
@@ -31,6 +37,9 @@ func BenchmarkCachedCall(b *testing.B) {
 	} {
 		u := newUser(b)
 		u.SetPairs(append(google.Env(), "PATH="+build.programs, "VAULT_ADDR="+vault.Addr)...)
+		u.SetPairs(azure.Env()...)
+		u.WriteFile("~/azure-secret", "example")
+		u.WriteFile("~/oidc-secret", openid.ServiceSecret)
 		u.WriteConfig("targets:\n  prod:\n    source: vault-kv\n    path: secret/cluster\n")
 		u.WriteFile("~/.vault-token", vault.Token(b, vault.Policy(b, "read", "secret/data/cluster")))
 		u.WriteFile("~/.config/gcloud/configurations/config_default", "[core]\naccount = dev@example.com\n")

@@ -22,8 +22,8 @@ import (
 func adoptCommand() command {
 	return command{
 		name: "adopt", operands: "[flags]", summary: "Point a kubeconfig's users at kube-cred, or back",
-		about: `It rewrites the users whose tool a source replaces, keeping their environment
-and identity, and says why it leaves each of the others alone. The original is
+		about: `It rewrites the users that run aws, Google's plugin or a kubelogin, as the same
+identity, and says why it leaves each of the others alone. The original is
 kept as FILE.before-kube-cred, from which --undo restores just those users.`,
 		examples: []string{
 			"kube-cred adopt --dry-run", "kube-cred adopt --kubeconfig ci/kubeconfig.yaml",

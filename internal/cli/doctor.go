@@ -32,7 +32,7 @@ const (
 
 func doctorCommand() command {
 	return command{
-		name: "doctor", operands: "[TARGET]", summary: "Walk a target's steps and name the first that fails",
+		name: "doctor", operands: "[TARGET]", summary: "Check each step from login to cluster, and name the fault",
 		about: `The steps are daemon, login, source, endpoint, TLS, and who the cluster says you
 are. It also points out known traps. The exit code is the failing step's.
 With no target, it takes kubectl's current context.`,

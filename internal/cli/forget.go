@@ -17,7 +17,7 @@ Nothing is revoked.`,
 			var req api.ForgetRequest
 			flags.StringVar(&req.ID, "id", "", "the credential with this `id` in status")
 			flags.BoolVar(&req.All, "all", false, "every credential")
-			flags.BoolVar(&req.Logins, "logins", false, "also the logins that cannot be repeated unaided")
+			flags.BoolVar(&req.Logins, "logins", false, "also the logins that took a browser, a password, a code or a single-use secret")
 			return func(s *session, args []string) error { return s.forget(args, req) }
 		},
 	}

@@ -43,7 +43,7 @@ func help(s *session, args []string) error {
 
 func printOverview(out *output) {
 	out.printf(`kube-cred gives Terraform, Helm and kubectl a fresh Kubernetes credential from
-Vault, EKS or GKE, through one static exec block.
+Vault, EKS, GKE, AKS or an OIDC provider, through one static exec block.
 `)
 	heading(out, "Usage")
 	out.printf("  kube-cred SOURCE [flags]   print a credential\n  kube-cred COMMAND …\n")

@@ -85,7 +85,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 	for _, login := range status.Logins {
 		if login.Unrepeatable {
 			out.printf("\n")
-			out.printf("The login of %s\n  cannot be repeated unaided, and has %s left.\n", printable(cmp.Or(login.Identity, login.Target)), roughly(login.Expires.Sub(now)))
+			out.printf("The login of %s\n  has %s left. After that, you must log in again.\n", printable(cmp.Or(login.Identity, login.Target)), roughly(login.Expires.Sub(now)))
 		}
 	}
 	if problem := status.ConfigError; problem != nil {

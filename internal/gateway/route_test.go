@@ -141,7 +141,7 @@ func TestThePinHoldsAfterTheClusterAppears(t *testing.T) {
 	}
 }
 
-func TestThePinStandsInForAnAddressThatHasNeverAnswered(t *testing.T) {
+func TestTheBuiltInSchemaAnswersWhileAnAddressNeverHas(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		s := r.planServer()
 		r.point(s.Endpoint)

@@ -112,8 +112,8 @@ func (t *Target) Label() string {
 
 // GatewayFlags binds the gateway's settings.
 func GatewayFlags(flags *pflag.FlagSet, g *api.GatewaySettings) {
-	flags.StringVar(&g.KubernetesVersion, "kubernetes-version", "", "pin the gateway's schema to the built-in snapshot of this `version`, such as 1.34")
-	sources.PathVar(flags, &g.Schema, "schema", "pin the gateway's schema to a `file` saved by kube-cred schema")
+	flags.StringVar(&g.KubernetesVersion, "kubernetes-version", "", "the `version` of Kubernetes to plan against before the cluster exists, such as 1.34")
+	sources.PathVar(flags, &g.Schema, "schema", "a `file` from kube-cred schema, to plan against before the cluster exists")
 	flags.StringArrayVar(&g.CRDs, "crds", nil, "a file, directory or Helm chart of CRDs to plan against before they exist; this `path` may be repeated")
 	flags.StringArrayVar(&g.ChartValues, "crds-values", nil, "a values `file` for the charts in --crds, or FILE@CHART for one of them; may be repeated")
 	flags.StringArrayVar(&g.ChartSet, "crds-set", nil, "a `KEY=VALUE` for the charts in --crds, or KEY=VALUE@CHART for one of them; may be repeated")

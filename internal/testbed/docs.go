@@ -11,7 +11,7 @@ func DocPages(tb testing.TB) []string {
 	tb.Helper()
 	pages, err := filepath.Glob(filepath.Join(Root(), "docs", "*.md"))
 	check(tb, err)
-	return append(pages, filepath.Join(Root(), "README.md"))
+	return append(pages, filepath.Join(Root(), "README.md"), filepath.Join(Root(), "CONTRIBUTING.md"), filepath.Join(Root(), "SECURITY.md"))
 }
 
 // DocBlock is a fenced example.

@@ -39,6 +39,9 @@ func Tool(tb testing.TB, set, name string) string {
 
 func installed(tb testing.TB, set, name string) string {
 	tb.Helper()
+	if testing.Short() {
+		tb.Skip("-short leaves out the tests that need " + name)
+	}
 	path := filepath.Join(toolSet(set), name)
 	if _, err := os.Stat(path); err != nil {
 		missing(tb, fmt.Sprintf("%s is not installed: run scripts/tools.sh %s", name, set))

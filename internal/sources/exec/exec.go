@@ -18,10 +18,10 @@ import (
 func Definition() sources.Definition {
 	return sources.Definition{
 		Name:    "exec",
-		Summary: "Any other credential plugin, such as kubelogin, with its answers cached",
+		Summary: "Any other credential plugin, with its answers cached",
 		Examples: []string{
-			"kube-cred exec -- kubectl oidc-login get-token --oidc-issuer-url https://login.example.com --oidc-client-id kube",
-			"kube-cred exec --watch ~/.azure/azureProfile.json -- kubelogin get-token --login azurecli --server-id APP_ID",
+			"kube-cred exec -- tsh kube credentials --kube-cluster prod",
+			"kube-cred exec --watch ~/.tsh/current-profile -- tsh kube credentials",
 		},
 		New: func() sources.Source { return &source{} },
 	}

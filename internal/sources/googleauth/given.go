@@ -8,7 +8,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
-// givenToken is a token that stands in a variable or a file.
+// givenToken is a token that a variable or a file holds.
 type givenToken struct{ value, place, path string }
 
 func newGivenToken(value, place string) (givenToken, error) {
