@@ -39,7 +39,8 @@ func fromClusterBlock(reads sources.Reads) (*tfconfig.Call, error) {
 		call.Caveats = append(call.Caveats, from.At.Remarkf("%s itself still writes the certificate and its key to the state", from.Address))
 		return call, nil
 	}
-	return nil, from.At.Remarkf("its credential is not the client_certificate and client_key of one kube_config of %s", from.Address)
+	return nil, from.At.Remarkf("its credential is not the client_certificate and client_key of one kube_config of %s", from.Address).
+		WithFix("use those two in place of its token or password, and run this again")
 }
 
 func carryIdentity(call *tfconfig.Call, from tfconfig.Instance) error {
@@ -112,6 +113,10 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	}
 	call := tfconfig.NewCall("aks")
 	call.Add("login", login.Value)
+	if login.Value.Is(loginDevice) || login.Value.Is(loginBrowser) {
+		call.Caveats = append(call.Caveats, program.Exec.At.Remarkf("this login takes a person, and kube-cred does not prompt under Terraform").
+			WithFix("run `kube-cred login` with the same arguments first"))
+	}
 	for _, flag := range old.Flags {
 		if isSecretFlag(flag.Name) {
 			return nil, program.Exec.At.Remarkf("its --%s cannot be carried over", flag.Name).WithFix("move it to the variable that kubelogin reads, such as AZURE_CLIENT_SECRET")
