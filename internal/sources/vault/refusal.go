@@ -45,7 +45,23 @@ func (v *connection) newRefusal(path string, r reply, isSecret bool) *refusal {
 		}
 	}
 	reason = strings.Join(strings.FieldsFunc(reason, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	return &refusal{address: v.address, path: path, status: r.status, own: own, reason: fmt.Sprintf("%.*s", maxQuote, reason)}
+	found := &refusal{address: v.address, path: path, status: r.status, reason: reason}
+	found.own = own && (v.token == "" || found.inVaultsWords())
+	found.reason = fmt.Sprintf("%.*s", maxQuote, reason)
+	return found
+}
+
+// inVaultsWords tells Vault's 403 or 404 from that of an API gateway, which may
+// send a list of errors too. It holds only for requests with a token: a login is
+// refused in its auth method's own words.
+func (r *refusal) inVaultsWords() bool {
+	switch r.status {
+	case http.StatusForbidden:
+		return r.says("permission denied", "invalid token", "preflight capability check")
+	case http.StatusNotFound:
+		return r.reason == "" || r.says("no handler for route", "unsupported path", "namespace", "enterprise-only")
+	}
+	return true
 }
 
 func (r *refusal) Error() string {

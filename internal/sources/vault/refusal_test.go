@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
@@ -26,6 +27,26 @@ func TestARefusalNamesItsRealCause(t *testing.T) {
 
 	t.Run("a token that cannot see the mount is told of data/", func(t *testing.T) {
 		newShell(t, "VAULT_ADDR="+v.Addr, tokenWith("default")).target(readStored).fails(fault.Refused, "data/ after the mount")
+	})
+
+	t.Run("a gateway's list of errors ends neither a login nor its renewal", func(t *testing.T) {
+		front := v.NewFront(t)
+		v.EnableAuth(t, "approle", "approle")
+		v.Write(t, "auth/approle/role/once", fields{"role_id": "once", "token_policies": reader, "token_ttl": "1h", "secret_id_num_uses": 1})
+		sh := newShell(t, "VAULT_ADDR="+front.Addr)
+		secretID, _ := v.Write(t, "auth/approle/role/once/secret-id", nil).Data["secret_id"].(string)
+		tg := sh.target(readStored+" --auth approle --role-id once --secret-id-file", sh.file("secret-id", secretID))
+		login := tg.mustLogin(nil)
+		for _, status := range []int{http.StatusForbidden, http.StatusNotFound} {
+			front.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+				fakecloud.Reply(w, status, fakecloud.Object{"errors": []string{http.StatusText(status)}})
+				return true
+			})
+			_, err := tg.issue(login)
+			wantFault(t, err, fault.Unavailable, "not its own")
+			_, err = tg.login(sources.LoginRequest{Previous: &login})
+			wantFault(t, err, fault.Unavailable, "not its own")
+		}
 	})
 
 	t.Run("an error page, once and with its address", func(t *testing.T) {
