@@ -27,7 +27,7 @@ func keepsServing(t *testing.T, u *testbed.User, first testbed.Credential, args 
 		if result := u.Run("kube-cred", args...); result.Code != 0 && time.Until(first.Expires) > 0 {
 			t.Fatalf("refused %s before the reported expiry:\n%s", time.Until(first.Expires), result.Stderr)
 		}
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(min(200*time.Millisecond, time.Until(first.Expires)/2)) // the last moments are the hard ones
 	}
 }
 

@@ -42,14 +42,15 @@ func (b *Broker) answered(ctx context.Context, call Call, since time.Time) (*Pla
 		req.Since, req.Attended, req.Inputs, last = call.Began, true, derive(req.Inputs, call.Began.String()), nil
 	}
 	var session cache.Item[result]
-	var hasSession bool
+	var hasSession, hasCredential bool
 	if last != nil {
-		_, hasCredential := b.cache.Peek(last.issue.key.Name)
+		_, hasCredential = b.cache.Peek(last.issue.key.Name)
 		req.AwaitRefresh = !hasCredential
 		session, hasSession = b.cache.Peek(last.logins[0].key.Name)
 	}
 	// A session outlives the keys that obtained it. Keep one that took a person,
-	// and any while the helper fails.
+	// and any while the helper fails. A credential can outlive both, since each
+	// has its own margin.
 	if hasSession && session.Unrepeatable {
 		return last, nil
 	}
@@ -59,7 +60,7 @@ func (b *Broker) answered(ctx context.Context, call Call, since time.Time) (*Pla
 		return last, nil
 	case err == nil:
 		return b.helpers.use(call.Plan, *item.Value.Login), nil
-	case hasSession && ctx.Err() == nil && !errors.Is(err, cache.ErrAbandoned):
+	case (hasSession || hasCredential) && ctx.Err() == nil && !errors.Is(err, cache.ErrAbandoned):
 		return last, nil
 	}
 	return nil, err

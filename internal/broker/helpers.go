@@ -104,7 +104,8 @@ func (h *helpers) sweep(c *cache.Cache[result]) {
 	defer h.mu.Unlock()
 	maps.DeleteFunc(h.answers, func(_ cache.Name, inUse *answerInUse) bool {
 		_, cached := c.Peek(inUse.login)
-		return !cached
+		left := time.Until(inUse.answer.Expires)
+		return !cached && (left <= 0 || left > maxMargin) // within its login's margin, a credential may remain
 	})
 	maps.DeleteFunc(h.programs, func(_ cache.Name, p *program) bool { return time.Since(p.lastRun) > 24*time.Hour })
 }
