@@ -8,6 +8,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/suggest"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -40,7 +41,10 @@ func (s *session) refs(args []string) ([]target.Ref, error) {
 		}
 		refs = append(refs, target.Ref{Name: name, Settings: args[end:], Config: s.config})
 	}
-	if len(refs) == 0 {
+	if len(refs) == 0 && len(args) > 0 {
+		flag, _, _ := strings.Cut(args[0], "=")
+		return nil, fault.New(fault.Usage, "no target is named before "+suggest.Word(flag), "start with a name from the config file or with a source, and put its flags after it")
+	} else if len(refs) == 0 {
 		return nil, fault.New(fault.Usage, "no target is named", "start with a name from the config file, or with a source and its flags")
 	}
 	return refs, nil

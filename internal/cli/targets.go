@@ -31,6 +31,8 @@ server has ended may still show as ready.`,
 				known, err := s.knownTargets()
 				if listing := listingOf(known); *asJSON {
 					printJSON(s.stdout, listing)
+				} else if len(listing.Targets) == 0 && s.usesSidecar() {
+					s.stdout.printf("A sidecar does not list its targets. `kube-cred status` shows those that it\nholds for you.\n")
 				} else if len(listing.Targets) > 0 || err == nil {
 					printListing(s.stdout, listing.Targets)
 				}

@@ -162,6 +162,7 @@ func parseSettings(c *caller.Caller, definition sources.Definition, args []strin
 		return nil
 	})
 	if err != nil {
+		new(Ref).Flags(flags) // one of those may have been meant
 		return nil, FlagError(err, flags, definition.Name)
 	}
 	command := commandFlag(flags)
