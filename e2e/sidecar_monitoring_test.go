@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -192,4 +193,15 @@ func TestAlertRules(t *testing.T) {
 		user.MustRun(promtool, "check", "rules", testbed.Root()+"/deploy/alerts.yaml")
 		user.MustRun(promtool, "test", "rules", testbed.Root()+"/e2e/testdata/alerts.test.yaml")
 	})
+}
+
+func TestATakenMetricsPortIsNoMistakeInTheFlags(t *testing.T) {
+	t.Parallel()
+	taken := httptest.NewServer(http.NotFoundHandler())
+	defer taken.Close()
+	s := newSidecar(t, daemonWorld{User: testbed.NewUser(t)}, "  a: {source: file, path: absent}\n")
+	s.start("--metrics-address", taken.Listener.Addr().String())
+	if result := s.process.Wait(); result.Code != 3 {
+		t.Errorf("exit %d, want 3, after which the systemd unit tries again: %s", result.Code, result.Stderr)
+	}
 }

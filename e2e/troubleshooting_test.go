@@ -1,9 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -14,64 +15,97 @@ import (
 	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
 
+// unluckyUser is one for whom something is about to go wrong.
+type unluckyUser struct {
+	*testbed.User
+	t *testing.T
+}
+
+func (u unluckyUser) with(pairs ...string) unluckyUser { return unluckyUser{u.With(pairs...), u.t} }
+
+func (u unluckyUser) call(line string) testbed.Result {
+	return u.Run("kube-cred", strings.Fields(line)...)
+}
+
+// plugin returns an exec plugin that runs a command first, and adds to its answer's status.
+func (u unluckyUser) plugin(command, status string) string {
+	return u.WriteFile("plugin", "#!/bin/sh\n"+command+`
+echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"t"`+status+"}}'\n")
+}
+
+func (u unluckyUser) listen(network, address string) net.Listener {
+	listener, err := net.Listen(network, address)
+	fakecloud.Check(u.t, err)
+	u.t.Cleanup(func() { listener.Close() })
+	return listener
+}
+
+// sidecar starts one with the target prod, and returns a job of that uid.
+func (u unluckyUser) sidecar(uid int, prod string, flags ...string) unluckyUser {
+	config, socket := u.WriteConfig("targets:\n  prod: {"+prod+"}\n"), testbed.SharedDir(u.t)+"/agent.sock"
+	u.Start("kube-credd", append([]string{"--sidecar", "--config", config, "--socket", socket}, flags...)...)
+	return unluckyUser{testbed.NewUserWithUID(u.t, uid).With("KUBE_CRED_SOCKET=" + socket), u.t}
+}
+
+const absentFile = "source: file, path: absent"
+
 // provocations bring about the errors that the troubleshooting page quotes.
-func provocations() map[string]func(*testing.T, *testbed.User) testbed.Result {
-	type user = *testbed.User
-	run := func(u user, line string) testbed.Result { return u.Run("kube-cred", strings.Fields(line)...) }
-	const plugin = `#!/bin/sh
-%s
-echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"t"%s}}'
-`
-	withSidecar := func(t *testing.T, u user) string {
-		u.WriteConfig("targets:\n  prod: {source: file, path: absent}\n")
-		socket := testbed.SharedDir(t) + "/agent.sock"
-		u.Start("kube-credd", "--sidecar", "--config", u.Path("~/.config/kube-cred/config.yaml"), "--socket", socket)
-		return "KUBE_CRED_SOCKET=" + socket
-	}
-	listen := func(t *testing.T, network, address string) net.Listener {
-		listener, err := net.Listen(network, address)
-		fakecloud.Check(t, err)
-		t.Cleanup(func() { listener.Close() })
-		return listener
-	}
-	return map[string]func(*testing.T, user) testbed.Result{
-		"there is no config file at":        func(_ *testing.T, u user) testbed.Result { return run(u, "get prod") },
-		"does not say where its cluster is": func(_ *testing.T, u user) testbed.Result { return run(u, "kubeconfig exec -- true") },
-		"and the kubeconfig's cluster is another server": func(_ *testing.T, u user) testbed.Result {
-			return run(u.With(`KUBERNETES_EXEC_INFO={"apiVersion":"client.authentication.k8s.io/v1","spec":{"cluster":{"server":"https://a.example.com"}}}`), "file --path x --server https://b.example.com")
+func provocations() map[string]func(unluckyUser) testbed.Result {
+	return map[string]func(unluckyUser) testbed.Result{
+		"there is no config file at":        func(u unluckyUser) testbed.Result { return u.call("get prod") },
+		"does not say where its cluster is": func(u unluckyUser) testbed.Result { return u.call("kubeconfig exec -- true") },
+		"and the kubeconfig's cluster is another server": func(u unluckyUser) testbed.Result {
+			return u.with(`KUBERNETES_EXEC_INFO={"apiVersion":"client.authentication.k8s.io/v1","spec":{"cluster":{"server":"https://a.example.com"}}}`).call("file --path x --server https://b.example.com")
 		},
-		"the credential expired at": func(_ *testing.T, u user) testbed.Result {
-			return run(u, "exec -- "+u.WriteFile("old", fmt.Sprintf(plugin, "", `,"expirationTimestamp":"2020-01-01T00:00:00Z"`)))
+		"the credential expired at": func(u unluckyUser) testbed.Result {
+			return u.call("exec -- " + u.plugin("", `,"expirationTimestamp":"2020-01-01T00:00:00Z"`))
 		},
-		"change with every fetch": func(_ *testing.T, u user) testbed.Result {
-			return run(u, "exec --watch log -- "+u.WriteFile("busy", fmt.Sprintf(plugin, "echo x >>log", "")))
+		"change with every fetch": func(u unluckyUser) testbed.Result {
+			return u.call("exec --watch log -- " + u.plugin("echo x >>log", ""))
 		},
-		"did not answer in time": func(t *testing.T, u user) testbed.Result {
-			return run(u.With("KUBE_CRED_TIMEOUT=2s", "VAULT_TOKEN=t", "VAULT_ADDR=http://"+listen(t, "tcp", "127.0.0.1:0").Addr().String()), "vault-kv --path secret/x")
+		"did not answer in time": func(u unluckyUser) testbed.Result {
+			return u.with("KUBE_CRED_TIMEOUT=3s", "VAULT_TOKEN=t", "VAULT_ADDR=http://"+u.listen("tcp", "127.0.0.1:0").Addr().String()).call("vault-kv --path secret/x")
 		},
-		"is neither beside this program nor on PATH": func(t *testing.T, u user) testbed.Result {
-			u.MustRun("cp", testbed.Bin(t)+"/kube-cred", ".")
-			return run(u.With("PATH="+u.Dir), "status")
+		"with a reply that is not its own": func(u unluckyUser) testbed.Result {
+			proxy := httptest.NewServer(http.NotFoundHandler())
+			defer proxy.Close()
+			return u.with("VAULT_TOKEN=t", "VAULT_ADDR="+proxy.URL).call("vault-kv --path secret/x")
 		},
-		"no daemon answers at": func(_ *testing.T, u user) testbed.Result {
-			return run(u.With("KUBE_CRED_SOCKET="+u.Path("absent.sock"), "KUBE_CRED_TIMEOUT=1s"), "get prod")
+		"is neither beside this program nor on PATH": func(u unluckyUser) testbed.Result {
+			u.MustRun("cp", testbed.Bin(u.t)+"/kube-cred", ".")
+			return u.with("PATH=" + u.Dir).call("status")
 		},
-		"the gateway cannot have its port": func(t *testing.T, u user) testbed.Result {
-			_, port, _ := net.SplitHostPort(listen(t, "tcp", "127.0.0.1:0").Addr().String())
-			return run(u, "file --path x --gateway-port "+port)
+		"no daemon answers at": func(u unluckyUser) testbed.Result {
+			return u.with("KUBE_CRED_SOCKET="+u.Path("absent.sock"), "KUBE_CRED_TIMEOUT=1s").call("get prod")
 		},
-		"belongs to another user": func(t *testing.T, u user) testbed.Result {
-			other := testbed.NewUserWithUID(t, jobUID)
-			taken := testbed.SharedDir(t)
+		"the gateway cannot have its port": func(u unluckyUser) testbed.Result {
+			_, port, _ := net.SplitHostPort(u.listen("tcp", "127.0.0.1:0").Addr().String())
+			return u.call("file --path x --gateway-port " + port)
+		},
+		"belongs to another user": func(u unluckyUser) testbed.Result {
+			other, taken := unluckyUser{testbed.NewUserWithUID(u.t, jobUID), u.t}, testbed.SharedDir(u.t)
 			u.MustRun("mkdir", "-m", "777", taken+"/kube-cred-"+strconv.Itoa(jobUID))
-			return run(other.With("XDG_RUNTIME_DIR=", "TMPDIR="+taken), "file --path x")
+			return other.with("XDG_RUNTIME_DIR=", "TMPDIR="+taken).call("file --path x")
 		},
-		"a sidecar serves only named targets": func(t *testing.T, u user) testbed.Result { return run(u.With(withSidecar(t, u)), "file --path x") },
-		"may not use target": func(t *testing.T, u user) testbed.Result {
-			return run(testbed.NewUserWithUID(t, jobUID).With(withSidecar(t, u)), "get prod")
+		"another program is editing": func(u unluckyUser) testbed.Result {
+			u.WriteFile("~/.kube/config.lock", "")
+			return u.call("kubeconfig exec --merge --server https://a.example.com -- true")
 		},
-		"the peer speaks protocol version": func(t *testing.T, u user) testbed.Result {
-			listener := listen(t, "unix", u.Path("future.sock"))
+		"a sidecar serves only named targets": func(u unluckyUser) testbed.Result { return u.sidecar(u.UID, absentFile).call("file --path x") },
+		"may not use target":                  func(u unluckyUser) testbed.Result { return u.sidecar(jobUID, absentFile).call("get prod") },
+		"a sidecar cannot ask anybody": func(u unluckyUser) testbed.Result {
+			return u.sidecar(u.UID, "source: oidc, issuer: 'https://127.0.0.1:1', client-id: kubernetes").call("login prod")
+		},
+		"has reached the limit of": func(u unluckyUser) testbed.Result {
+			job := u.sidecar(jobUID, absentFile+", forget-limit: 1, allow-uids: "+strconv.Itoa(jobUID))
+			job.call("forget prod")
+			return job.call("forget prod")
+		},
+		"cannot write its audit log": func(u unluckyUser) testbed.Result {
+			return u.sidecar(u.UID, "source: exec, command: "+u.plugin("", ""), "--audit-log", "/dev/full", "--audit-required").call("get prod")
+		},
+		"the peer speaks protocol version": func(u unluckyUser) testbed.Result {
+			listener := u.listen("unix", u.Path("future.sock"))
 			go func() {
 				for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 					_, _ = conn.Write([]byte("KC\x09\x00\x00\x00\x00\x00"))
@@ -79,7 +113,7 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
 					conn.Close()
 				}
 			}()
-			return run(u.With("KUBE_CRED_SOCKET="+u.Path("future.sock")), "get prod")
+			return u.with("KUBE_CRED_SOCKET=" + u.Path("future.sock")).call("get prod")
 		},
 	}
 }
@@ -95,7 +129,7 @@ func TestTroubleshootingQuotesWhatUsersSee(t *testing.T) {
 		t.Run(quote, func(t *testing.T) {
 			if provoke == nil {
 				t.Fatal("nothing provokes this message")
-			} else if result := provoke(t, testbed.NewUser(t)); result.Code == 0 || !strings.Contains(result.Stderr, quote) {
+			} else if result := provoke(unluckyUser{testbed.NewUser(t), t}); result.Code == 0 || !strings.Contains(result.Stderr, quote) {
 				t.Errorf("exit %d: %s", result.Code, result.Stderr)
 			}
 		})

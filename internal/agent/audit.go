@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// auditPatience is how long a request waits for its line to be written.
-	auditPatience = time.Second
-	maxJobLabel   = 256
+	// auditTimeout is how long a request waits for its line to be written.
+	auditTimeout = time.Second
+	maxJobLabel  = 256
 )
 
 // auditLog has a line for each request. A nil one records nothing.
@@ -57,7 +57,7 @@ func newAuditLog(out io.Writer, required bool, log *slog.Logger) *auditLog {
 		return nil
 	}
 	l := &auditLog{required: required}
-	l.queue = logs.NewQueue(out, auditPatience, func(behind error) {
+	l.queue = logs.NewQueue(out, auditTimeout, func(behind error) {
 		if behind != nil {
 			log.Error("cannot write the audit log", "err", behind, "refusing", required)
 		} else {

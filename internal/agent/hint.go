@@ -13,12 +13,18 @@ import (
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
+const nobodyToAsk = "a sidecar cannot ask anybody: give this target a login that needs no person, such as a JWT or a client secret"
+
 // withLoginHint names the command that ends an error, if a person's login would.
 func (a *Agent) withLoginHint(err error, r *resolved, c *caller.Caller) error {
-	if a.sidecar != nil {
-		return err
-	}
 	failure := fault.From(err)
+	if a.sidecar != nil {
+		if !strings.Contains(failure.Hint, fault.LoginHint) && (failure.About != fault.Person || r.plan == nil || !r.plan.Identity.NeedsPerson) {
+			return err
+		}
+		failure.Hint = nobodyToAsk
+		return failure
+	}
 	if failure.About == fault.EndedLogin && r.plan != nil && r.plan.Identity.NeedsPerson {
 		failure.About = fault.Person
 	}

@@ -91,9 +91,6 @@ func (s *session) writeKubeconfig(entries []kubeconfig.Entry, file string, merge
 		}
 		return nil
 	case file != "" && file != "-":
-		if file == "yaml" || file == "json" { // kubectl's -o names a format
-			s.stderr.note("-o names a file, so this writes ./%s; leave it out to print the kubeconfig", file)
-		}
 		if file == "yaml" || file == "json" {
 			s.stderr.note("-o names a file here, not a format: writing ./%s", file)
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
@@ -67,14 +68,11 @@ func (in *signIn) key() string {
 }
 
 func firstLoginKey(identity *sources.Identity) string {
-	key := string(identity.Logins[0].Encoded())
+	parts := []string{string(identity.Logins[0].Encoded())}
 	if identity.Helper != nil {
-		key += string(identity.Helper.Inputs.Encoded())
+		parts = append(parts, string(identity.Helper.Inputs.Encoded()))
 	}
-	for _, secret := range identity.Logins[0].Secrets() { // keys are only compared and hashed
-		key += "\x00" + secret
-	}
-	return key
+	return strings.Join(append(parts, identity.Logins[0].Secrets()...), "\x00") // keys are only compared and hashed
 }
 
 // logIn makes a saved login only if the one at hand does not work.

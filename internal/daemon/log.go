@@ -12,8 +12,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/suggest"
 )
 
-// logPatience is short, because the daemon logs while it holds its locks.
-const logPatience = 100 * time.Millisecond
+// logTimeout is short, because the daemon logs while it holds its locks.
+const logTimeout = 100 * time.Millisecond
 
 // openLog returns the daemon's own log, and what writes its last lines.
 func (s *settings) openLog(stderr io.Writer) (log *slog.Logger, closeLog func(), err error) {
@@ -21,7 +21,7 @@ func (s *settings) openLog(stderr io.Writer) (log *slog.Logger, closeLog func(),
 	if level.UnmarshalText([]byte(s.logLevel)) != nil {
 		return nil, nil, fault.New(fault.Usage, fmt.Sprintf("unknown --log-level %q", suggest.Word(s.logLevel)), "choose debug, info, warn or error")
 	}
-	queue, options := logs.NewQueue(stderr, logPatience, func(error) {}), &slog.HandlerOptions{Level: level}
+	queue, options := logs.NewQueue(stderr, logTimeout, func(error) {}), &slog.HandlerOptions{Level: level}
 	var repeats *logs.Repeats
 	switch s.logFormat {
 	case "text":

@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"errors"
 	"io"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -17,7 +19,11 @@ const maxHousekeepingGap = 30 * time.Second
 func (d *daemon) startMonitor(events *monitor.Events) (io.Closer, error) {
 	listener, err := net.Listen("tcp", d.metricsAddress)
 	if err != nil {
-		return nil, fault.Wrap(fault.Usage, err, "cannot listen at --metrics-address", "choose a free port on an address of this machine")
+		code := fault.Usage
+		if errors.Is(err, syscall.EADDRINUSE) { // which may pass, so a service manager should try again
+			code = fault.NoDaemon
+		}
+		return nil, fault.Wrap(code, err, "cannot listen at --metrics-address", "choose a free port on an address of this machine")
 	}
 	d.log.Info("serving metrics", "address", listener.Addr().String())
 	sidecar := monitor.Sidecar{Health: d.agent.Health, NotLive: d.notLive, NotReady: d.notReady, Connections: d.connections.count}

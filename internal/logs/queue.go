@@ -23,12 +23,12 @@ var errBlocked = errors.New("its reader takes nothing")
 
 // Queue writes lines in order. A caller waits for its line only while the
 // destination keeps up. Once a write has failed or outlasted the caller's
-// patience, the queue is behind: lines wait in memory, and nobody waits for
+// timeout, the queue is behind: lines wait in memory, and nobody waits for
 // them, until all have been written. Those that do not fit are lost.
 type Queue struct {
-	out      io.Writer
-	patience time.Duration
-	changed  func(behind error)
+	out     io.Writer
+	timeout time.Duration
+	changed func(behind error)
 
 	mu     sync.Mutex
 	lines  list.List
@@ -52,8 +52,8 @@ type line struct {
 
 // NewQueue returns a queue, to be closed after use. changed hears when it falls
 // behind, and nil when it has caught up.
-func NewQueue(out io.Writer, patience time.Duration, changed func(behind error)) *Queue {
-	return &Queue{out: out, patience: patience, changed: changed, fellBehind: make(chan struct{})}
+func NewQueue(out io.Writer, timeout time.Duration, changed func(behind error)) *Queue {
+	return &Queue{out: out, timeout: timeout, changed: changed, fellBehind: make(chan struct{})}
 }
 
 // Write takes one line, and never fails.
@@ -143,7 +143,7 @@ func (q *Queue) await(l *line) error {
 	q.mu.Lock()
 	fellBehind := q.fellBehind
 	q.mu.Unlock()
-	late := time.NewTimer(q.patience)
+	late := time.NewTimer(q.timeout)
 	defer late.Stop()
 	select {
 	case <-l.written:

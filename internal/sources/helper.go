@@ -29,11 +29,12 @@ type Helper struct {
 // Run runs the program with no terminal.
 func (h *Helper) Run(ctx context.Context, c *caller.Caller) (Login, error) {
 	output, err := c.RunHelper(ctx, h.Command, h.Env, h.Hint)
-	if h.Prompts && fault.Is(err, fault.LoginRequired) {
+	switch {
+	case h.Prompts && fault.Is(err, fault.LoginRequired):
 		return Login{}, fault.From(err).Of(fault.Person)
-	} else if h.Prompts && fault.Is(err, fault.Unavailable) {
+	case h.Prompts && fault.Is(err, fault.Unavailable):
 		return Login{}, fault.New(fault.Unavailable, err.Error(), "if it waits for you, "+fault.LoginHint+"; otherwise raise KUBE_CRED_TIMEOUT")
-	} else if err != nil {
+	case err != nil:
 		return Login{}, err
 	}
 	return h.Parse(output)
