@@ -15,8 +15,8 @@ func TestDocumentedTerraformIsValid(t *testing.T) {
 		dir := fmt.Sprint(block.Page, "-", i)
 		tf.User.WriteFile(dir+"/main.tf", block.Text)
 		tf.MustRun("fmt", "-write=false", dir) // which checks the syntax of Vault's policies too
-		// What users are told to replace needs cloud providers, and the gateway's page shows excerpts.
-		if block.Page != "terraform.md" && block.Page != "README.md" || strings.Contains(block.Text, `data "aws_`) {
+		// Other pages show excerpts, data sources need cloud providers, and iam_role is Terragrunt's.
+		if block.Page != "terraform.md" && block.Page != "README.md" || strings.Contains(block.Text, `data "aws_`) || strings.HasPrefix(block.Text, "iam_role") {
 			continue
 		}
 		validated++

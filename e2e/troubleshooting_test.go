@@ -102,7 +102,7 @@ func provocations() map[string]func(unluckyUser) testbed.Result {
 			return job.call("forget prod")
 		},
 		"cannot write its audit log": func(u unluckyUser) testbed.Result {
-			return u.sidecar(u.UID, "source: exec, command: "+u.plugin("", ""), "--audit-log", "/dev/full", "--audit-required").call("get prod")
+			return u.sidecar(u.UID, "source: exec, command: ["+u.plugin("", "")+"]", "--audit-log", "/dev/full", "--audit-required").call("get prod")
 		},
 		"the peer speaks protocol version": func(u unluckyUser) testbed.Result {
 			listener := u.listen("unix", u.Path("future.sock"))
