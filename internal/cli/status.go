@@ -15,14 +15,10 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway/shared"
 )
 
-// The table's columns add up to width.
+// The names come last in the table, where any length fits.
 const (
-	targetWidth   = 18
-	identityWidth = 36
-	namesWidth    = targetWidth + 2 + identityWidth
-	targetStart   = 10
-	identityStart = targetStart + targetWidth + 2
-	rowFormat     = "%-8s  %-*s  %6s %5s"
+	rowFormat  = "%-8s  %6s %5s  %s"
+	namesStart = len("01234567  13m59s 99999  ")
 )
 
 func statusCommand() command {
@@ -77,7 +73,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 		out.printf("No credentials are cached.\n")
 	}
 	if len(status.Credentials) > 0 {
-		out.printf("%s\n", out.paint(bold, fmt.Sprintf(rowFormat, "ID", namesWidth, fmt.Sprintf("%-*s  IDENTITY", targetWidth, "TARGET"), "LEFT", "HITS")))
+		out.printf("%s\n", out.paint(bold, fmt.Sprintf(rowFormat, "ID", "LEFT", "HITS", "TARGET AND IDENTITY")))
 	}
 	for _, held := range status.Credentials {
 		printHeld(out, held, now)
@@ -109,8 +105,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 	}
 }
 
-// printHeld breaks no name: one that is too long for its column takes the next
-// one's room, or a line of its own.
+// printHeld breaks no name, even if its line is then too long.
 func printHeld(out *output, held api.Held, now time.Time) {
 	left, hits := roughly(held.Expires.Sub(now)), strconv.Itoa(held.Hits)
 	if !held.Expires.After(now) {
@@ -119,23 +114,16 @@ func printHeld(out *output, held api.Held, now time.Time) {
 	if held.Hits > 99_999 {
 		hits = ">99k"
 	}
-	names, below := printable(held.Target), []string{printable(cmp.Or(held.Identity, "(not stated)"))}
-	if columns(names) <= targetWidth && columns(below[0]) <= identityWidth {
-		names, below = fmt.Sprintf("%-*s  %s", targetWidth, names, below[0]), nil
+	out.printf(rowFormat+"\n", held.ID, left, hits, printable(held.Target))
+	identity, margin := printable(cmp.Or(held.Identity, "(not stated)")), strings.Repeat(" ", namesStart)
+	if origin := "from " + printable(held.Origin); held.Origin != "" && columns(margin+identity+", "+origin) <= width {
+		identity += ", " + origin
+	} else if held.Origin != "" {
+		identity += "\n" + margin + origin
 	}
-	if held.Origin != "" {
-		below = append(below, "from "+printable(held.Origin))
-	}
-	out.printf(rowFormat+"\n", held.ID, namesWidth, names, left, hits)
-	for _, line := range below {
-		margin := identityStart
-		if margin+columns(line) > width {
-			margin = targetStart
-		}
-		out.printf("%*s%s\n", margin, "", line)
-	}
+	out.printf("%s%s\n", margin, identity)
 	if problem := held.RefreshError; problem != nil {
-		printProblem(out, targetStart, "refresh is failing: "+problem.Message, problem.Hint)
+		printProblem(out, namesStart, "refresh is failing: "+problem.Message, problem.Hint)
 	}
 }
 
