@@ -72,7 +72,7 @@ func TestOneCommandAddsEveryClusterOfAnSSOSession(t *testing.T) {
 	args := []string{"clusters", "eks", "--sso-session", "work", "--merge"}
 
 	w.MustFail(4, args, "SSO session work", "run this command in a terminal")
-	wantExit(t, w.OnTerminal("kube-cred", args...), 0, "logging in", "searching: ", "skipped ", "dev in Team 4444: us-east-1, us-east-2", "it is CREATING", "4 contexts")
+	wantExit(t, w.OnTerminal("kube-cred", args...), 0, "logging in", "searching: ", "(not added)", "skipped ", "dev in Team 4444: us-east-1, us-east-2", "it is CREATING", "4 contexts")
 	w.wantTabs(1)
 	want := []string{"eks-main-111122223333-eu-west-1-dev", "eks-main-111122223333-eu-west-1-ops", "eks-main-444455556666-eu-west-1-dev", "eks-old-444455556666-us-west-2-dev"}
 	config, contexts := mergedConfig(t, w.User)
@@ -150,7 +150,64 @@ func TestClustersOfGoogleProjects(t *testing.T) {
 	}
 	_, contexts = listClusters(t, w.User, "gke", "--project", "labs")
 	wantContexts(t, contexts, "gke-main-labs-us-east1-b")
-	w.MustFail(5, []string{"clusters", "gke", "--project", "empty"}, "gcloud services enable")
+	w.MustFail(5, []string{"clusters", "gke", "--project", "empty"}, "`gcloud services enable container.googleapis.com --project empty`")
+}
+
+func TestATakenNameCostsOnlyItsOwnCluster(t *testing.T) {
+	t.Parallel()
+	w, ca := newGKEWorld(t), testbed.NewCA(t).PEM
+	w.gcloudLogin("dev@example.com")
+	for address, at := range map[string][2]string{"192.0.2.1": {"acme", "a"}, "192.0.2.2": {"acme", "b"}, "192.0.2.3": {"acme", "c-eu"}, "192.0.2.4": {"eu-acme", "c"}, "192.0.2.5": {"acme-dev", "d"}} {
+		w.google.SetCluster(at[0], "us-east1", at[1], fakegoogle.Cluster{Status: "RUNNING", Public: address, CA: ca})
+	}
+	w.WriteFile("~/.kube/config", "contexts: [{name: gke-b-acme-us-east1, context: {cluster: mine, user: mine}}]\n")
+	for range 2 {
+		listing, _ := listClusters(t, w.User, "gke", "--merge")
+		config, contexts := mergedConfig(t, w.User)
+		wantContexts(t, contexts, "gke-a-acme-us-east1", "gke-b-acme-us-east1", "gke-c-eu-acme-us-east1", "gke-d-acme-dev-us-east1")
+		if p := listing.Problems; len(p) != 2 || p[0].Place != "b" || p[1].Place != "c-eu" {
+			t.Errorf("problems: %+v", p)
+		}
+		if config.Contexts[contexts[1]].Cluster != "mine" || config.Clusters[contexts[2]].Server != "https://192.0.2.4" {
+			t.Errorf("a name changed hands:\n%s", w.ReadFile("~/.kube/config"))
+		}
+	}
+	const fix = "kube-cred kubeconfig --merge --name NAME gke --project acme --location us-east1 --cluster b"
+	if result := w.Run("kube-cred", "clusters", "gke", "--merge"); !strings.Contains(result.Stderr, "`"+fix+"`") {
+		t.Errorf("stderr:\n%s", result.Stderr)
+	}
+	w.MustRun("kube-cred", strings.Fields(fix)[1:]...)
+	w.WriteFile("~/.kube/config", "contexts: 3\n")
+	if result := w.Run("kube-cred", "clusters", "gke", "--merge"); result.Code != 2 || strings.Contains(result.Stderr, "skipped") {
+		t.Errorf("with a broken file, exit %d:\n%s", result.Code, result.Stderr)
+	}
+}
+
+func TestASearchThatItsFlagsLeaveEmptySaysWhy(t *testing.T) {
+	t.Parallel()
+	const other = "444455556666"
+	w := newSSOWorld(t)
+	w.aws.Assign(fakeaws.Account, "Developer")
+	w.aws.Assign(other, "Developer", "ops")
+	w.aws.DenyRegion(fakeaws.Account, "us-east-1")
+	w.aws.DenyRegion(other, "us-east-1")
+	session := []string{"clusters", "eks", "--sso-session", "work", "--region", "us-east-1"}
+	wantExit(t, w.OnTerminal("kube-cred", session...), 5)
+	if stderr := w.MustFail(5, session, "Developer in Team 1111, Developer in Team 4444, ops in Team 4444:"); strings.Count(stderr, "fix:") != 1 {
+		t.Errorf("one policy is told of more than once:\n%s", stderr)
+	}
+	w.MustFail(7, append(session, "--sso-role", "developer"), "no role named developer", "did you mean --sso-role Developer?")
+	w.MustFail(7, append(session, "--account", "999999999999"), "no role in account 999999999999")
+	w.MustFail(5, append(session, "--sso-role", "ops"), "ops in Team 4444") // the other account is no success
+	w.MustFail(2, []string{"clusters", "eks", "--sso-session", "work2"}, "did you mean work?")
+	w.MustFail(2, []string{"clusters", "eks", "--profile", "opps"}, "did you mean ops?")
+	w.MustFail(2, []string{"clusters", "eks", "--region", "eu-west1"}, "did you mean eu-west-1?")
+	w.MustFail(4, []string{"clusters", "eks"}, "--all-profiles")
+	if stderr := w.MustFail(5, []string{"clusters", "eks", "--profile", "dev"}, "is assigned"); strings.Contains(stderr, "aws sso login") {
+		t.Errorf("a login would not help:\n%s", stderr)
+	}
+	w.credentials("[a]\n" + w.keys("a"))
+	w.MustFail(7, []string{"clusters", "eks", "--profile", "a", "--account", other}, "it is in account "+fakeaws.Account)
 }
 
 func TestClustersOfAnAzureSubscription(t *testing.T) {

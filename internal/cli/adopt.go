@@ -102,7 +102,7 @@ func (a *adoption) files() (present []string, err error) {
 		}
 	}
 	if len(present) == 0 {
-		return nil, fault.New(fault.NotFound, "there is no kubeconfig at "+strings.Join(files, " or "), "name one with --kubeconfig, or write one with `kube-cred kubeconfig`")
+		return nil, fault.New(fault.NotFound, "there is no kubeconfig at "+strings.Join(files, " or "), "name one with --kubeconfig, or write one with `kube-cred clusters` or `kube-cred kubeconfig`")
 	}
 	return present, nil
 }

@@ -43,7 +43,7 @@ assume, applies to the search and to every context.`,
 				if *merge {
 					err = search.merge(*absolute)
 				}
-				search.print(*asJSON)
+				search.print(*asJSON, *merge)
 				return cmp.Or(err, search.failure())
 			}
 		},

@@ -48,12 +48,12 @@ func (c *clusterSearch) failure() error {
 	return &exitStatus{status: int(c.problems[0].Code)}
 }
 
-func (c *clusterSearch) print(asJSON bool) {
+func (c *clusterSearch) print(asJSON, merging bool) {
 	switch {
 	case asJSON:
 		printJSON(c.stdout, clusterReport{append([]foundCluster{}, c.found...), append([]searchProblem{}, c.problems...)})
 	case len(c.found) > 0:
-		printClusters(c.stdout, c.found)
+		printClusters(c.stdout, c.found, merging)
 	case c.failure() == nil:
 		c.stdout.printf("No clusters were found.\n")
 	}
@@ -64,11 +64,14 @@ func (c *clusterSearch) print(asJSON bool) {
 	}
 }
 
-func printClusters(out *output, clusters []foundCluster) {
+func printClusters(out *output, clusters []foundCluster, merging bool) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "CLUSTER\tACCOUNT\tLOCATION\tCONTEXT")
 	for _, found := range clusters {
+		if merging && !found.Merged {
+			found.Context = "(not added)"
+		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printable(found.Name), printable(found.Account), printable(found.Location), printable(found.Context))
 	}
 	_ = table.Flush() // into memory
@@ -76,23 +79,45 @@ func printClusters(out *output, clusters []foundCluster) {
 	out.printf("%s\n%s", out.paint(bold, header), rows)
 }
 
-// printSearchProblems tells of like problems once: a policy may deny dozens of regions.
+// problemGroup is a problem that each of some identities had in each of some places.
+type problemGroup struct {
+	first              searchProblem
+	identities, places []string
+}
+
+// groupProblems joins like problems, since one policy may deny dozens of regions
+// in dozens of accounts. Their messages may differ in naming the place or identity.
+func groupProblems(problems []searchProblem) (groups []problemGroup) {
+	alike := func(a, b searchProblem) bool {
+		return a.Code == b.Code && a.Hint == b.Hint && (a.Place != "" && b.Place != "" || a.Message == b.Message)
+	}
+	var byIdentity []problemGroup
+	for _, p := range problems {
+		i := slices.IndexFunc(byIdentity, func(g problemGroup) bool { return g.first.Identity == p.Identity && alike(g.first, p) })
+		if i < 0 {
+			i, byIdentity = len(byIdentity), append(byIdentity, problemGroup{first: p, identities: []string{p.Identity}})
+		}
+		if p.Place != "" {
+			byIdentity[i].places = append(byIdentity[i].places, p.Place)
+		}
+	}
+	for _, own := range byIdentity {
+		if i := slices.IndexFunc(groups, func(g problemGroup) bool { return alike(g.first, own.first) && slices.Equal(g.places, own.places) }); i >= 0 {
+			groups[i].identities = append(groups[i].identities, own.first.Identity)
+		} else {
+			groups = append(groups, own)
+		}
+	}
+	return groups
+}
+
 func printSearchProblems(out *output, problems []searchProblem) {
-	for len(problems) > 0 {
-		first := problems[0]
-		var places []string
-		problems = slices.DeleteFunc(slices.Clone(problems), func(p searchProblem) bool {
-			alike := p.Identity == first.Identity && p.Code == first.Code && p.Hint == first.Hint
-			if alike && p.Place != "" {
-				places = append(places, p.Place)
-			}
-			return alike
-		})
-		heading := first.Identity
-		if len(places) > 0 {
-			heading += ": " + strings.Join(places, ", ")
+	for _, group := range groupProblems(problems) {
+		heading := strings.Join(group.identities, ", ")
+		if len(group.places) > 0 {
+			heading += ": " + strings.Join(group.places, ", ")
 		}
 		out.hanging(out.paint(red, "skipped "), len("skipped "), heading)
-		printProblem(out, 2, first.Message, first.Hint)
+		printProblem(out, 2, group.first.Message, group.first.Hint)
 	}
 }

@@ -20,6 +20,8 @@ type clusterSearch struct {
 	logins   *loginRun
 	found    []foundCluster
 	problems []searchProblem
+	// unmatched says why flags ruled scopes out, which matters only if they left none.
+	unmatched []searchProblem
 	// succeeded says that some scope was searched to its end.
 	succeeded  bool
 	mergedInto string
@@ -29,10 +31,11 @@ func (c *clusterSearch) refOf(scope sources.Scope) target.Ref {
 	return target.Ref{Source: c.source, Settings: slices.Concat(scope.Settings, scope.Placeholders)}
 }
 
-// unattended keeps helper programs that run side by side from all prompting.
+// unattended keeps helper programs that run side by side from all prompting, and
+// slow calls from writing over the progress.
 func (c *clusterSearch) unattended() client.Client {
 	quiet := c.client
-	quiet.Unattended = true
+	quiet.Unattended, quiet.Daemon.Quiet = true, true
 	return quiet
 }
 
@@ -59,8 +62,15 @@ func (c *clusterSearch) run(scopes []sources.Scope) error {
 		}
 		scopes = next
 	}
-	slices.SortStableFunc(c.found, func(a, b foundCluster) int { return strings.Compare(a.Context, b.Context) })
-	c.found = slices.CompactFunc(c.found, func(a, b foundCluster) bool { return a.Context == b.Context })
+	if !c.succeeded && len(c.problems) == 0 {
+		c.problems = c.unmatched
+	}
+	// Two clusters may come to one name, as do prod-eu in acme and prod in eu-acme.
+	order := func(a, b foundCluster) int {
+		return cmp.Or(strings.Compare(a.Context, b.Context), strings.Compare(a.Name, b.Name), strings.Compare(a.Account, b.Account))
+	}
+	slices.SortStableFunc(c.found, order)
+	c.found = slices.CompactFunc(c.found, func(a, b foundCluster) bool { return order(a, b) == 0 })
 	return nil
 }
 
@@ -105,10 +115,17 @@ func (c *clusterSearch) logInFor(scope sources.Scope) error {
 
 // take records what a scope held, and returns the scopes that it leads to.
 func (c *clusterSearch) take(scope sources.Scope, result scopeResult) []sources.Scope {
-	if result.err != nil {
-		c.problems = append(c.problems, problemOf(scope.Identity, scope.Place, result.err))
+	switch {
+	case result.err != nil:
+		problem := problemOf(scope.Identity, scope.Place, result.err)
+		if problem.Code == fault.LoginRequired && scope.Alternative != "" {
+			problem.Hint += "; or " + scope.Alternative
+		}
+		c.problems = append(c.problems, problem)
 		return nil
-	} else if result.Gap != nil {
+	case result.Gap != nil && result.Skipped:
+		c.unmatched = append(c.unmatched, problemOf(scope.Identity, scope.Place, result.Gap))
+	case result.Gap != nil:
 		c.problems = append(c.problems, problemOf(scope.Identity, scope.Place, result.Gap))
 	}
 	c.succeeded = c.succeeded || len(result.Scopes) == 0 && !result.Skipped

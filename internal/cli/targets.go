@@ -114,7 +114,7 @@ func listingOf(known []knownTarget) listing {
 // printListing puts the name last, where any length fits.
 func printListing(out *output, rows []listed) {
 	if len(rows) == 0 {
-		out.printf("There are none. `kube-cred adopt` switches kubectl's contexts to kube-cred.\n")
+		out.printf("There are none. `kube-cred adopt` switches kubectl's contexts to kube-cred, and\n`kube-cred clusters` finds new ones.\n")
 		return
 	}
 	sourceWidth := len("SOURCE")

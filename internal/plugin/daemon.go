@@ -36,6 +36,8 @@ type Daemon struct {
 	// AwaitExit makes a call return only once the daemon has closed the
 	// connection.
 	AwaitExit bool
+	// Quiet drops the daemon's word of what a slow call waits for.
+	Quiet bool
 
 	idleTimeout string
 	// gatewayPort is set if it is a gateway that answers in the daemon's place.
@@ -177,7 +179,9 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 		}
 		switch reply.Kind {
 		case ipc.Waiting:
-			Notify(reply.Output)
+			if !d.Quiet {
+				Notify(reply.Output)
+			}
 		case ipc.Run:
 			if !ours {
 				return nil, fault.New(fault.Refused, "another user's daemon asked this process to run a program", "check who listens at "+d.Socket)

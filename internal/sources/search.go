@@ -34,6 +34,8 @@ type Scope struct {
 	// Placeholders are the flags that make those a whole target, whose login looks.
 	Placeholders []string `json:"placeholders,omitempty"`
 	Query        Query    `json:"query"`
+	// Alternative is another way to search, for a scope that has no login.
+	Alternative string `json:"alternative,omitempty"`
 }
 
 // Placeholder stands for the name of a cluster that is yet to be found.
@@ -56,7 +58,8 @@ type Listing struct {
 	Scopes   []Scope         `json:"scopes,omitempty"`
 	// Skipped says that the scope does not apply, such as a region that is not enabled.
 	Skipped bool `json:"skipped,omitempty"`
-	// Gap says why some clusters may be missing.
+	// Gap says why some clusters may be missing. That of a skipped scope is
+	// reported only if no other scope applied.
 	Gap *fault.Error `json:"gap,omitempty"`
 }
 

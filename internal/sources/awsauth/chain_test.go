@@ -192,7 +192,7 @@ func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 		"a JWT for a path":        {export("AWS_ROLE_ARN=arn:x", "AWS_WEB_IDENTITY_TOKEN_FILE="+secret), fault.LoginRequired, "AWS_WEB_IDENTITY_TOKEN_FILE"},
 		"a remote agent in clear": {export("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=@example.invalid/" + secret), fault.Usage, "neither HTTPS nor"},
 		"a loop":                  {config("role_arn = a\nsource_profile = b\n[profile b]\nrole_arn = b\nsource_profile = default"), fault.Usage, "loop"},
-		"a failing process":       {process("echo " + secret + "; echo " + secret + " >&2; exit 1"), fault.LoginRequired, "in your terminal"},
+		"a failing process":       {process("echo " + secret + "; echo " + secret + " >&2; exit 1"), fault.LoginRequired, "in a terminal"},
 		"a babbling process":      {process("echo " + secret), fault.Other, "did not print JSON"},
 		"a process's bad time":    {process(`echo '{"Version":1,"AccessKeyId":"A","SecretAccessKey":"B","Expiration":"` + secret + `"}'`), fault.Other, "Expiration"},
 		"a denied role":           {role(fakeaws.Role{ExternalID: "x"}, func(*shell, *fakeaws.Keys) {}), fault.Refused, "not authorized"},

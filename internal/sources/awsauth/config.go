@@ -18,6 +18,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources/inifile"
+	"github.com/kube-cred/kube-cred/internal/suggest"
 )
 
 // Options are the AWS CLI's global flags. Each beats its variable.
@@ -111,7 +112,7 @@ func (cfg *Config) selectProfile() error {
 		return fault.New(fault.Usage, cfg.namedBy+" is set but empty", "unset it, or name a profile")
 	case cfg.namedBy != "" && !cfg.selected.exists():
 		return fault.New(fault.Usage, fmt.Sprintf("the AWS profile %q, named by %s, does not exist", name, cfg.namedBy),
-			"add it to ~/.aws/config as [profile NAME] or to ~/.aws/credentials as [NAME], or name another")
+			cfg.missingProfileHint(name))
 	}
 	return nil
 }
@@ -132,6 +133,32 @@ func (cfg *Config) section(kind, name string) (values map[string]string) {
 		}
 	}
 	return values
+}
+
+func (cfg *Config) sectionNames(kind string) (names []string) {
+	for _, section := range cfg.config {
+		if words, _ := splitWords(section.Name); len(words) == 2 && words[0] == kind {
+			names = append(names, words[1])
+		}
+	}
+	return names
+}
+
+// profileNames returns those of both files, some of them twice.
+func (cfg *Config) profileNames() []string {
+	names := cfg.sectionNames("profile")
+	for _, section := range cfg.credentials {
+		names = append(names, section.Name)
+	}
+	return names
+}
+
+func (cfg *Config) missingProfileHint(name string) string {
+	const hint = "add it to ~/.aws/config as [profile NAME] or to ~/.aws/credentials as [NAME]"
+	if meant, ok := suggest.Closest(name, cfg.profileNames()); ok {
+		return "did you mean " + meant + "? If not, " + hint
+	}
+	return hint + ", or name another"
 }
 
 func (cfg *Config) env(name string) string { return strings.TrimSpace(cfg.caller.Getenv(name)) }

@@ -17,15 +17,7 @@ func Profiles(c *caller.Caller) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := []string{"default"}
-	for _, section := range cfg.config {
-		if words, _ := splitWords(section.Name); len(words) == 2 && words[0] == "profile" {
-			names = append(names, words[1])
-		}
-	}
-	for _, section := range cfg.credentials {
-		names = append(names, section.Name)
-	}
+	names := append(cfg.profileNames(), "default")
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
 		cfg.selected = cfg.profile(name)

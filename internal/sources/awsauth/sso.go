@@ -16,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/suggest"
 )
 
 // ssoRole is a role reached with the token of a portal's login.
@@ -69,8 +70,11 @@ func (cfg *Config) ssoSession() (ssoRole, error) {
 	session := cfg.section("sso-session", name)
 	p := portal{cfg: cfg, session: name, startURL: session["sso_start_url"], region: session["sso_region"], scopes: scopesOf(session)}
 	if p.startURL == "" || p.region == "" || !IsRegion(p.region) {
-		return ssoRole{}, fault.New(fault.Usage, fmt.Sprintf("the AWS config file has no sso-session %q with an sso_start_url and an sso_region", name),
-			"add those two settings to ~/.aws/config, under [sso-session NAME]")
+		hint := "add those two settings to ~/.aws/config, under [sso-session NAME]"
+		if session == nil {
+			hint = suggest.Hint(name, cfg.sectionNames("sso-session"), "", hint)
+		}
+		return ssoRole{}, fault.New(fault.Usage, fmt.Sprintf("the AWS config file has no sso-session %q with an sso_start_url and an sso_region", name), hint)
 	}
 	return ssoRole{portal: p, account: cfg.options.SSOAccount, role: cfg.options.SSORole}.withToken(), nil
 }
@@ -146,7 +150,11 @@ func (s ssoRole) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	reply, err := client.GetRoleCredentials(ctx, &sso.GetRoleCredentialsInput{AccessToken: &token, AccountId: &s.account, RoleName: &s.role})
 	subject := "SSO role " + s.role + " in account " + s.account
 	if err != nil {
-		return Keys{}, forPerson(Failure("AWS SSO", "use "+subject, err, s.hint()+", and check that the role is assigned to you"))
+		failed := Failure("AWS SSO", "use "+subject, err, "check the account and the role's name, and that the role is assigned to you")
+		if failed.Code == fault.LoginRequired {
+			failed.Hint = s.hint()
+		}
+		return Keys{}, forPerson(failed)
 	}
 	keys := reply.RoleCredentials
 	if keys == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
+	"github.com/kube-cred/kube-cred/internal/suggest"
 )
 
 func (s *source) List(ctx context.Context, c *caller.Caller, login sources.Login, query sources.Query) (sources.Listing, error) {
@@ -43,6 +44,11 @@ func admits(wanted []string, name string) bool {
 	return len(wanted) == 0 || slices.Contains(wanted, name)
 }
 
+// ruledOut is the listing of a scope in which the flags admit nothing.
+func ruledOut(message, hint string) sources.Listing {
+	return sources.Listing{Skipped: true, Gap: fault.New(fault.NotFound, message, hint)}
+}
+
 func listAccounts(ctx context.Context, config *awsauth.Config, f filter) (listing sources.Listing, err error) {
 	accounts, err := config.SSOAccounts(ctx)
 	for _, account := range accounts {
@@ -51,6 +57,9 @@ func listAccounts(ctx context.Context, config *awsauth.Config, f filter) (listin
 			scope.Query.Name = cmp.Or(account.Name, account.ID)
 			listing.Scopes = append(listing.Scopes, scope)
 		}
+	}
+	if len(listing.Scopes) == 0 && len(accounts) > 0 {
+		listing = ruledOut("you have no role in account "+strings.Join(f.Accounts, " or "), "leave out --account to search all of yours")
 	}
 	return listing, err
 }
@@ -61,6 +70,9 @@ func listRoles(ctx context.Context, config *awsauth.Config, f filter, accountNam
 		if admits(f.Roles, role) {
 			listing.Scopes = append(listing.Scopes, f.scope(queryIdentity, role+" in "+accountName, "--sso-role", role))
 		}
+	}
+	if len(listing.Scopes) == 0 && len(f.Roles) > 0 {
+		listing = ruledOut("you have no role named "+strings.Join(f.Roles, " or "), suggest.Hint(f.Roles[0], roles, "--sso-role ", "leave out --sso-role to search as all of yours"))
 	}
 	return listing, err
 }
@@ -76,7 +88,7 @@ func (s *source) listRegions(ctx context.Context, config *awsauth.Config, keys a
 		}
 	}
 	if !admits(f.Accounts, f.Account) {
-		return listing, nil
+		return ruledOut("it is in account "+f.Account+", and not in "+strings.Join(f.Accounts, " or "), "choose another --profile, or leave out --account"), nil
 	}
 	regions, own := f.Regions, config.RegionSetting()
 	if f.AllRegions || own == "" {

@@ -27,3 +27,14 @@ func regionsBeside(region string) []string {
 }
 
 func isOptIn(region string) bool { return slices.Contains(strings.Fields(optInRegions), region) }
+
+// rehyphenated returns the known region that differs at most in hyphens, as
+// eu-west-1 does from eu-west1. Any other name may be a newer region, and stays.
+func rehyphenated(region string) string {
+	for _, known := range regionsBeside(region) {
+		if strings.ReplaceAll(known, "-", "") == strings.ReplaceAll(region, "-", "") {
+			return known
+		}
+	}
+	return region
+}

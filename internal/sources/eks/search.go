@@ -65,6 +65,11 @@ func (s *search) Flags(fs *pflag.FlagSet) {
 }
 
 func (s *search) Scopes(c *caller.Caller) (scopes []sources.Scope, err error) {
+	for _, region := range s.Regions {
+		if meant := rehyphenated(region); meant != region {
+			return nil, fault.New(fault.Usage, "AWS has no region "+region, "did you mean "+meant+"?")
+		}
+	}
 	profiles := s.profiles
 	switch {
 	case len(s.Roles) > 0 && len(s.sessions) == 0:
@@ -90,7 +95,9 @@ func (s *search) Scopes(c *caller.Caller) (scopes []sources.Scope, err error) {
 		scopes = append(scopes, s.scope(querySession, "SSO session "+name, "--sso-session", name))
 	}
 	if len(scopes) == 0 {
-		scopes = append(scopes, s.scope(queryIdentity, "this shell's AWS identity"))
+		own := s.scope(queryIdentity, "this shell's AWS identity")
+		own.Alternative = "search with --sso-session NAME or --all-profiles"
+		scopes = append(scopes, own)
 	}
 	return scopes, nil
 }

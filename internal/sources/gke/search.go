@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
 )
@@ -60,10 +61,15 @@ func (s *source) List(ctx context.Context, c *caller.Caller, login sources.Login
 		return listProjects(ctx, chain, googleauth.Token{Value: token, Subject: login.Subject})
 	}
 	listing, err := listClusters(ctx, chain, googleauth.Token{Value: token, Subject: login.Subject}, query.Name)
-	if errors.Is(err, googleauth.ErrAPIDisabled) && query.Kind == queryProject {
+	switch {
+	case !errors.Is(err, googleauth.ErrAPIDisabled):
+		return listing, err
+	case query.Kind == queryProject:
 		return sources.Listing{}, nil
 	}
-	return listing, err
+	disabled := fault.From(err)
+	disabled.Hint = "run `" + shell.Join("gcloud", "services", "enable", "container.googleapis.com", "--project", query.Name) + "`"
+	return sources.Listing{}, disabled
 }
 
 func listProjects(ctx context.Context, chain *googleauth.Chain, token googleauth.Token) (listing sources.Listing, err error) {

@@ -2,7 +2,6 @@ package fakegoogle
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -65,11 +64,14 @@ func (s *Server) serveProjects(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page := fakecloud.Object{}
-	for _, key := range slices.Sorted(maps.Keys(s.clusters)) {
+	var later []string
+	for key := range s.clusters {
 		if project, _, _ := strings.Cut(key, "/"); project > r.FormValue("pageToken") {
-			page["projects"], page["nextPageToken"] = []fakecloud.Object{{"projectId": project}}, project
-			break
+			later = append(later, project)
 		}
+	}
+	if len(later) > 0 {
+		page["projects"], page["nextPageToken"] = []fakecloud.Object{{"projectId": slices.Min(later)}}, slices.Min(later)
 	}
 	fakecloud.Reply(w, http.StatusOK, page)
 }
