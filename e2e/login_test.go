@@ -116,6 +116,9 @@ func TestLoginToAllAsksOnceForEachLogin(t *testing.T) {
 		if got := len(regexp.MustCompile(`(?m)^ready +(target|context) `).FindAllString(term.Screen(), -1)); got != ready {
 			t.Errorf("%d are ready, want %d:\n%s", got, ready, term.Screen())
 		}
+		if ready == 4 && !strings.Contains(term.Screen(), "e and 1 other") {
+			t.Errorf("one refused login is not told of once:\n%s", term.Screen())
+		}
 		w.wantTabs(1)
 	}
 	run(4, "MFA code", "123456", "Password for alice", "wrong")

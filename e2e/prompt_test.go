@@ -15,6 +15,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
 )
 
 // withKubectl gives the user real kubectl, and a current context named main whose
@@ -37,6 +38,31 @@ func TestKubectlLogsInOnTheSpot(t *testing.T) {
 		w.signerOf(w.ReadFile("token"))
 		w.wantTabs(1)
 	}
+}
+
+func TestCommandsLogInOnTheSpot(t *testing.T) {
+	t.Parallel()
+	server, ca := bearerEcho(t)
+	for command, rest := range map[string]string{"kubeconfig": "--merge", "terraform": "", "run": "-- true", "run --gateway": "-- true"} {
+		w := newSSOWorld(t)
+		w.aws.SetCluster("eu-west-1", "main", fakeaws.Cluster{Status: "ACTIVE", Server: server, CA: ca})
+		args := strings.Fields(command + " eks --cluster-name main --region eu-west-1 --profile dev " + rest)
+		if code := w.With("KUBE_CRED_NO_PROMPT=1").OnTerminal("kube-cred", args...).Wait(); code != 4 && code != 125 {
+			t.Errorf("%s: exit %d without a login", command, code)
+		}
+		wantExit(t, w.OnTerminal("kube-cred", args...), 0, "logged in as")
+		w.wantTabs(1)
+	}
+}
+
+func TestAContextThatIsGivenAsATargetGetsAHint(t *testing.T) {
+	t.Parallel()
+	w := newSSOWorld(t)
+	withKubectl(t, w.User, adoptedDev)
+	w.MustFail(2, []string{"login", "main"}, "`--kube-context main`")
+	w.MustFail(125, []string{"run", "main", "--", "true"}, "`--kube-context main`")
+	w.MustFail(2, []string{"doctor", "--context", "main"}, "did you mean --kube-context?")
+	w.MustFail(2, []string{"login", "other"}, "define it there")
 }
 
 func TestKubectlAsksOnlyAPersonWhoCanAnswer(t *testing.T) {

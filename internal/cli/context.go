@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -62,6 +64,23 @@ func (s *session) enterChosenContext(args []string) error {
 		*s = *entered
 	}
 	return err
+}
+
+// withContextHint catches a context that was given as a target, or with kubectl's flag.
+func (s *session) withContextHint(err error, args []string) error {
+	if s.choice.flag == nil || len(args) == 0 || !fault.Is(err, fault.Usage) {
+		return err
+	}
+	failure := fault.From(err)
+	switch {
+	case strings.HasSuffix(failure.Message, " --context"):
+		failure.Hint = "did you mean --" + contextFlag + "?"
+	case strings.Contains(failure.Message, "unknown target") && slices.Contains(contextNames(true), args[0]):
+		failure.Hint = "that is a context of kubectl's: write `" + shell.Join("--"+contextFlag, args[0]) + "`"
+	default:
+		return err
+	}
+	return failure
 }
 
 // in returns a session that acts for a context, and the context's target.

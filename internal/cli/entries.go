@@ -30,7 +30,7 @@ func (s *session) entries(args []string, forMachine bool) ([]kubeconfig.Entry, e
 	}
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
-		endpoint, err := s.client.Endpoint(t.args)
+		endpoint, err := asking(s, t.ref, func() (kube.Endpoint, error) { return s.client.Endpoint(t.args) })
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -27,6 +28,7 @@ func (s *session) logInToAll(run *loginRun) error {
 		}
 	}
 	printLogins(s.stdout, known, outcomes)
+	printLoginFailures(s.stdout, known)
 	for _, k := range known {
 		if k.err != nil && failed == nil {
 			failed = fault.New(fault.From(k.err).Code, fmt.Sprintf("%d of %d failed", failures, len(known)), "")
@@ -45,11 +47,25 @@ func printLogins(out *output, known []knownTarget, outcomes []loggedIn) {
 	}
 	out.printf("%s\n", out.paint(bold, line("STATE", "KIND", "NAME", "IDENTITY")))
 	for i, k := range known {
-		if k.err == nil {
-			out.printf("%s\n", line("ready", k.kind, k.name, cmp.Or(outcomes[i].subject, "-")))
-			continue
+		state := "ready"
+		if k.err != nil {
+			state = "failed"
 		}
-		out.printf("%s\n", line("failed", k.kind, k.name, "-"))
-		printProblem(out, 2, k.err.Error(), fault.From(k.err).Hint)
+		out.printf("%s\n", line(state, k.kind, k.name, cmp.Or(outcomes[i].subject, "-")))
+	}
+}
+
+// printLoginFailures tells of each once, since one login may serve dozens of contexts.
+func printLoginFailures(out *output, known []knownTarget) {
+	failed := slices.DeleteFunc(slices.Clone(known), func(k knownTarget) bool { return k.err == nil })
+	for len(failed) > 0 {
+		first, before := failed[0], len(failed)
+		failed = slices.DeleteFunc(failed, func(k knownTarget) bool { return k.err.Error() == first.err.Error() })
+		heading := first.name
+		if others := before - len(failed) - 1; others > 0 {
+			heading += " and " + counted(others, "other")
+		}
+		out.printf("\n%s\n", out.paint(red, printable(heading)))
+		printProblem(out, 2, first.err.Error(), fault.From(first.err).Hint)
 	}
 }

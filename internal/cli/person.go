@@ -27,7 +27,7 @@ func noTerminal() error {
 }
 
 func (p *person) Ask(ctx context.Context, prompt string) (string, error) {
-	return p.ask(ctx, prompt, strings.TrimSpace)
+	return p.ask(ctx, prompt, false, strings.TrimSpace)
 }
 
 func (p *person) AskSecret(ctx context.Context, prompt string) (string, error) {
@@ -35,18 +35,17 @@ func (p *person) AskSecret(ctx context.Context, prompt string) (string, error) {
 		// Ctrl-C must not leave the terminal blind.
 		interruptible, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 		defer stop()
-		defer p.stderr.printf("\n")
 		defer plugin.HideTyping()()
 		ctx = interruptible
 	}
-	return p.ask(ctx, prompt, func(line string) string { return strings.TrimRight(line, "\r\n") })
+	return p.ask(ctx, prompt, true, func(line string) string { return strings.TrimRight(line, "\r\n") })
 }
 
 // errInterrupted ends the command as Ctrl-C does anywhere else.
 var errInterrupted = &exitStatus{status: 128 + int(syscall.SIGINT)}
 
 // ask also takes its answer from a pipe, as from a hardware key's tool.
-func (p *person) ask(ctx context.Context, prompt string, trim func(string) string) (string, error) {
+func (p *person) ask(ctx context.Context, prompt string, hidden bool, trim func(string) string) (string, error) {
 	if isTerminal(p.stdin) {
 		p.stderr.printf("%s: ", printable(strings.TrimRight(prompt, ": ")))
 	} else {
@@ -54,7 +53,11 @@ func (p *person) ask(ctx context.Context, prompt string, trim func(string) strin
 		ctx, cancel = context.WithTimeout(ctx, p.client.Daemon.Timeout)
 		defer cancel()
 	}
-	switch answer := trim(p.typed.next(ctx)); {
+	line := p.typed.next(ctx)
+	if isTerminal(p.stdin) && (hidden || !strings.HasSuffix(line, "\n")) { // or the terminal has echoed one
+		p.stderr.printf("\n")
+	}
+	switch answer := trim(line); {
 	case answer != "":
 		return answer, nil
 	case !isTerminal(p.stdin):

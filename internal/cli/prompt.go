@@ -6,28 +6,33 @@ import (
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
-// getAsking is a credential call that makes a missing login on the spot, if the
-// caller has a person at its terminal.
+// getAsking is a credential call that may make a login.
 func (s *session) getAsking(ref target.Ref) (string, error) {
-	printed, lack := s.client.Get(ref.Args())
+	return asking(s, ref, func() (string, error) { return s.client.Get(ref.Args()) })
+}
+
+// asking makes a call about a target. If that lacks a login, and the caller has
+// a person at its terminal, it makes the login on the spot and calls again.
+func asking[Result any](s *session, ref target.Ref, call func() (Result, error)) (Result, error) {
+	result, lack := call()
 	if !fault.IsAbout(lack, fault.Person) || !plugin.MayLogIn() {
-		return printed, lack
+		return result, lack
 	}
 	in, err := s.signInFor(ref, newLoginRun())
 	if err != nil || in == nil || plugin.NoDaemon() && in.needsPerson() {
-		return "", lack
+		return result, lack
 	}
 	turn := s.takeTurn(in.key())
 	defer turn.end()
 	// A racing caller may have logged in, and the terminal may have changed hands.
-	if printed, lack = s.client.Get(ref.Args()); !fault.IsAbout(lack, fault.Person) || turn.justFailed() || !plugin.MayLogIn() {
-		return printed, lack
+	if result, lack = call(); !fault.IsAbout(lack, fault.Person) || turn.justFailed() || !plugin.MayLogIn() {
+		return result, lack
 	}
 	done, err := in.logIn()
 	if err != nil {
 		turn.noteFailure()
-		return "", err
+		return result, err
 	}
 	s.stderr.note("%s", done)
-	return s.client.Get(ref.Args())
+	return call()
 }

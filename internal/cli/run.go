@@ -166,7 +166,7 @@ func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
 	}
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
-		access, err := s.client.Access(t.args, api.FreshAccess)
+		access, err := asking(s, t.ref, func() (api.Access, error) { return s.client.Access(t.args, api.FreshAccess) })
 		if err != nil {
 			return nil, err
 		}

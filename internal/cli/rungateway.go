@@ -58,7 +58,7 @@ func (s *session) runThroughGateways(targets []described, given api.GatewaySetti
 func (s *session) startGateway(t described, given api.GatewaySettings) (*gateway.Private, error) {
 	// Requests tell at the same time, so each gets a writer of its own.
 	tell := func(message string) { newOutput(s.stderr.file).note("%s", message) }
-	opts, err := gateway.Request{Client: s.client, Args: t.args, Target: t.Description, Given: given, Lookup: api.FreshAccess, Tell: tell}.Options()
+	opts, err := asking(s, t.ref, gateway.Request{Client: s.client, Args: t.args, Target: t.Description, Given: given, Lookup: api.FreshAccess, Tell: tell}.Options)
 	if err != nil {
 		return nil, err
 	}
