@@ -37,6 +37,7 @@ users:
 `
 
 func TestKubectlIsTheSameUserAfterAdoption(t *testing.T) {
+	t.Parallel()
 	w := newAWSWorld(t)
 	w.credentials("[default]\n" + w.keys("bob") + "[work]\n" + w.keys("alice"))
 	w.role("admin", "user/alice")

@@ -220,6 +220,7 @@ func awsHostSituations() map[string]awsSituation {
 
 // Each tool gets a world of its own, so neither gains from the other's caches.
 func TestAWSCLIAgreesOnIdentityAndHost(t *testing.T) {
+	t.Parallel()
 	for _, situations := range []map[string]awsSituation{awsOrderSituations(), awsRoleSituations(), awsHostSituations()} {
 		for name, situation := range situations {
 			want := situation.want

@@ -31,6 +31,7 @@ func backendPlan(t *testing.T, path string) string {
 }
 
 func TestBackendWithATokenFromKV(t *testing.T) {
+	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
 	cluster.MakeAdmin(t, cluster.ServiceAccount(t, "terraform"))

@@ -134,6 +134,7 @@ func TestDaemonStartsOnce(t *testing.T) {
 }
 
 func TestDaemonIsDetached(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 	w := as(t, os.Geteuid())
 	reader, writer, err := os.Pipe()
@@ -170,6 +171,7 @@ func TestDaemonIsDetached(t *testing.T) {
 }
 
 func TestDaemonSocket(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 
 	t.Run("a dead one is replaced", func(t *testing.T) {
@@ -238,6 +240,7 @@ func TestDaemonSocket(t *testing.T) {
 }
 
 func TestDaemonEnds(t *testing.T) {
+	t.Parallel()
 	vault, as := daemonWorlds(t)
 
 	t.Run("when idle, and its cache outlives it", func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 )
 
 func TestDocumentedTerraformIsValid(t *testing.T) {
+	t.Parallel()
 	tf := testbed.NewUser(t).Terraform(testbed.TerraformCurrent, "docs")
 	validated := 0
 	for i, block := range testbed.DocBlocks(t, "hcl") {

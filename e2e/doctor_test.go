@@ -28,6 +28,7 @@ func doctorSays(t *testing.T, u *testbed.User, target string, code int, patterns
 }
 
 func TestDoctorOnRealServers(t *testing.T) {
+	t.Parallel()
 	vault, cluster := testbed.StartVault(t, testbed.VaultOptions{}), testbed.StartCluster(t, testbed.ClusterOptions{})
 	vault.ConnectCluster(t, cluster)
 	cluster.ServiceAccount(t, "deployer")

@@ -26,6 +26,7 @@ func (w awsWorld) signer(cluster string, flags ...string) fakeaws.Signer {
 }
 
 func TestEKSTerraformImport(t *testing.T) {
+	t.Parallel()
 	w := newAWSWorld(t)
 	w.export("alice")
 	role := w.aws.AddRole("deployer", fakeaws.Role{})

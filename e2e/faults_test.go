@@ -51,6 +51,7 @@ func faultsDial(t *testing.T, socket string, send []byte) net.Conn {
 }
 
 func TestFaultsKillAtAnyMoment(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 	w := as(t, os.Geteuid())
 
@@ -92,6 +93,7 @@ func TestFaultsKillAtAnyMoment(t *testing.T) {
 }
 
 func TestFaultsInTheCacheFile(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 	order, page := binary.NativeEndian, os.Getpagesize()
 	for name, damage := range map[string]func(file []byte) []byte{
@@ -149,6 +151,7 @@ func TestFaultsInTheCacheFile(t *testing.T) {
 }
 
 func TestFaultsOfTheDisk(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 	fill := func(t *testing.T, dir string) {
 		t.Helper()
@@ -233,6 +236,7 @@ func TestFaultsOfTheDisk(t *testing.T) {
 }
 
 func TestFaultsOfAnUpgrade(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 	installed := func(t *testing.T) (w daemonWorld, upgrade func()) {
 		t.Helper()

@@ -83,6 +83,7 @@ func (w portWorld) want(u *testbed.User, token string, status int, phrase string
 }
 
 func TestATokenAloneSelectsItsCluster(t *testing.T) {
+	t.Parallel()
 	w := newPortWorld(t)
 	users := []*testbed.User{w.User, w.With("HOME=" + t.TempDir()), w.With("KUBE_CRED_NO_DAEMON=1")}
 	tokens := make([]string, len(users))
@@ -116,6 +117,7 @@ func TestATokenAloneSelectsItsCluster(t *testing.T) {
 }
 
 func TestNoTokenForAPortThatAnotherHolds(t *testing.T) {
+	t.Parallel()
 	w := newPortWorld(t)
 	w.cluster("k.yaml", "one")
 	squatter, err := net.Listen("tcp", "127.0.0.1:"+w.port)
@@ -131,6 +133,7 @@ func TestNoTokenForAPortThatAnotherHolds(t *testing.T) {
 }
 
 func TestTheGatewayOutlivesTheDaemonAndKeepsEachClientsCluster(t *testing.T) {
+	t.Parallel()
 	w := newPortWorld(t)
 	absent := w.token(w.User, "file", "--path", "k.yaml")
 	w.want(w.User, absent, http.StatusServiceUnavailable, "waiting for the cluster")
@@ -161,6 +164,7 @@ func TestAnotherAccountIsRefusedAndNotAbsent(t *testing.T) {
 }
 
 func TestASidecarsJobStartsItsOwnGateway(t *testing.T) {
+	t.Parallel()
 	w := newPortWorld(t)
 	w.cluster("k.yaml", "shared")
 	w.WriteFile("targets.yaml", "targets:\n  demo: {source: file, path: k.yaml, allow-uids: [20001]}\n")
@@ -174,6 +178,7 @@ func TestASidecarsJobStartsItsOwnGateway(t *testing.T) {
 }
 
 func TestAFrozenGatewayCanBeStopped(t *testing.T) {
+	t.Parallel()
 	w := newPortWorld(t)
 	w.token(w.User, "file", "--path", "k.yaml")
 	pid := deployDecode[[]struct{ PID int }](t, w.MustRun("kube-cred", "gateway", "status", "--json"))[0].PID

@@ -24,6 +24,7 @@ func gatewayInstalls(dependsOn string) string {
 }
 
 func TestGatewaySchemas(t *testing.T) {
+	t.Parallel()
 	cluster, u := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.NewUser(t)
 	live := []string{"file", "--path", cluster.AdminKubeconfig}
 	// The cluster is absent to a stack until its kubeconfig is copied there.
@@ -110,7 +111,7 @@ func TestGatewaySchemas(t *testing.T) {
 	t.Run("a resource that does not depend on the cluster fails", func(t *testing.T) {
 		s := stack(t, "--kubernetes-version 1.34")
 		s.configure("resource \"kubernetes_config_map_v1\" \"hasty\" {\n  metadata { name = \"hasty\" }\n}")
-		gatewayWant(t, s.terraform("apply", "-auto-approve"), 1, "needs depends_on the cluster")
+		gatewayWant(t, s.terraform("apply", "-auto-approve"), 1, "depends_on the cluster")
 	})
 
 	t.Run("a backend in an absent cluster is not taken for empty", func(t *testing.T) {

@@ -46,6 +46,7 @@ func TestAModuleThatNamesItsContextRefusesAnother(t *testing.T) {
 
 // The new cluster has the old one's address, and another CA.
 func TestGatewayFollowsAReplacedCluster(t *testing.T) {
+	t.Parallel()
 	s := newGatewayStack(t, testbed.NewUser(t), testbed.TerraformCurrent, "demo")
 	s.useExample()
 	opening := regexp.MustCompile(`resource "(kubernetes|helm)_.*\n`)
@@ -70,6 +71,7 @@ func gatewayExampleElsewhere(t *testing.T, u *testbed.User, target string) *gate
 }
 
 func TestGatewayWaitsForEKS(t *testing.T) {
+	t.Parallel()
 	w := newAWSWorld(t)
 	w.export("alice")
 	role := w.aws.AddRole("deployer", fakeaws.Role{})
@@ -94,6 +96,7 @@ func TestGatewayWaitsForEKS(t *testing.T) {
 }
 
 func TestGatewayWaitsForGKE(t *testing.T) {
+	t.Parallel()
 	w := newGKEWorld(t)
 	w.SetPairs("GOOGLE_CREDENTIALS="+w.google.KeyFile(t, gkeDeployer), "PATH="+testbed.Bin(t)+":"+testbed.SystemPath(t))
 	s := gatewayExampleElsewhere(t, w.User, "gke --credentials terraform --project acme --location europe-west1 --cluster demo")
@@ -110,6 +113,7 @@ func TestGatewayWaitsForGKE(t *testing.T) {
 
 // The secret is written before the server listens, as some installers do.
 func TestGatewayWaitsForAKVSecretAndThenForItsServer(t *testing.T) {
+	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	u := testbed.NewUser(t).With("VAULT_ADDR="+vault.Addr, "VAULT_TOKEN="+vault.RootToken)
 	s := gatewayExampleElsewhere(t, u, "vault-kv --path secret/demo --kubeconfig-field kubeconfig")
@@ -141,6 +145,7 @@ func (s *gatewayStack) wantPlanToFailUnharmed(cause string) {
 }
 
 func TestGatewayKeepsTheStateOfALostCluster(t *testing.T) {
+	t.Parallel()
 	cluster, u := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.NewUser(t)
 	cluster.Admin(t, http.MethodPost, gatewayCRDs, gatewayCRD("Relic", `{"type":"object","properties":{"note":{"type":"string"}}}`))
 	kubeconfig := u.Path("k3s.yaml")

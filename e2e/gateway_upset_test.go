@@ -12,6 +12,7 @@ import (
 )
 
 func TestGatewayInMidApply(t *testing.T) {
+	t.Parallel()
 	cluster, vault := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.StartVault(t, testbed.VaultOptions{})
 	store := func(t *testing.T, secret, account string) testbed.Credential {
 		t.Helper()
@@ -132,6 +133,7 @@ provider "kubernetes" { config_context = "workloads" }
 }
 
 func TestGatewayAndTheHelmProvidersHabit(t *testing.T) {
+	t.Parallel()
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
 	s := newGatewayStack(t, testbed.NewUser(t), testbed.TerraformCurrent, "file", "--path", "k3s.yaml", "--kubernetes-version", "1.34")
 	appear := func() { s.User.WriteFile("k3s.yaml", testbed.ReadFile(t, cluster.AdminKubeconfig)) }

@@ -49,6 +49,7 @@ func (w gkeWorld) wantOwner(want string, flags ...string) {
 }
 
 func TestGKETerraformImport(t *testing.T) {
+	t.Parallel()
 	w := newGKEWorld(t)
 	w.gcloudLogin("alice@example.com")
 	w.Setenv("GOOGLE_CREDENTIALS", w.google.KeyFile(t, gkeDeployer))

@@ -45,6 +45,7 @@ func (e *healEndpoint) execInfo() string {
 }
 
 func TestHealingAtARealCluster(t *testing.T) {
+	t.Parallel()
 	kubectl := testbed.Tool(t, "main", "kubectl")
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
@@ -98,6 +99,7 @@ func TestHealingAtARealCluster(t *testing.T) {
 }
 
 func TestHealingTestsOnlyWhereItMay(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 
 	for status, reads := range map[int]int{http.StatusOK: 1, http.StatusForbidden: 1, http.StatusServiceUnavailable: 1, http.StatusUnauthorized: 2} {

@@ -113,6 +113,7 @@ func identityUnset(names ...string) func(*testbed.User, string) {
 }
 
 func TestIdentityFollowsTheCallerOnAWS(t *testing.T) {
+	t.Parallel()
 	w := newAWSWorld(t)
 	keys, config := map[string]fakeaws.Keys{}, ""
 	for _, person := range identityPeople {
@@ -149,6 +150,7 @@ func TestIdentityFollowsTheCallerOnAWS(t *testing.T) {
 }
 
 func TestIdentityFollowsTheCallerOnGoogle(t *testing.T) {
+	t.Parallel()
 	w := newGKEWorld(t)
 	google := w.google
 	login := func(u *testbed.User, person string) {
@@ -176,6 +178,7 @@ func TestIdentityFollowsTheCallerOnGoogle(t *testing.T) {
 
 // Each Vault token has a cubbyhole of its own, so one path tells who read it.
 func TestIdentityFollowsTheCallerOnVault(t *testing.T) {
+	t.Parallel()
 	u, vault := testbed.NewUser(t), testbed.StartVault(t, testbed.VaultOptions{})
 	tokens := map[string]string{}
 	for _, person := range identityPeople {

@@ -83,6 +83,7 @@ func (a lifetimeApply) apply(argument string, during func()) {
 }
 
 func TestLifetimesUnderTerraform(t *testing.T) {
+	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{TLS: true})
 	issuer := vault.Addr + "/v1/identity/oidc"
 	vault.Write(t, "identity/oidc/config", testbed.Fields{"issuer": vault.Addr})

@@ -47,6 +47,7 @@ func wantSameButForTheToken(t *testing.T, tf *testbed.Terraform, tokenPrefix str
 }
 
 func TestMigrateFromTheAWSProvider(t *testing.T) {
+	t.Parallel()
 	w := newAWSWorld(t)
 	w.export("bystander")
 	w.credentials("[ci]\n" + w.keys("ci"))
@@ -63,6 +64,7 @@ func TestMigrateFromTheAWSProvider(t *testing.T) {
 }
 
 func TestMigrateFromTheGoogleProvider(t *testing.T) {
+	t.Parallel()
 	const base = "ci@acme.iam.gserviceaccount.com"
 	w := newGKEWorld(t)
 	w.gcloudLogin("bystander@example.com")
@@ -86,6 +88,7 @@ resource "terraform_data" "kept" {}
 `
 
 func TestMigrateFromTheVaultProvider(t *testing.T) {
+	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
 	vault.ConnectCluster(t, cluster)
@@ -127,6 +130,7 @@ func TestMigrateFromTheVaultProvider(t *testing.T) {
 
 // The user has no CA and no login, as in a CI job that only validates.
 func TestGatewayBlocksAreValid(t *testing.T) {
+	t.Parallel()
 	tf := testbed.NewUser(t).Terraform(testbed.TerraformCurrent, "module").WithMoreProviders()
 	old := `variable "enabled" {}
 

@@ -322,6 +322,7 @@ func TestATargetNamedLikeANewSourceKeepsWorking(t *testing.T) {
 }
 
 func TestAPersonsVaultLoginOutlastsACrashAndNotAStop(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	vault.EnableAuth(t, "userpass", "userpass")
 	vault.Write(t, "auth/userpass/users/ada", testbed.Fields{"password": "hunter2", "token_policies": reader, "token_ttl": "1h"})

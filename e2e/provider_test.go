@@ -10,6 +10,7 @@ import (
 )
 
 func TestProvidersShareOneLease(t *testing.T) {
+	t.Parallel()
 	kubectl := testbed.Tool(t, "main", "kubectl")
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})

@@ -32,6 +32,7 @@ func runUser(t *testing.T) *testbed.User {
 }
 
 func TestRunPassesOnEachSignalExactlyOnce(t *testing.T) {
+	t.Parallel()
 	for name, send := range map[string]func(*testbed.Terminal){
 		"Ctrl-C":                func(term *testbed.Terminal) { term.Type("\x03") },
 		"SIGINT to run alone":   func(term *testbed.Terminal) { _ = syscall.Kill(term.PID, syscall.SIGINT) },
@@ -106,6 +107,7 @@ resource "helm_release" "app" {
 `
 
 func TestTerraformOnTwoClusters(t *testing.T) {
+	t.Parallel()
 	// A name that HCL and YAML would each take for something else.
 	const odd = `w "${file("x")}" %{ if } \n: #é`
 	user := testbed.NewUser(t).With("KUBE_TOKEN=leftover", "KUBE_HOST=https://127.0.0.1:1")

@@ -16,6 +16,7 @@ import (
 // TestScripts runs the stories in testdata/script, each as a new user who has
 // example AWS keys and a CA in $CA.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testbed.Bin(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",

@@ -83,6 +83,7 @@ func sidecarStatusOf(t *testing.T, user *testbed.User) (status sidecarStatus) {
 }
 
 func TestSidecarPolicy(t *testing.T) {
+	t.Parallel()
 	vault, as := daemonWorlds(t)
 	s := startSidecar(t, as(t, sidecarUID), sidecarTarget("a", jobUID)+sidecarTarget("b", strangerUID))
 	job, stranger := s.user(t, jobUID), s.user(t, strangerUID)
@@ -161,6 +162,7 @@ func TestSidecarPolicy(t *testing.T) {
 }
 
 func TestSidecarLife(t *testing.T) {
+	t.Parallel()
 	vault, as := daemonWorlds(t)
 
 	t.Run("a bad config stops it and names the line", func(t *testing.T) {
@@ -233,6 +235,7 @@ func TestSidecarLife(t *testing.T) {
 }
 
 func TestSidecarAuditLog(t *testing.T) {
+	t.Parallel()
 	_, as := daemonWorlds(t)
 
 	t.Run("each request has its line", func(t *testing.T) {
@@ -290,6 +293,7 @@ func TestSidecarAuditLog(t *testing.T) {
 }
 
 func TestSidecarRevokesOnExit(t *testing.T) {
+	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
 	vault.ConnectCluster(t, cluster)

@@ -27,6 +27,7 @@ func vaultPKI(t *testing.T, vault *testbed.Vault) string {
 }
 
 func TestVaultCredentialsOpenTheCluster(t *testing.T) {
+	t.Parallel()
 	kubectl := testbed.Tool(t, "main", "kubectl")
 	vault := testbed.StartVault(t, testbed.VaultOptions{TLS: true})
 	issuer, clients := vault.Addr+"/v1/identity/oidc", testbed.NewCA(t)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestVaultLoginFromGitHub(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	github := fakegithub.Start(t, fakegithub.Options{Audience: "vault"})
 	vault.EnableAuth(t, "jwt", "jwt")
@@ -69,6 +70,7 @@ func TestVaultLoginFromGitHub(t *testing.T) {
 }
 
 func TestVaultAppRole(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	vault.EnableAuth(t, "approle", "approle")
 	runner := func(t *testing.T, role string) (*testbed.User, *testbed.Front, []string) {
@@ -124,6 +126,7 @@ func TestVaultAppRole(t *testing.T) {
 }
 
 func TestVaultBrowserLogin(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	browser, front := vault.EnableBrowserLogin(t, reader), vault.NewFront(t)
 	// With only our programs on the PATH, no real browser can be opened.

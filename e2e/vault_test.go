@@ -42,6 +42,7 @@ func vaultReads(t *testing.T, user *testbed.User, name string, flags ...string) 
 }
 
 func TestVaultExitCodes(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	token, down := vault.Token(t, reader), vault.NewFront(t)
 	down.Set(testbed.Down)
@@ -83,6 +84,7 @@ func TestVaultExitCodes(t *testing.T) {
 }
 
 func TestVaultIdentityFollowsTheCaller(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{TLS: true})
 	allowed, denied := vault.Token(t, reader), vault.Token(t, "default")
 	base := testbed.NewUser(t)
@@ -157,6 +159,7 @@ func TestVaultIdentityFollowsTheCaller(t *testing.T) {
 }
 
 func TestVaultStoredSecrets(t *testing.T) {
+	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
 	front := vault.NewFront(t)
 	user := testbed.NewUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))

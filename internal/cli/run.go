@@ -115,7 +115,7 @@ func (s *session) runDirect(targets []described, commandLine []string) (status i
 		return 0, err
 	}
 	began := time.Now()
-	if status, err = s.runWith(entries, commandLine); status != 0 {
+	if status, _, err = s.runWith(entries, commandLine); status != 0 {
 		s.printHiddenErrors(targets, began)
 	}
 	return status, err
@@ -181,15 +181,15 @@ func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
 }
 
 // runWith runs the command with a kubeconfig that lasts as long as it does.
-func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (status int, err error) {
+func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (status int, signalled bool, err error) {
 	supervisor, err := supervise.New()
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	defer supervisor.Close()
 	dir, err := os.MkdirTemp("", "kube-cred-run-")
 	if err != nil {
-		return 0, fault.Wrap(fault.Other, err, "cannot make a directory for the kubeconfig", "set TMPDIR to a writable directory")
+		return 0, false, fault.Wrap(fault.Other, err, "cannot make a directory for the kubeconfig", "set TMPDIR to a writable directory")
 	}
 	defer os.RemoveAll(dir)
 	path := absolutePath(filepath.Join(dir, "kubeconfig"))
@@ -198,18 +198,18 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 		err = os.WriteFile(path, text, 0o600)
 	}
 	if err != nil {
-		return 0, fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "set TMPDIR to a directory with room")
+		return 0, false, fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "set TMPDIR to a directory with room")
 	}
 	cmd := exec.Command(commandLine[0], commandLine[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.stdout.file, s.stderr.file
 	cmd.Env = slices.Concat(os.Environ(), []string{"KUBECONFIG=" + path, "KUBE_CONFIG_PATH=" + path}, gatewayCacheEnv(entries, filepath.Dir(path)))
 	switch status, err = supervisor.Run(cmd); {
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
-		return 0, &exitStatus{commandNotFound, fault.New(fault.NotFound, commandLine[0]+": command not found", "install it, or give its full path")}
+		return 0, false, &exitStatus{commandNotFound, fault.New(fault.NotFound, commandLine[0]+": command not found", "install it, or give its full path")}
 	case err != nil:
-		return 0, &exitStatus{commandUnusable, fault.Wrap(fault.Other, err, "cannot run the command", "check that it is an executable file")}
+		return 0, false, &exitStatus{commandUnusable, fault.Wrap(fault.Other, err, "cannot run the command", "check that it is an executable file")}
 	}
-	return status, nil
+	return status, supervisor.Signalled, nil
 }
 
 // printHiddenErrors shows what a provider reports only as an exit code.

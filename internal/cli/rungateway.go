@@ -23,7 +23,8 @@ func (s *session) runThroughGateways(targets []described, given api.GatewaySetti
 		gateways = append(gateways, g)
 		entries = append(entries, kubeconfig.Entry{Name: t.contextName(), Endpoint: g.Endpoint, Token: g.Token})
 	}
-	if status, err = s.runWith(entries, commandLine); err != nil {
+	status, signalled, err := s.runWith(entries, commandLine)
+	if err != nil {
 		return 0, err
 	}
 	for _, g := range gateways {
@@ -37,7 +38,7 @@ func (s *session) runThroughGateways(targets []described, given api.GatewaySetti
 	}
 	for i, g := range gateways {
 		refusals := g.Refusals()
-		if hint := g.UndeclaredHint(); hint != nil && status == 1 && len(refusals) == 0 {
+		if hint := g.UndeclaredHint(); hint != nil && status == 1 && !signalled && len(refusals) == 0 {
 			s.stderr.printf("%s", hint.Report())
 		}
 		for _, refusal := range refusals {

@@ -42,6 +42,9 @@ func notify() chan os.Signal {
 // Supervisor holds off fatal signals from [New] until [Supervisor.Close], so
 // that its user always gets to clean up.
 type Supervisor struct {
+	// Signalled says that a signal came while the command ran.
+	Signalled bool
+
 	signals chan os.Signal
 	witness *exec.Cmd
 	ask     io.WriteCloser
@@ -88,7 +91,7 @@ func (s *Supervisor) Run(cmd *exec.Cmd) (int, error) {
 	for {
 		select {
 		case received := <-s.signals:
-			if !s.witnessed(received.(syscall.Signal)) {
+			if s.Signalled = true; !s.witnessed(received.(syscall.Signal)) {
 				_ = cmd.Process.Signal(received)
 			}
 		case err := <-ended:
