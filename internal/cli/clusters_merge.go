@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"strings"
+	"errors"
+	"slices"
 
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/shell"
@@ -41,9 +41,7 @@ func (c *clusterSearch) merge(absolute bool) error {
 			additions = append(additions, addition{found, entry})
 		}
 	}
-	if len(additions) > 0 {
-		err = c.add(kubeconfig.Files()[0], additions)
-	}
+	err = c.add(kubeconfig.Files()[0], additions)
 	c.succeeded = c.succeeded && (len(c.found) == 0 || c.mergedInto != "")
 	return err
 }
@@ -54,36 +52,28 @@ type addition struct {
 	entry kubeconfig.Entry
 }
 
-// add leaves out the clusters whose names are taken. One such name refuses a
-// whole merge, so it halves a refused batch until it has found each.
+// add leaves out the clusters whose names are taken, each of which refuses a whole merge.
 func (c *clusterSearch) add(file string, batch []addition) error {
-	entries := make([]kubeconfig.Entry, len(batch))
-	for i, a := range batch {
-		entries[i] = a.entry
-	}
-	_, err := kubeconfig.Merge(c.ctx, userPath(file), entries)
-	switch {
-	case err == nil:
-		for _, a := range batch {
-			a.Merged = true
+	for len(batch) > 0 {
+		entries := make([]kubeconfig.Entry, len(batch))
+		for i, a := range batch {
+			entries[i] = a.entry
 		}
-		c.mergedInto = file
-		return nil
-	case !isNameTaken(err):
-		return err
-	case len(batch) == 1:
-		problem := problemOf(batch[0].Identity, batch[0].Name, err)
-		problem.Hint = "remove that entry, or choose a name with `kube-cred kubeconfig --merge --name NAME " + shell.Join(batch[0].Target...) + "`"
-		c.problems = append(c.problems, problem)
-		return nil
+		_, err := kubeconfig.Merge(c.ctx, userPath(file), entries)
+		taken, isTaken := errors.AsType[*kubeconfig.NameTakenError](err)
+		if err != nil && !isTaken {
+			return err
+		} else if err == nil {
+			c.mergedInto = file
+			break
+		}
+		left := batch[taken.Entry]
+		problem := problemOf(left.Identity, left.Name, err)
+		problem.Hint = "remove that entry, or choose a name with `kube-cred kubeconfig --merge --name NAME " + shell.Join(left.Target...) + "`"
+		c.problems, batch = append(c.problems, problem), slices.Delete(batch, taken.Entry, taken.Entry+1)
 	}
-	if err := c.add(file, batch[:len(batch)/2]); err != nil {
-		return err
+	for _, a := range batch {
+		a.Merged = true
 	}
-	return c.add(file, batch[len(batch)/2:])
-}
-
-// isNameTaken reports whether a merge was refused for a reason that --name would remove.
-func isNameTaken(err error) bool {
-	return fault.Is(err, fault.Usage) && strings.Contains(fault.From(err).Hint, "--name")
+	return nil
 }

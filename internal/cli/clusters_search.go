@@ -83,7 +83,7 @@ func (c *clusterSearch) logInAndRetry(scopes []sources.Scope, results []scopeRes
 			continue
 		}
 		if !c.logins.noBrowser && !plugin.MayLogIn() {
-			result.err = fault.New(fault.LoginRequired, fault.From(result.err).Message, "run this command in a terminal, where it logs in")
+			result.err = fault.New(fault.LoginRequired, fault.From(result.err).Message, "run this command in a terminal, where it logs in, or add --no-browser to be given an address to visit")
 		} else if result.err = c.logInFor(scopes[i]); errors.Is(result.err, errInterrupted) {
 			return errInterrupted
 		} else if result.err == nil {

@@ -29,8 +29,8 @@ func Merge(ctx context.Context, path string, entries []Entry) (names []string, e
 		for _, key := range [][2]string{{"apiVersion", "v1"}, {"kind", "Config"}} {
 			d.setText(d.unshare(d.root), key[0], key[1])
 		}
-		for _, entry := range entries {
-			if entry.Name, err = chooseName(entry, files); err != nil {
+		for i, entry := range entries {
+			if entry.Name, err = chooseName(entry, i, files); err != nil {
 				return err
 			}
 			d.put(entry.over(files))

@@ -37,9 +37,21 @@ const (
 	notOurs
 )
 
+// NameTakenError is the cause when a merge is refused for one entry's name.
+type NameTakenError struct {
+	// Entry indexes those that were to be merged.
+	Entry int
+	by    string
+}
+
+func (e *NameTakenError) Error() string { return e.by }
+
 // chooseName prefers the name that the entry's cluster already has, so that a
 // merge can be repeated.
-func chooseName(e Entry, files []*Document) (string, error) {
+func chooseName(e Entry, index int, files []*Document) (string, error) {
+	taken := func(by, hint string) error {
+		return fault.Wrap(fault.Usage, &NameTakenError{index, by}, "the name is taken", hint)
+	}
 	names := append([]string{e.Name}, e.OtherNames...)
 	standings, holders := make([]standing, len(names)), make([]*Document, len(names))
 	for i, name := range names {
@@ -56,12 +68,12 @@ func chooseName(e Entry, files []*Document) (string, error) {
 		return names[i], nil
 	}
 	if standings[0] == notOurs {
-		return "", fault.New(fault.Usage, fmt.Sprintf("%s already has a context, user or cluster named %q that kube-cred did not write", holders[0].path, e.Name), "choose another name with --name, or remove that entry")
+		return "", taken(fmt.Sprintf("%s already has a context, user or cluster named %q that kube-cred did not write", holders[0].path, e.Name), "choose another name with --name, or remove that entry")
 	}
 	if i := slices.Index(standings, free); i >= 0 {
 		return names[i], nil
 	}
-	return "", fault.New(fault.Usage, fmt.Sprintf("the context %q in %s is for another cluster, at %s", e.Name, holders[0].path, holders[0].meaning.Clusters[e.Name].Server),
+	return "", taken(fmt.Sprintf("the context %q in %s is for another cluster, at %s", e.Name, holders[0].path, holders[0].meaning.Clusters[e.Name].Server),
 		"choose another name with --name, or add --replace if this cluster takes that one's place")
 }
 

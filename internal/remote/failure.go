@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -28,7 +29,11 @@ func Unreachable(service string, err error, caHint string) *fault.Error {
 	} else if errors.Is(err, http.ErrSchemeMismatch) {
 		hint = "that port serves plain HTTP: check the port, or start the address with http://"
 	}
-	return fault.Wrap(fault.Unavailable, err, "cannot reach "+service, hint)
+	failure := fault.Wrap(fault.Unavailable, err, "cannot reach "+service, hint)
+	if errors.Is(err, context.DeadlineExceeded) {
+		failure.Message = "cannot reach " + service + ": it did not answer in time"
+	}
+	return failure
 }
 
 // Answer is a failing HTTP status, with who gave it.
