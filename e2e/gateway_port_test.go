@@ -29,7 +29,6 @@ type portWorld struct {
 
 func newPortWorld(t *testing.T) portWorld {
 	t.Helper()
-	t.Parallel()
 	return portWorld{testbed.NewUser(t), t, strconv.Itoa(testbed.FreePort(t))}
 }
 

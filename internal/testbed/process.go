@@ -71,9 +71,10 @@ func (s *server) await(tb testing.TB, ready func() bool) {
 }
 
 // portsGiven counts up from a random start, so that this process never gives
-// out a port twice, even one that its server has yet to bind.
+// out a port twice, even one that its server has yet to bind. It goes in twos,
+// because Vault also takes the port after its own.
 var (
-	firstPort  = rand.N(20000)
+	firstPort  = 2 * rand.N(10000)
 	portsGiven atomic.Int64
 )
 
@@ -82,7 +83,7 @@ var (
 func FreePort(tb testing.TB) int {
 	tb.Helper()
 	for range 100 {
-		port := 12000 + (firstPort+int(portsGiven.Add(1)))%20000
+		port := 12000 + (firstPort+int(portsGiven.Add(2)))%20000
 		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
 			listener.Close()
 			return port
