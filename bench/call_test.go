@@ -60,6 +60,7 @@ func BenchmarkCachedCall(b *testing.B) {
 			medians = inTurn(b, cachedRounds/5, contenders[0], official)
 			row(official.name, ms(medians[1]), times(ratio(medians[1], medians[0])))
 		}
+		u.MustRun("kube-cred", "gateway", "stop")
 		info, err := os.Stat(build.programs + "/kube-cred")
 		check(b, err)
 		size := float64(info.Size()) / 1e6

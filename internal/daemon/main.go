@@ -24,7 +24,11 @@ import (
 	"github.com/kube-cred/kube-cred/internal/version"
 )
 
-const defaultIdleTimeout = 30 * time.Minute
+const (
+	defaultIdleTimeout = 30 * time.Minute
+	// startUp is left to the call that started the daemon.
+	startUp = 50 * time.Millisecond
+)
 
 // Run serves until a signal, `daemon stop`, idleness or an upgrade ends it.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
@@ -67,7 +71,10 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	// A cached call is a few microseconds of work. Waking a second thread for
 	// it costs more than that, and takes a core from the callers.
 	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(50) // it lives long beside other work, so memory matters more
+	defer time.AfterFunc(startUp, func() {
+		debug.SetGCPercent(50) // it lives long beside other work, so memory matters more
+		self.ReleaseCode()
+	}).Stop()
 
 	// A log whose reader has left must not end the daemon. Ignoring the signal
 	// would do, but helper programs would inherit that.

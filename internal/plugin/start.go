@@ -27,8 +27,11 @@ func (d Daemon) start() error {
 		return err
 	}
 	args := []string{program, "--socket", socket, "--inherited"}
+	// Collecting garbage while its libraries load would add a fifth to this call.
+	// The daemon turns that on again.
+	env := []string{"GOGC=off", "GOMAXPROCS=1"}
 	if d.gatewayPort != "" {
-		args = []string{program, GatewayArg, d.gatewayPort, socket}
+		args, env = []string{program, GatewayArg, d.gatewayPort, socket}, nil
 	} else if text := d.idleTimeout; text != "" {
 		if idle, err := time.ParseDuration(text); err != nil || idle <= 0 {
 			return notADuration("KUBE_CRED_IDLE_TIMEOUT")
@@ -59,6 +62,7 @@ func (d Daemon) start() error {
 
 	pid, err := syscall.ForkExec(program, args, &syscall.ProcAttr{
 		Dir:   "/",
+		Env:   env,
 		Files: []uintptr{null.Fd(), null.Fd(), log.Fd(), ipc.ListenerFD: claimed.Listener.Fd(), ipc.LockFD: claimed.Lock.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})

@@ -14,8 +14,9 @@ func racing() bool {
 	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// watchRaces returns a GORACE under which any process of a user's, even a worker
-// whose output nobody reads, fails the test with its report.
+// watchRaces returns a GORACE under which a user's processes, even a worker whose
+// output nobody reads, fail the test with their reports. A personal daemon
+// inherits no variable, and reports to its log.
 func watchRaces(tb testing.TB) string {
 	tb.Helper()
 	dir := SharedDir(tb)

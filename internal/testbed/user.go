@@ -79,7 +79,7 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 func wantNoCrash(tb testing.TB, path string) {
 	tb.Helper()
 	log, _ := os.ReadFile(path) // many tests start no daemon
-	for _, sign := range []string{"panic: ", "fatal error: "} {
+	for _, sign := range []string{"panic: ", "fatal error: ", "WARNING: DATA RACE"} {
 		if at := strings.Index(string(log), sign); at >= 0 {
 			tb.Errorf("the daemon crashed:\n%.3000s", log[at:])
 		}
