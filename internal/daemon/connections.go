@@ -31,6 +31,9 @@ type connections struct {
 	closed      bool
 	// evicted are closed once mu is released, since closing waits for the reader.
 	evicted []io.Closer
+	// closing is held meanwhile. Their buffers no longer count but are still in
+	// memory, so nobody is admitted until they have gone.
+	closing sync.RWMutex
 }
 
 type userConnections struct {
@@ -53,6 +56,11 @@ func (c *connections) unlock() {
 	evicted := c.evicted
 	c.evicted = nil
 	c.mu.Unlock()
+	if len(evicted) == 0 {
+		return
+	}
+	c.closing.RLock()
+	defer c.closing.RUnlock()
 	for _, conn := range evicted {
 		_ = conn.Close()
 	}
@@ -60,7 +68,9 @@ func (c *connections) unlock() {
 
 // admit fails if every one of the uid's connections is at work.
 func (c *connections) admit(uid int, conn io.Closer) (*ticket, *fault.Error) {
+	c.closing.Lock()
 	c.mu.Lock()
+	c.closing.Unlock()
 	defer c.unlock()
 	if user := c.byUID[uid]; user != nil && user.count >= maxConnections {
 		if user.silent.Len() == 0 {

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"testing"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -69,4 +70,37 @@ func TestAJobsRequestsUnderWayAreBounded(t *testing.T) {
 		t.Errorf("past the limit: %v", err)
 	}
 	connect(t, &c, 2, maxJobRequest)
+}
+
+// slowToClose is a connection whose reader has yet to run.
+type slowToClose struct{ begun, done chan struct{} }
+
+func (c slowToClose) Close() error {
+	close(c.begun)
+	<-c.done
+	return nil
+}
+
+func TestNobodyIsAdmittedWhileAnEvictedBufferIsInMemory(t *testing.T) {
+	var c connections
+	slow := slowToClose{make(chan struct{}), make(chan struct{})}
+	evicted, _ := c.admit(1, slow)
+	next, _ := c.admit(1, &closable{})
+	if err := c.charge(evicted, maxJobBytes); err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = c.charge(next, 1) }()
+	<-slow.begun
+	admitted := make(chan struct{})
+	go func() {
+		_, _ = c.admit(1, &closable{})
+		close(admitted)
+	}()
+	select {
+	case <-admitted:
+		t.Error("a flood could pile up buffers that no longer count")
+	case <-time.After(100 * time.Millisecond):
+	}
+	close(slow.done)
+	<-admitted
 }

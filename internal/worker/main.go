@@ -14,6 +14,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/self"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -46,6 +47,7 @@ type Job struct {
 // them return: one may be saving a token that exists nowhere else.
 func Main(stdin io.Reader, stdout io.Writer) error {
 	debug.SetGCPercent(50)
+	defer time.AfterFunc(idleTime/2, self.ReleaseCode).Stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the daemon's death must not be ours
 	lifetime, end := context.WithCancel(context.Background())
 	var (
