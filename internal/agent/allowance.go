@@ -23,7 +23,7 @@ type allowance struct {
 	uid       int
 	target    string
 	perMinute int
-	// lookups tells the fresh lookups of an endpoint from the forgets.
+	// lookups is set for the limit on endpoint lookups, and unset for that on forgets.
 	lookups bool
 }
 
@@ -64,7 +64,7 @@ func (a *allowances) mayLookUp(uid int, t *target.Target) bool {
 	return a.spend(allowance{uid: uid, target: t.Name, perMinute: target.DefaultForgetLimit, lookups: true}) == 0
 }
 
-// sweep drops the limiters that are as good as new.
+// sweep drops the limiters that have refilled.
 func (a *allowances) sweep() {
 	a.mu.Lock()
 	defer a.mu.Unlock()

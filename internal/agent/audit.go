@@ -78,7 +78,8 @@ func (a *Agent) CloseAudit(ctx context.Context) {
 }
 
 // demands reports whether a request may be served only once it is recorded. Those
-// that look at the daemon or stop it are how an operator deals with a broken log.
+// that inspect or stop the daemon are exempt: an operator needs them when the log
+// is broken.
 func (l *auditLog) demands(op ipc.Op) bool {
 	return l != nil && l.required && op != api.OpPing && op != api.OpStatus && op != api.OpStop
 }

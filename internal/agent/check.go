@@ -13,7 +13,7 @@ import (
 type Checked struct {
 	Path    string
 	Targets int
-	// Warnings are what may be amiss only here, or on purpose.
+	// Warnings are problems that may be intended, or exist only on this machine.
 	Warnings []string
 }
 

@@ -15,7 +15,8 @@ import (
 
 const nobodyToAsk = "a sidecar cannot ask anybody: give this target a login that needs no person, such as a JWT or a client secret"
 
-// withLoginHint names the command that ends an error, if a person's login would.
+// withLoginHint adds the login command to an error that a person's login would
+// fix.
 func (a *Agent) withLoginHint(err error, r *resolved, c *caller.Caller) error {
 	failure := fault.From(err)
 	if a.sidecar != nil {
@@ -43,8 +44,8 @@ func (a *Agent) withLoginHint(err error, r *resolved, c *caller.Caller) error {
 // Any other may hold a secret.
 var choosesIdentity = regexp.MustCompile(`(_PROFILE|CONFIG|_CONFIG_(FILE|NAME|DIR)|_CREDENTIALS_FILE|_ACCOUNT|_ADDR|_NAMESPACE|_CACERT|_CA_BUNDLE)$`)
 
-// loginHint means the caller's identity in another shell, which lacks the
-// variables that an exec block or a single command line set.
+// loginHint returns a login command that selects the same identity in another
+// shell, which lacks the variables that an exec block or a command line set.
 func loginHint(r *resolved, c *caller.Caller) string {
 	words := r.target.ExecArgs(false)
 	if r.ref.Name != "" && !slices.Contains(target.SourceNames(), r.ref.Name) {

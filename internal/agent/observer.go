@@ -10,7 +10,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/suggest"
 )
 
-// Answered is a sidecar's request in words that no caller chooses.
+// Answered describes a request to a sidecar for the metrics. It holds no text that
+// a caller chose.
 type Answered struct {
 	// Target is empty unless the config has it, and Op is "other" unless it is known.
 	Target, Op, Outcome string

@@ -81,7 +81,8 @@ func (p *prefetcher) keepWarm(ctx context.Context, name string) {
 	}
 }
 
-// fetch asks once for each new credential, which is what has it refreshed.
+// fetch asks once more for each new credential, since the cache refreshes only
+// those that were asked for again.
 func (p *prefetcher) fetch(ctx context.Context, name string, asked *time.Time) error {
 	s := p.sidecar
 	r, err := s.resolveName(ipc.Peer{UID: s.uid}, name)

@@ -74,7 +74,7 @@ func sameSpec(a, b target.Spec) bool {
 	return a.Source == b.Source && slices.EqualFunc(a.Settings, b.Settings, func(x, y target.Setting) bool { return x.Name == y.Name && x.Value == y.Value })
 }
 
-// lock takes mu, and then any edit of the config.
+// lock takes mu, and reloads the config if it was edited.
 func (s *sidecar) lock() {
 	s.mu.Lock()
 	if s.trace.HoldsFor(s.self.Fresh()) {

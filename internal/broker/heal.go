@@ -41,7 +41,8 @@ type healer struct {
 }
 
 type health struct {
-	// fetched tells the credential from its successors, and askers have it.
+	// fetched identifies the credential by when it was fetched. askers are the
+	// processes that were given it.
 	fetched time.Time
 	askers  map[Asker]struct{}
 	asked   time.Time

@@ -89,8 +89,8 @@ func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.
 	return item
 }
 
-// answerItem has no grace, so that a caller is always there when an expired
-// answer's helper runs, to lend it a terminal.
+// answerItem gives a helper's answer no grace period. The helper then runs again
+// only while a caller waits, whose terminal it may need.
 func answerItem(answer sources.Login, refresh time.Duration, now time.Time) cache.Item[result] {
 	item := loginItem(answer, refresh, now)
 	item.Grace = time.Time{}

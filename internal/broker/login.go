@@ -15,7 +15,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
-// Login returns whose the target's last login is, logging in unaided if need be.
+// Login returns the identity of the target's last login. It logs in if that is
+// needed and takes no person.
 func (b *Broker) Login(ctx context.Context, call Call) (subject string, err error) {
 	return replanning(ctx, b, call, func(call Call) (string, error) {
 		login, _, err := b.login(ctx, call, len(call.logins)-1, time.Time{})

@@ -43,7 +43,8 @@ type keyed struct {
 	inputs       cache.Name
 	offline      bool
 	spendsSecret bool
-	// directory is set for a helper program, and anywhere names it without that.
+	// directory is set for a helper program. anywhere is its key without the
+	// directory.
 	directory string
 	anywhere  cache.Name
 }

@@ -25,8 +25,8 @@ func judged(err error, previous *result) error {
 	return err
 }
 
-// inLogin marks an error as arising on the way to a credential, where "not
-// found" never means that the cluster is absent.
+// inLogin marks an error as one of a login step, where "not found" never means
+// that the cluster is absent.
 func inLogin(err error) error {
 	if err == nil || !fault.IsAbout(err, fault.Asked) {
 		return err

@@ -106,7 +106,7 @@ func (c *Cache[V]) land(e *entry[V], f *flight[V]) {
 	defer c.arm(e)
 	now := c.now()
 	if errors.Is(f.err, ErrAbandoned) {
-		// The caller may be somebody else by now. Only another call shows that it is not.
+		// The caller's identity may have changed. Only another call shows that it has not.
 		if e.wanted = false; e.item == nil || !e.item.Unrepeatable {
 			return
 		}

@@ -67,11 +67,6 @@ func (c *Caller) Getenv(name string) string {
 	return value
 }
 
-// EnvWithPrefix returns the sorted NAME=VALUE pairs whose name has the prefix.
-func (c *Caller) EnvWithPrefix(prefix string) []string {
-	return splitPairs(c.note(probe{kind: probePrefix, name: prefix}))
-}
-
 // Home returns the caller's home directory.
 func (c *Caller) Home() string {
 	if home := c.Getenv("HOME"); home != "" {

@@ -21,18 +21,16 @@ func write(t *testing.T, path, content string) {
 }
 
 func TestTraceHoldsOnlyForWhatWasLookedAt(t *testing.T) {
-	c := New([]string{"PROFILE=dev", "SDK_A=1", "OTHER=x"}, "/a")
+	c := New([]string{"PROFILE=dev", "OTHER=x"}, "/a")
 	c.Getenv("PROFILE")
 	c.Getenv("UNSET")
-	c.EnvWithPrefix("SDK_")
 	for name, tc := range map[string]struct {
 		environ []string
 		holds   bool
 	}{
-		"another order and other noise": {[]string{"SDK_A=1", "OTHER=y", "PROFILE=dev"}, true},
-		"a changed variable":            {[]string{"PROFILE=prod", "SDK_A=1"}, false},
-		"empty instead of unset":        {[]string{"PROFILE=dev", "SDK_A=1", "UNSET="}, false},
-		"one more with the prefix":      {[]string{"PROFILE=dev", "SDK_A=1", "SDK_B=2"}, false},
+		"another order and other noise": {[]string{"OTHER=y", "PROFILE=dev"}, true},
+		"a changed variable":            {[]string{"PROFILE=prod"}, false},
+		"empty instead of unset":        {[]string{"PROFILE=dev", "UNSET="}, false},
 	} {
 		if got := c.Trace().HoldsFor(New(tc.environ, "/elsewhere")); got != tc.holds {
 			t.Errorf("%s: holds = %v", name, got)

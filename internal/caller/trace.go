@@ -12,7 +12,6 @@ type probeKind uint8
 
 const (
 	probeVariable probeKind = iota
-	probePrefix
 	probeHelperEnv
 	probeDirectory
 	probeExists
@@ -129,8 +128,6 @@ func (c *Caller) answer(p probe) string {
 	switch p.kind {
 	case probeVariable:
 		return c.pair(p.name)
-	case probePrefix:
-		return c.joinPairs(func(name string) bool { return strings.HasPrefix(name, p.name) })
 	case probeHelperEnv:
 		return c.helperEnv(splitPairs(p.name))
 	case probeDirectory:

@@ -18,8 +18,8 @@ func (s *session) portableEntries(args []string) ([]kubeconfig.Entry, error) {
 	return s.entries(args, false)
 }
 
-// entries returns the targets' own. forMachine makes them work from any shell and
-// directory of this machine, and nowhere else.
+// entries returns a kubeconfig entry for each target. forMachine makes them work
+// from any shell and directory of this machine, and nowhere else.
 func (s *session) entries(args []string, forMachine bool) ([]kubeconfig.Entry, error) {
 	targets, err := s.describe(args)
 	if err == nil && !forMachine {
@@ -83,7 +83,7 @@ func (s *session) entry(t described, endpoint kube.Endpoint, forMachine bool) (k
 	return entry, nil
 }
 
-// record pins nothing for a sidecar, whose targets owe nothing to this shell.
+// record pins nothing for a sidecar, whose targets do not depend on this shell.
 func (s *session) record(t described, endpoint kube.Endpoint, forMachine bool) (target.Record, error) {
 	if s.usesSidecar() {
 		return target.Record{Args: t.ExecArgs, Exact: true}, nil

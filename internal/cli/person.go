@@ -32,7 +32,7 @@ func (p *person) Ask(ctx context.Context, prompt string) (string, error) {
 
 func (p *person) AskSecret(ctx context.Context, prompt string) (string, error) {
 	if isTerminal(p.stdin) {
-		// Ctrl-C must not leave the terminal blind.
+		// Ctrl-C must not leave the terminal's echo off.
 		interruptible, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 		defer stop()
 		defer plugin.HideTyping()()

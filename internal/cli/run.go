@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
@@ -21,22 +20,13 @@ import (
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
-// run's own failures are those of env(1), because Terraform's 2 is a success.
+// run's own failures are those of env(1): with -detailed-exitcode, Terraform
+// exits 2 on success.
 const (
 	runFailed       = 125
 	commandUnusable = 126
 	commandNotFound = 127
 )
-
-// overridingVariables win over a kubeconfig's endpoint or user in Terraform's
-// backend and providers, Helm or kubectl.
-var overridingVariables = []string{
-	"KUBE_TOKEN", "KUBE_HOST", "KUBE_USER", "KUBE_PASSWORD", "KUBE_INSECURE", "KUBE_TLS_SERVER_NAME", "KUBE_PROXY_URL",
-	"KUBE_CLIENT_CERT_DATA", "KUBE_CLIENT_KEY_DATA", "KUBE_CLUSTER_CA_CERT_DATA", "KUBE_CTX_AUTH_INFO", "KUBE_CTX_CLUSTER",
-	"KUBE_IN_CLUSTER_CONFIG", "KUBE_LOAD_CONFIG_FILE", "KUBERNETES_MASTER",
-	"HELM_KUBETOKEN", "HELM_KUBEAPISERVER", "HELM_KUBECAFILE", "HELM_KUBEASUSER", "HELM_KUBEASGROUPS",
-	"HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "HELM_KUBETLS_SERVER_NAME",
-}
 
 func runCommand() command {
 	return command{
@@ -137,26 +127,6 @@ func splitAtCommand(args []string) (targetArgs, commandLine []string, err error)
 	return args[:dash], args[dash+1:], nil
 }
 
-func clearOverrides(targets []described) error {
-	names := append([]string{"KUBE_CONFIG_PATHS"}, overridingVariables...)
-	for _, name := range []string{"KUBE_CTX", "HELM_KUBECONTEXT"} {
-		if !slices.ContainsFunc(targets, func(t described) bool { return t.contextName() == os.Getenv(name) }) {
-			names = append(names, name)
-		}
-	}
-	var err error
-	for _, name := range names {
-		err = errors.Join(err, os.Unsetenv(name))
-	}
-	// The command may change directory, as Terragrunt and -chdir do.
-	for name, value := range map[string]string{target.ConfigVariable: target.ConfigValue(caller.Self()), "KUBE_CRED_SOCKET": absolutePath(os.Getenv("KUBE_CRED_SOCKET"))} {
-		if value != "" {
-			err = errors.Join(err, os.Setenv(name, value))
-		}
-	}
-	return err
-}
-
 // execEntries fetches each target once, so that a failure shows before the
 // command can hide it, and returns entries that work from any directory.
 func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
@@ -221,7 +191,7 @@ func (s *session) printHiddenErrors(targets []described, since time.Time) {
 			_, _ = s.client.Access(t.args, api.AccessRequest{})
 		}
 	}
-	status, _ := s.client.Status() // the command's own failure is the news
+	status, _ := s.client.Status() // an error here would distract from the command's own
 	for _, failure := range slices.Backward(status.Errors) {
 		if failure.Time.After(since) {
 			s.printHidden(failure.Target, fault.New(failure.Code, failure.Message, failure.Hint))

@@ -14,7 +14,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
-// signIn is a target, as seen by the process that has the person.
+// signIn logs in to one target from the process that has the terminal.
 type signIn struct {
 	*person
 	ref    target.Ref
@@ -89,7 +89,8 @@ func (in *signIn) logIn() (loggedIn, error) {
 	return in.withDaemon()
 }
 
-// hasEnded sees through the daemon's cache, which outlasts a saved login a little.
+// hasEnded checks the saved login itself, since the daemon's cache outlasts it a
+// little.
 func (in *signIn) hasEnded() bool {
 	identity, err := in.identify()
 	return err == nil && !identity.LoginEnds.IsZero() && !identity.LoginMayRenew && time.Now().After(identity.LoginEnds)

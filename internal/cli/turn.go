@@ -18,8 +18,8 @@ const failureHold = 5 * time.Second
 // a lock on a file, so it ends with its process. The zero turn excludes nobody.
 type turn struct{ file *os.File }
 
-// takeTurn waits for it. A login is worth more than the lock, so it does without
-// one that it cannot make.
+// takeTurn waits for the turn. If the lock cannot be made, the login goes ahead
+// without it.
 func (s *session) takeTurn(key string) turn {
 	dir := ipc.Dir(ipc.PersonalSocket())
 	if key == "" || ipc.MakePrivateDir(dir) != nil {
@@ -41,14 +41,15 @@ func (s *session) takeTurn(key string) turn {
 
 func (t turn) end() { _ = t.file.Close() }
 
-// noteFailure records that the person did not get this job in.
+// noteFailure records that this shell job's login failed.
 func (t turn) noteFailure() {
 	if t.file.Truncate(0) == nil {
 		_, _ = t.file.WriteAt([]byte(jobName()), 0)
 	}
 }
 
-// justFailed goes by the shell's job, so that a command typed anew asks anew.
+// justFailed reports whether this shell job's login has just failed. A command
+// that is typed again is another job, and asks again.
 func (t turn) justFailed() bool {
 	info, err := t.file.Stat()
 	if err != nil || time.Since(info.ModTime()).Abs() > failureHold {

@@ -27,8 +27,8 @@ func (c Client) In(context *kubeconfig.Context) Client {
 	return c
 }
 
-// Caller returns whom the daemon takes this client for, for work that is done
-// in this process.
+// Caller returns the caller that the daemon would see, for work that is done in
+// this process.
 func (c Client) Caller() *caller.Caller {
 	if c.other != nil {
 		return c.other.Fresh()

@@ -26,7 +26,8 @@ import (
 
 const (
 	defaultIdleTimeout = 30 * time.Minute
-	// startUp is left to the call that started the daemon.
+	// startUp is how long background work waits, so as not to slow the call that
+	// started the daemon.
 	startUp = 50 * time.Millisecond
 )
 

@@ -52,7 +52,7 @@ func (c *requester) readRequest() (*ipc.Request, error) {
 	return ipc.DecodeRequest(body)
 }
 
-// Tell has nobody to report a failure to.
+// Tell ignores a failure to send, as there is nowhere to report it.
 func (c *requester) Tell(message *ipc.Response) {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(ioTimeout))
 	_, _ = c.conn.Write(message.Encode())

@@ -39,7 +39,7 @@ func (r *rig) discover() (resources []string) {
 }
 
 func TestDiscoveryIsAggregatedAndTheSameWithOrWithoutACluster(t *testing.T) {
-	r := onSockets(t, pinned(t))
+	r := onSockets(t, withSnapshot(t))
 	ahead := r.discover()
 	if !slices.Contains(ahead, "example.com/v1 widgets Widget Namespaced 0") || !slices.Contains(ahead, "/v1 nodes Node Cluster 2") {
 		t.Errorf("with no cluster: %q", ahead)

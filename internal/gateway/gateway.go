@@ -22,12 +22,14 @@ import (
 type Options struct {
 	// Label names the target in messages.
 	Label string
-	// Access asks the daemon. canDoWithout says that the gateway still holds a
-	// valid credential, so a daemon that is away is not worth waiting for.
+	// Access asks the daemon for the credential and endpoint. canDoWithout says that
+	// the gateway still holds a valid credential, so a daemon that is away is not
+	// worth waiting for.
 	Access func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
-	// Pin is the schema, before and after the cluster appears. It may be nil.
-	Pin *schema.Snapshot
-	// CRDs win over those of the pin and of the cluster.
+	// Snapshot is the schema that plans see, before and after the cluster appears. It
+	// may be nil.
+	Snapshot *schema.Snapshot
+	// CRDs win over those of the snapshot and of the cluster.
 	CRDs schema.CRDs
 	// Found is where the cluster was when the run began, and Absence why there was none.
 	Found   kube.Endpoint
@@ -50,7 +52,7 @@ type Gateway struct {
 	http.Handler
 
 	label     string
-	pin       *schema.Snapshot
+	snapshot  *schema.Snapshot
 	crds      schema.CRDs
 	declared  []schema.Kind
 	upstream  *upstream
@@ -64,11 +66,11 @@ type Gateway struct {
 // New returns a gateway, to be closed after use.
 func New(opts Options) *Gateway {
 	g := &Gateway{
-		label: opts.Label, pin: opts.Pin, crds: opts.CRDs, upstream: newUpstream(opts),
+		label: opts.Label, snapshot: opts.Snapshot, crds: opts.CRDs, upstream: newUpstream(opts),
 		refusals: refusals{report: opts.Refused}, releases: releaseWatch{tell: opts.Tell}, manifests: manifestWatch{suspect: opts.Refused},
 	}
-	if g.pin != nil {
-		g.crds = g.crds.Over(g.pin.CRDs)
+	if g.snapshot != nil {
+		g.crds = g.crds.Over(g.snapshot.CRDs)
 	}
 	g.declared, g.Handler = g.crds.Kinds(), g.proxy()
 	return g

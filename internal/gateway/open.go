@@ -31,12 +31,12 @@ func (r Request) Options() (opts Options, err error) {
 	c := r.Client.Caller()
 	settings := laidOver(c, r.Target.Gateway, r.Given)
 	opts = Options{Label: r.Target.Label, Tell: r.Tell}
-	if opts.Pin, err = loadPin(settings, r.Tell); err != nil {
+	if opts.Snapshot, err = loadSnapshot(settings, r.Tell); err != nil {
 		return opts, err
 	}
 	renderer := chart.Renderer{Caller: c, Values: settings.ChartValues, Set: settings.ChartSet}
-	if opts.Pin != nil {
-		renderer.KubernetesVersion = opts.Pin.Version
+	if opts.Snapshot != nil {
+		renderer.KubernetesVersion = opts.Snapshot.Version
 	}
 	if opts.CRDs, err = schema.LoadCRDs(settings.CRDs, renderer, r.Tell); err != nil {
 		return opts, err
@@ -90,16 +90,16 @@ func absolute(c *caller.Caller, paths []string) (all []string) {
 	return all
 }
 
-func loadPin(settings api.GatewaySettings, tell func(string)) (*schema.Snapshot, error) {
+func loadSnapshot(settings api.GatewaySettings, tell func(string)) (*schema.Snapshot, error) {
 	switch {
 	case settings.Schema != "":
 		return schema.Load(settings.Schema)
 	case settings.KubernetesVersion == "":
 		return nil, nil
 	}
-	pin, note, err := schema.Builtin(settings.KubernetesVersion)
+	snapshot, note, err := schema.Builtin(settings.KubernetesVersion)
 	if note != "" {
 		tell(note)
 	}
-	return pin, err
+	return snapshot, err
 }

@@ -32,7 +32,7 @@ func TestEachRunHasItsOwnLoopbackEndpoint(t *testing.T) {
 }
 
 func TestTheTokenIsCheckedOnEveryRequest(t *testing.T) {
-	r := onSockets(t, pinned(t))
+	r := onSockets(t, withSnapshot(t))
 	r.cluster(says("{}"))
 	r.get(kubectl, configMaps).want(http.StatusOK) // the others reuse its connection
 	before := r.lookups()

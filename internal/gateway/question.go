@@ -16,7 +16,7 @@ const plainJSON = "application/json"
 
 // question is a request about the schema.
 type question struct {
-	// ahead answers from the pin alone. It returns nil if it cannot.
+	// ahead answers from the snapshot alone. It returns nil if it cannot.
 	ahead func() ([]byte, error)
 	// amend, if set, changes the live answer, which is nil for a 404.
 	amend func(live []byte, aggregated bool) ([]byte, error)
@@ -46,11 +46,11 @@ func (g *Gateway) questionIn(req *http.Request) (q question, ok bool) {
 				return g.crds.List(live)
 			}
 		}
-	case req.URL.Path == "/openapi/v2" && g.pin != nil && !strings.Contains(req.Header.Get("Accept"), "protobuf"):
+	case req.URL.Path == "/openapi/v2" && g.snapshot != nil && !strings.Contains(req.Header.Get("Accept"), "protobuf"):
 		// The provider sends this one under Go's default user agent, but is
 		// alone in asking for JSON.
-		q.planning, q.amend = true, func(live []byte, _ bool) ([]byte, error) { return g.pin.OpenAPI(live) }
-		q.ahead = func() ([]byte, error) { return g.pin.OpenAPI(nil) }
+		q.planning, q.amend = true, func(live []byte, _ bool) ([]byte, error) { return g.snapshot.OpenAPI(live) }
+		q.ahead = func() ([]byte, error) { return g.snapshot.OpenAPI(nil) }
 	default:
 		return q, false
 	}
@@ -73,11 +73,11 @@ func (g *Gateway) discoveryQuestion(req *http.Request, discovery schema.Discover
 		g.manifests.sawDiscovery()
 	}
 	q.ahead = func() ([]byte, error) {
-		pinned := g.pin.Discovery
+		fromSnapshot := g.snapshot.Discovery
 		if q.aggregated {
-			pinned = g.pin.Aggregated
+			fromSnapshot = g.snapshot.Aggregated
 		}
-		document, err := pinned(discovery)
+		document, err := fromSnapshot(discovery)
 		if err != nil {
 			return nil, err
 		}
@@ -140,11 +140,11 @@ func (g *Gateway) answer(req *http.Request, q question) (*http.Response, error) 
 	return jsonResponse(req, document, aggregated), nil
 }
 
-// answersAhead reports whether the pinned schema answers after this failure. It does so
-// for a plan also when an address is known but has never answered, as with
-// --server, or a kubeconfig that outlived its cluster.
+// answersAhead reports whether the snapshot should answer after this failure: when
+// the cluster is absent, or, for a plan, when its address has never answered, as
+// with --server or a kubeconfig that outlived its cluster.
 func (g *Gateway) answersAhead(err error, planning bool) bool {
-	return g.pin != nil && (fault.IsAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
+	return g.snapshot != nil && (fault.IsAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
 }
 
 // readDocument closes the body.

@@ -313,8 +313,8 @@ func (p reply) wantAfter(least, most time.Duration) {
 	}
 }
 
-// pinned has 1.34, a Widget with a schema and a Blob without.
-func pinned(t *testing.T) (opts Options) {
+// withSnapshot has 1.34, a Widget with a schema and a Blob without.
+func withSnapshot(t *testing.T) (opts Options) {
 	t.Helper()
 	var text strings.Builder
 	for kind, root := range map[string]string{"Widget": "{type: object, properties: {size: {type: integer}}}", "Blob": "{type: object}"} {
@@ -327,7 +327,7 @@ spec: {group: example.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]s
 	var err error
 	opts.CRDs, err = schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text.String())}, chart.Renderer{}, nil)
 	check(t, err)
-	opts.Pin, _, err = schema.Builtin("1.34")
+	opts.Snapshot, _, err = schema.Builtin("1.34")
 	check(t, err)
 	return opts
 }

@@ -62,7 +62,7 @@ func TestAnAbsentClusterNeverAnswers404OrInventsAnObject(t *testing.T) {
 }
 
 func TestWithoutAPinNothingIsAnsweredAhead(t *testing.T) {
-	r := onSockets(t, Options{CRDs: pinned(t).CRDs})
+	r := onSockets(t, Options{CRDs: withSnapshot(t).CRDs})
 	for _, path := range []string{"/api", "/apis", "/apis/example.com/v1", "/openapi/v2", schema.CRDListPath} {
 		r.get(provider, path).wantRefusal("add --kubernetes-version or --schema")
 	}
@@ -94,7 +94,7 @@ func documents(byPath map[string]string) http.HandlerFunc {
 }
 
 func TestALiveClusterIsAmendedForTheProviderAlone(t *testing.T) {
-	r := onSockets(t, pinned(t))
+	r := onSockets(t, withSnapshot(t))
 	live := map[string]string{
 		"/apis":            `{"kind":"APIGroupList","groups":[{"name":"live.io"}]}`,
 		"/apis/live.io/v1": `{"resources":[{"name":"lives"}]}`,
@@ -131,13 +131,13 @@ func TestALiveClusterIsAmendedForTheProviderAlone(t *testing.T) {
 }
 
 func TestThePinHoldsAfterTheClusterAppears(t *testing.T) {
-	r := onSockets(t, pinned(t))
+	r := onSockets(t, withSnapshot(t))
 	before := r.get("Go-http-client/1.1", "/openapi/v2").want(http.StatusOK).body
 	const newKind = `"a.NewKind":{"type":"object"},`
 	r.cluster(documents(map[string]string{"/openapi/v2": `{"definitions":{` + newKind + `"io.k8s.api.apps.v1.DeploymentSpec":{"properties":{"newField":{}}}}}`}))
 	r.get(kubectl, "/version")
 	if after := r.get("Go-http-client/1.1", "/openapi/v2").want(http.StatusOK, newKind).body; strings.Replace(after, newKind, "", 1) != before {
-		t.Error("the pinned definitions have changed")
+		t.Error("the snapshot's definitions have changed")
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// silent is for a terminal that is the command's. Each failure reaches its client anyway.
+// silent keeps the server's log off the command's terminal. Each failure reaches
+// its client anyway.
 var silent = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 
 // Server serves TLS on a listener until it is closed.

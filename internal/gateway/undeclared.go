@@ -17,7 +17,7 @@ type manifestWatch struct {
 	// suspect, if set, is called once if the requests make it likely.
 	suspect func(*fault.Error)
 	// discovered, typed and ahead say that the provider has looked for kinds, has
-	// gone on to the type of one, and was answered by the pin.
+	// gone on to the type of one, and was answered by the snapshot.
 	discovered, typed, ahead atomic.Bool
 }
 

@@ -52,7 +52,7 @@ func nobodyAnswers(err error) bool {
 	return silent && !silence.final && !untrusted
 }
 
-// worthRetrying tells what may pass by itself from a verdict.
+// worthRetrying tells a passing failure from a lasting one.
 func worthRetrying(err error) bool {
 	if silence, ok := errors.AsType[unanswered](err); ok {
 		return !silence.final

@@ -17,10 +17,10 @@ import (
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
-// inBubble runs a test on a fake clock, with a pin and two declared kinds.
+// inBubble runs a test on a fake clock, with a snapshot and two declared kinds.
 func inBubble(t *testing.T, test func(r *rig)) {
 	t.Helper()
-	opts := pinned(t)
+	opts := withSnapshot(t)
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Minute) }) // closing TLS on a pipe waits for a deadline
 		test(inMemory(t, opts))

@@ -33,7 +33,7 @@ func (d *Document) handOver(node *yaml.Node) {
 	}
 }
 
-// discard readies a node for leaving the file.
+// discard prepares a node for removal from the file.
 func (d *Document) discard(node *yaml.Node) { walk(node, d.handOver) }
 
 // unshare makes a node safe to change, and gives a mapping plain keys of its own.

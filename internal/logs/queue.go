@@ -56,7 +56,7 @@ func NewQueue(out io.Writer, timeout time.Duration, changed func(behind error)) 
 	return &Queue{out: out, timeout: timeout, changed: changed, fellBehind: make(chan struct{})}
 }
 
-// Write takes one line, and never fails.
+// Write queues one line, and never fails.
 func (q *Queue) Write(text []byte) (int, error) {
 	_ = q.await(q.add(text))
 	return len(text), nil

@@ -51,7 +51,7 @@ func (p *planner) throughGateway(r *rewrite) error {
 }
 
 // addSettings gives the call the gateway settings that it lacks, and reports
-// whether there were any. A new pin replaces the old one.
+// whether there were any. A new version or schema replaces the old one.
 func (p *planner) addSettings(call *tfconfig.Call) (added bool) {
 	for _, setting := range p.Gateway.SettingArgs() {
 		name, value := setting[0], setting[1]

@@ -36,7 +36,7 @@ type Daemon struct {
 	// AwaitExit makes a call return only once the daemon has closed the
 	// connection.
 	AwaitExit bool
-	// Quiet drops the daemon's word of what a slow call waits for.
+	// Quiet hides the daemon's notices of what a slow call waits for.
 	Quiet bool
 
 	idleTimeout string
@@ -145,7 +145,7 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 	}
 }
 
-// exchange returns the daemon's last word on one connection.
+// exchange sends the request on one connection, and returns the final response.
 func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error) {
 	peer, err := conn.Peer()
 	if err != nil {
@@ -194,7 +194,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 				return nil, err
 			}
 		default:
-			if !ours && reply.Err != nil && reply.Err.About == fault.Person { // its word starts no login here
+			if !ours && reply.Err != nil && reply.Err.About == fault.Person { // another user's daemon must not start a login here
 				reply.Err.About = fault.Login
 			}
 			if d.AwaitExit && reply.Err == nil {

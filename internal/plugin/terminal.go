@@ -7,7 +7,8 @@ import (
 	"unsafe"
 )
 
-// Notify tells a person what the call is waiting for. Logs are spared it.
+// Notify tells a person what the call is waiting for. It prints only to a
+// terminal.
 func Notify(message string) {
 	if message != "" && isTerminal(syscall.Stderr) {
 		_, _ = os.Stderr.WriteString("kube-cred: " + message + "\n")

@@ -19,7 +19,8 @@ func ReleaseCode() {
 		var access, offset, device string
 		var inode uint64
 		_, err := fmt.Sscanf(line, "%x-%x %s %s %s %d", &start, &end, &access, &offset, &device, &inode)
-		// Only pages that the file can give back: a packed program's have no inode.
+		// Only pages that can be read again from the file: a packed program's have no
+		// inode.
 		if err == nil && access == "r-xp" && inode != 0 && start <= here && here < end {
 			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, syscall.MADV_DONTNEED)
 		}

@@ -31,7 +31,7 @@ type Person interface {
 
 // SavedLogin is a person's login that stays in files which Identify reads.
 type SavedLogin struct {
-	// Name is for the person, such as "the SSO session work".
+	// Name is shown to the person, such as "the SSO session work".
 	Name string
 	// Key is the same for all targets that share the login.
 	Key string

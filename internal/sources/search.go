@@ -31,7 +31,8 @@ type Scope struct {
 	Place    string `json:"place,omitempty"`
 	// Settings are flags that are added to the parent's, and that its clusters keep.
 	Settings []string `json:"settings,omitempty"`
-	// Placeholders are the flags that make those a whole target, whose login looks.
+	// Placeholders are flags that complete those to a valid target, whose login is
+	// used for the search.
 	Placeholders []string `json:"placeholders,omitempty"`
 	Query        Query    `json:"query"`
 	// Alternative is another way to search, for a scope that has no login.

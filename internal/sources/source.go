@@ -32,7 +32,8 @@ type Definition struct {
 	FindName func(args []string) int
 	// Convert is for a source that replaces other tools in a kubeconfig.
 	Convert Converter
-	// AfterVersion1 says that a user's target may have had its name first.
+	// AfterVersion1 marks a source that version 1 lacked. A user's target of the same
+	// name wins over it.
 	AfterVersion1 bool
 	// StoresEndpoint says that the credential may come with its endpoint.
 	StoresEndpoint bool

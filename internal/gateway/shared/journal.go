@@ -40,7 +40,7 @@ func journalOf(c *caller.Caller, label string) journal {
 
 func (j journal) tell(message string) { j.add(gateway.Notice(message, "")) }
 
-// add has nobody to report a failure to.
+// add ignores a failure to write, as there is nowhere to report it.
 func (j journal) add(failure *fault.Error) {
 	if ipc.MakePrivateDir(j.dir) != nil {
 		return

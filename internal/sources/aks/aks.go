@@ -129,7 +129,8 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	return identity, nil
 }
 
-// Pins name the subscription, in which a resource group and a name are unique.
+// Pins record the subscription, within which a resource group and a name are
+// unique.
 func (s *source) Pins(c *caller.Caller, _ kube.Endpoint) sources.Pins {
 	who, err := s.choose(c)
 	if err != nil || s.cluster == "" {

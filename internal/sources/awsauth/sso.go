@@ -117,7 +117,7 @@ func (s ssoRole) hint() string {
 	return "run `" + shell.Join("aws", "sso", "login", "--profile", s.profile) + "`"
 }
 
-// forPerson marks an error that a new login at the portal would end.
+// forPerson marks an error that a new login at the portal would fix.
 func forPerson(err error) error {
 	if fault.Is(err, fault.LoginRequired) {
 		return fault.From(err).Of(fault.Person)

@@ -13,7 +13,7 @@ import (
 
 // engine is what sets one source apart from the others.
 type engine interface {
-	// fetch may return a [*refusal] that it has no better words for.
+	// fetch may return a [*refusal], which is then explained in general terms.
 	fetch(ctx context.Context, v *connection) (kube.Credential, error)
 	// capability is what a policy must grant on the path that fetch uses.
 	capability() string
@@ -54,8 +54,8 @@ func (a *access) issue(ctx context.Context, c *caller.Caller, login sources.Logi
 	return credential, err
 }
 
-// died tells a dead token from a denied one on servers that word both alike, as
-// OpenBao does. Any live token may list the mounts that it can see.
+// died tells a dead token from a denied request on servers that word both alike,
+// as OpenBao does. Any live token may list the mounts that it can see.
 func (s session) died(ctx context.Context, v *connection) bool {
 	denied := func(path string) bool {
 		_, err := v.read(ctx, path)
