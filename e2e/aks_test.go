@@ -166,7 +166,7 @@ func TestAPersonsEntraLoginRenewsItselfAndFindsClusters(t *testing.T) {
 		t.Errorf("the token is %q's", owner)
 	}
 	if grants := w.azure.TakeGrants(); len(grants) < 4 || grants[0].Proof != "browser" || slices.ContainsFunc(grants[1:], func(g fakeazure.Grant) bool { return g.Proof != "refresh" }) {
-		t.Errorf("granted %+v, want one sign-in and then renewals", grants)
+		t.Errorf("granted %+v, want one login and then renewals", grants)
 	}
 }
 

@@ -63,7 +63,7 @@ func (w oidcWorld) startCluster() *testbed.Cluster {
 func (w oidcWorld) wantOneSignIn() {
 	w.t.Helper()
 	if counts := w.provider.Counts(); counts.SignIns != 1 || counts.Reuses != 0 {
-		w.t.Errorf("the provider saw %+v, want one sign-in and no reuse", counts)
+		w.t.Errorf("the provider saw %+v, want one login and no reuse", counts)
 	}
 }
 
@@ -141,7 +141,7 @@ func TestASavedLoginThatCannotBeOpenedNamesTheKeyring(t *testing.T) {
 	keyring.Lock()
 	w.MustFail(4, w.target, "the saved login cannot be opened: the keyring is locked", "unlock it", "kube-cred login oidc")
 	w.With("DBUS_SESSION_BUS_ADDRESS=").MustFail(4, w.target, "no keyring is in use", "a session that has your keyring")
-	w.MustFail(4, append(w.target, "--session", "never signed in"), "you are not signed in")
+	w.MustFail(4, append(w.target, "--session", "never logged in"), "you are not logged in")
 	if len(w.savedLogins()) != 1 {
 		t.Error("the login has left the disk")
 	}
@@ -292,7 +292,7 @@ users:
 	w.WriteFile("original", original)
 	said := w.MustRun("kube-cred", "adopt")
 	if !strings.Contains(said, "changed 2 users") || !strings.Contains(said, `left user password alone: kube-cred has nothing like its flag "password"`) ||
-		!strings.Contains(said, "one new sign-in") || strings.Contains(said, openid.ClientSecret) || strings.Contains(said, "hunter2") {
+		!strings.Contains(said, "one new login") || strings.Contains(said, openid.ClientSecret) || strings.Contains(said, "hunter2") {
 		t.Errorf("adopt said:\n%s", said)
 	}
 	if files := w.FilesHolding(openid.ClientSecret); slices.Contains(files, w.Path("~/.kube/config")) || !slices.ContainsFunc(files, func(f string) bool { return strings.Contains(f, "/secrets/") }) {

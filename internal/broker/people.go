@@ -56,7 +56,7 @@ func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.L
 	return withoutRenewal(login), nil
 }
 
-// unopenedLogin spares the person a sign-in, where reaching their keyring would do.
+// unopenedLogin tells the person to unlock the keyring, which spares them a new login.
 func unopenedLogin(why error) error {
 	fix := "try again in a session that has your keyring"
 	if errors.Is(why, keyring.ErrLocked) {

@@ -21,10 +21,11 @@ import (
 
 func adoptCommand() command {
 	return command{
-		name: "adopt", operands: "[flags]", summary: "Point a kubeconfig's users at kube-cred, or back",
-		about: `It rewrites the users that run aws, Google's plugin or a kubelogin, as the same
-identity, and says why it leaves each of the others alone. The original is
-kept as FILE.before-kube-cred, from which --undo restores just those users.`,
+		name: "adopt", operands: "[flags]", summary: "Switch a kubeconfig's users to kube-cred, or undo that",
+		about: `It rewrites the users that run aws, aws-iam-authenticator, Google's plugin,
+Azure's kubelogin or kubectl oidc-login. Each keeps its identity. It says why it
+leaves any other user alone. The original is kept as FILE.before-kube-cred, from
+which --undo restores just the switched users.`,
 		examples: []string{
 			"kube-cred adopt --dry-run", "kube-cred adopt --kubeconfig ci/kubeconfig.yaml",
 			"kube-cred adopt --wrap --kube-context prod", "kube-cred adopt --undo",
@@ -34,7 +35,7 @@ kept as FILE.before-kube-cred, from which --undo restores just those users.`,
 			sources.PathVar(flags, &a.file, "kubeconfig", "the `file` to change (default: each in $KUBECONFIG, else ~/.kube/config)")
 			flags.StringArrayVar(&a.contexts, contextFlag, nil, "change only the user of the context with this `name`; may be repeated")
 			flags.BoolVar(&a.Wrap, "wrap", false, "also put every other plugin behind kube-cred's cache")
-			flags.BoolVar(&a.undo, "undo", false, "give the adopted users their earlier tools")
+			flags.BoolVar(&a.undo, "undo", false, "switch the adopted users back to their earlier tools")
 			flags.BoolVar(&a.DryRun, "dry-run", false, "show the changes without making them")
 			return a.run
 		},

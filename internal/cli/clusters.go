@@ -14,9 +14,9 @@ import (
 func clustersCommand() command {
 	return command{
 		name: "clusters", operands: "SOURCE [--json] [--merge]", summary: "List the clusters that you can see, or add them to kubectl",
-		about: `It logs in where it must, and reports an account or region that it cannot look
-into without failing the rest. Any other flag of the source, such as a role to
-assume, applies to the search and to every context.`,
+		about: `It logs in if needed. If an account or region cannot be searched, it says so and
+goes on with the rest. Any other flag of the source, such as a role to assume,
+applies to the search and to every context.`,
 		examples: []string{
 			"kube-cred clusters eks --sso-session work --all-regions --merge",
 			"kube-cred clusters eks --all-profiles --region eu-west-1 --region us-east-1",

@@ -18,7 +18,7 @@ import (
 func daemonCommand() command {
 	verbs := []string{"start", "stop", "status", "wait"}
 	return command{
-		name: "daemon", operands: "start | stop | status | wait", summary: "Control the daemon",
+		name: "daemon", operands: "start | stop | status | wait", summary: "Start, stop or check the daemon",
 		about: `A personal daemon starts and ends by itself, so these are seldom needed. stop
 returns once the daemon is gone. status exits 3 if none runs. wait is the
 readiness check: it waits up to KUBE_CRED_TIMEOUT, and starts nothing.`,

@@ -34,8 +34,8 @@ func doctorCommand() command {
 	return command{
 		name: "doctor", operands: "[TARGET]", summary: "Check each step from login to cluster, and name the fault",
 		about: `The steps are daemon, login, source, endpoint, TLS, and who the cluster says you
-are. It also points out known traps. The exit code is the failing step's.
-With no target, it takes kubectl's current context.`,
+are. It also warns of common mistakes, such as a leftover KUBE_TOKEN. The exit
+code is the failing step's. With no target, it takes kubectl's current context.`,
 		examples:    []string{"kube-cred doctor", "kube-cred doctor prod", "kube-cred doctor eks --cluster-name demo"},
 		takesTarget: true, takesCurrentContext: true, define: withoutFlags(doctor),
 	}

@@ -9,15 +9,15 @@ import (
 func forgetCommand() command {
 	return command{
 		name: "forget", operands: "TARGET | --id ID | --all [--logins]", summary: "Drop cached credentials",
-		about: `Their logins go too, except those that took a person or a single-use secret.
-Nothing is revoked.`,
+		about: `Their logins are dropped too, except those that --logins covers. Nothing is
+revoked.`,
 		examples:    []string{"kube-cred forget prod", "kube-cred forget --kube-context prod", "kube-cred forget --id 3f2a91bc", "kube-cred forget --all --logins"},
 		takesTarget: true,
 		define: func(flags *pflag.FlagSet) action {
 			var req api.ForgetRequest
 			flags.StringVar(&req.ID, "id", "", "the credential with this `id` in status")
 			flags.BoolVar(&req.All, "all", false, "every credential")
-			flags.BoolVar(&req.Logins, "logins", false, "also the logins that took a browser, a password, a code or a single-use secret")
+			flags.BoolVar(&req.Logins, "logins", false, "also drop the logins made with a browser, a password, an MFA code or a single-use secret")
 			return func(s *session, args []string) error { return s.forget(args, req) }
 		},
 	}

@@ -47,7 +47,7 @@ Vault, EKS, GKE, AKS or an OIDC provider, through one static exec block.
 `)
 	heading(out, "Usage")
 	out.printf("  kube-cred SOURCE [flags]   print a credential\n  kube-cred COMMAND …\n")
-	out.printf("\nA TARGET is a name from the config file, or SOURCE [flags]. A context of\nkubectl's serves as one too: --kube-context NAME.\n")
+	out.printf("\nA SOURCE is where a credential comes from. Most commands take a TARGET, which is\nSOURCE [flags], a name from the config file, or --kube-context NAME.\n")
 	heading(out, "Sources")
 	for _, source := range target.Sources() {
 		out.hanging(fmt.Sprintf("  %-18s", source.Name), 20, source.Summary)

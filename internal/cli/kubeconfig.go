@@ -13,8 +13,8 @@ func kubeconfigCommand() command {
 		about: `It has the endpoint, the CA and an exec block, and can be committed. Several
 named targets give one context each and no current context.
 
---merge also records what this shell chose, such as the AWS profile, so that the
-context means the same in any other.`,
+--merge also records variables such as AWS_PROFILE, so that the context gives
+the same identity in any shell.`,
 		examples: []string{
 			"kube-cred kubeconfig prod -o kubeconfig.yaml",
 			"kube-cred kubeconfig eks --cluster-name demo --region eu-west-1 --merge",
@@ -25,7 +25,7 @@ context means the same in any other.`,
 			file := outFlag(flags)
 			merge := flags.Bool("merge", false, "add to the file, by default kubectl's own, and keep all else in it")
 			name := flags.String("name", "", "the context's `name` (default: after the target)")
-			replace := flags.Bool("replace", false, "with --merge, take the name from another cluster's context that kube-cred wrote")
+			replace := flags.Bool("replace", false, "with --merge, overwrite a context of this name that kube-cred wrote for another cluster")
 			absolute := flags.Bool("absolute", false, "name kube-cred by its full path, for Lens and IDEs, which lack the shell's PATH")
 			return func(s *session, args []string) error {
 				if *replace && !*merge {

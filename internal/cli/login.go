@@ -25,15 +25,16 @@ func newLoginRun() *loginRun { return &loginRun{asked: map[string]error{}} }
 func loginCommand() command {
 	return command{
 		name: "login", operands: "[TARGET | --all]", summary: "Log in with a browser, a password or an MFA code",
-		about: `It opens a login page in $BROWSER, asks for a password or an MFA code, or runs a
-program with its prompts. One login serves every target that shares it.`,
+		about: `It opens a login page in $BROWSER, asks for a password or an MFA code, or runs
+your credential_process or plugin on the terminal. One login serves every target
+that shares it. With no target, it takes kubectl's current context.`,
 		examples:    []string{"kube-cred login prod", "kube-cred login eks --cluster-name demo --profile admin", "kube-cred login --all"},
 		takesTarget: true, takesCurrentContext: true,
 		define: func(flags *pflag.FlagSet) action {
 			run := newLoginRun()
-			flags.BoolVar(&run.all, "all", false, "log in to what the config's targets and kubectl's contexts lack")
+			flags.BoolVar(&run.all, "all", false, "log in to every target and kubectl context that needs it")
 			flags.BoolVar(&run.noBrowser, "no-browser", false, "print the login page's address, and use a device code where there is one")
-			flags.BoolVar(&run.force, "force", false, "log in anew even if the present login works")
+			flags.BoolVar(&run.force, "force", false, "log in again even if the present login works")
 			return func(s *session, args []string) error {
 				if run.all && (len(args) > 0 || s.choice.isNamed()) {
 					return usageError("--all takes no target", "login")

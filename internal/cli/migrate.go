@@ -28,7 +28,7 @@ or init. Each original is kept as FILE.before-kube-cred.`,
 		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --gateway --kubernetes-version 1.34"},
 		define: func(flags *pflag.FlagSet) action {
 			dryRun := flags.Bool("dry-run", false, "show the changes without making them")
-			isRoot := flags.Bool("root", false, "say that Terraform runs in this directory, so no parent module or wrapper configures its providers")
+			isRoot := flags.Bool("root", false, "treat DIR as a root module, whose providers no parent module or wrapper configures")
 			form := gatewayFormFlags(flags)
 			return func(s *session, args []string) error {
 				if len(args) > 1 {

@@ -30,11 +30,11 @@ const (
 
 func runCommand() command {
 	return command{
-		name: "run", operands: "TARGET… [flags] -- COMMAND…", summary: "Run a command with a kubeconfig made for it",
+		name: "run", operands: "TARGET… [flags] -- COMMAND…", summary: "Run a command with a temporary kubeconfig for a target",
 		about: `KUBECONFIG and KUBE_CONFIG_PATH name the file, and variables that would override
-it, such as KUBE_TOKEN, are removed. If the command fails, the credential errors
-that it hid are printed. The exit status is the command's; run's own failures
-are 125, 126 and 127.
+it, such as KUBE_TOKEN, are removed. If the command fails, run prints the
+credential errors, which Terraform hides. The exit code is the command's; run's
+own failures are 125, 126 and 127.
 
 With --gateway, the kubeconfig names a proxy on this machine that finds the
 cluster when a request needs it. One apply can then create a cluster and fill

@@ -18,8 +18,8 @@ func targetsCommand() command {
 	return command{
 		name: "targets", operands: "[--json]", summary: "List the targets and contexts, and which need a login",
 		about: `It lists the config's targets and kubectl's contexts that use kube-cred. It uses
-no network, runs no helper program and starts no daemon, so a login that its
-server has ended may still show as ready.`,
+no network, runs no helper program and starts no daemon, so a revoked login may
+still show as ready.`,
 		examples:       []string{"kube-cred targets", "kube-cred targets --json"},
 		readsCacheFile: true,
 		define: func(flags *pflag.FlagSet) action {

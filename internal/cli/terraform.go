@@ -126,7 +126,7 @@ func gatewayFormFlags(flags *pflag.FlagSet) *gatewayForm {
 	form := &gatewayForm{flags: flags}
 	flags.BoolVar(&form.wanted, "gateway", false, "write blocks that talk to the gateway, and so plan before the cluster exists")
 	flags.IntVar(&form.Port, "gateway-port", tfwrite.DefaultGatewayPort, "the gateway's loopback `port`")
-	flags.BoolVar(&form.Insecure, "insecure", false, "do not verify the gateway, where no command can make its CA first")
+	flags.BoolVar(&form.Insecure, "insecure", false, "skip verifying the gateway's certificate, on a single-tenant runner that cannot run gateway init")
 	target.GatewayFlags(flags, &form.Settings)
 	return form
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"net"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -25,12 +26,12 @@ func (s *settings) flags() *pflag.FlagSet {
 	flags.StringVar(&s.socket, "socket", "", "listen at this `path` (default $KUBE_CRED_SOCKET, else this user's own)")
 	flags.BoolVar(&s.sidecar, "sidecar", false, "serve named targets under this process's identity, to other uids too")
 	flags.StringVar(&s.config, "config", "", "the sidecar's config `file`")
-	flags.BoolVar(&s.check, "check", false, "validate the config and exit, with 0 or 2")
+	flags.BoolVar(&s.check, "check", false, "validate the config, and exit 0 if it is valid or 2 if not")
 	flags.BoolVar(&s.prefetch, "prefetch", false, "fetch every target at start and keep it fresh; readiness waits for that")
 	flags.StringVar(&s.metricsAddress, "metrics-address", "", "serve /metrics, /healthz and /readyz at this `HOST:PORT`")
 	flags.StringVar(&s.auditLog, "audit-log", "", "append a JSON line for each request to this `file`, or - for stdout")
 	flags.BoolVar(&s.auditRequired, "audit-required", false, "refuse a request whose audit line cannot be written")
-	flags.StringVar(&s.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
+	flags.StringVar(&s.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "log-format", "text", "the log's `format`: text or json")
 	flags.BoolVar(&s.revokeOnExit, "revoke-on-exit", false, "on exit, revoke the Vault logins and leases that this daemon obtained")
 	flags.DurationVar(&s.idleTimeout, "idle-timeout", 0, "exit after this long with no request (default: never)")
@@ -61,6 +62,8 @@ func (s *settings) validate() error {
 
 // Usage is kube-credd's help.
 func Usage() string {
+	const switchValues = "[=true|false]" // pflag shows it after every switch
+	flags := strings.ReplaceAll(new(settings).flags().FlagUsagesWrapped(80), switchValues, strings.Repeat(" ", len(switchValues)))
 	return `kube-credd is kube-cred's daemon. kube-cred starts a personal one by itself;
 run it by hand for a sidecar, or to watch its log.
 
@@ -68,7 +71,7 @@ Usage:
   kube-credd [--socket PATH] [--sidecar --config FILE] [flags]
 
 Flags:
-` + new(settings).flags().FlagUsagesWrapped(80) + `
+` + flags + `
 Examples:
   kube-credd --check --config targets.yaml
   kube-credd --sidecar --config targets.yaml --socket /run/kube-cred/agent.sock

@@ -64,7 +64,7 @@ func (a Answer) Code() fault.Code {
 func (a Answer) Fault(message, hint string) *fault.Error {
 	switch {
 	case !a.Own:
-		return fault.New(fault.Unavailable, fmt.Sprintf("%s answered %d, with a reply that is not its own", a.Service, a.Status), "check its address, and any proxy, ingress or sign-in page before it")
+		return fault.New(fault.Unavailable, fmt.Sprintf("%s answered %d, with a reply that is not its own", a.Service, a.Status), "check its address, and any proxy, ingress or login page before it")
 	case isTransient(a.Status):
 		hint = "try again"
 	}

@@ -55,7 +55,7 @@ type Setting struct {
 func (t *Target) commonFlags(flags *pflag.FlagSet) {
 	t.Endpoint.flags(flags)
 	flags.DurationVar(&t.Refresh, "refresh", 5*time.Minute, "how often to read again a stored secret, or anything with no expiry of its own")
-	flags.StringArrayVar(&t.Watch, "watch", nil, "fetch anew when this `file` changes; may be repeated")
+	flags.StringArrayVar(&t.Watch, "watch", nil, "fetch again when this `file` changes; may be repeated")
 	sources.Annotate(flags, "watch", sources.AnnotationPath)
 	flags.StringArrayVar(&t.IgnoreEnv, "ignore-env", nil, "keep this variable from helper programs and the cache key; the `name` may end in * and be repeated")
 	GatewayFlags(flags, &t.Gateway)

@@ -75,7 +75,7 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&s.environment, "environment", "", "the `cloud`: AzurePublicCloud, AzureUSGovernmentCloud or AzureChinaCloud")
 	fs.StringVar(&s.authority, "authority-host", "", "the `URL` of Entra ID, in place of the cloud's")
 	fs.StringVar(&s.redirectURL, "redirect-url", "", "the loopback `URL` that the browser comes back to (default localhost, on a free port)")
-	fs.StringVar(&s.loginHint, "login-hint", "", "the `account` to sign in as; each has a login of its own")
+	fs.StringVar(&s.loginHint, "login-hint", "", "the `account` to log in as; each has a login of its own")
 	fs.BoolVar(&s.useARMVariables, "use-azurerm-env-vars", false, "with --login, read the ARM_* variables instead of AZURE_* and AAD_*")
 	fs.BoolVar(&s.ignoreVariables, "disable-environment-override", false, "with --login, read none of the variables that would win over flags")
 	fs.BoolVar(&s.skipInstanceDiscovery, "disable-instance-discovery", false, "do not ask Microsoft whether --authority-host is one of its own")

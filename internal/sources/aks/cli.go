@@ -60,7 +60,7 @@ func (r *reading) readCLI() error {
 	case i < 0 && wanted != "" && len(profile.Subscriptions) > 0:
 		return fault.New(fault.LoginRequired, fmt.Sprintf("the Azure CLI has no subscription %q", suggest.Word(wanted)), "run `az login` as somebody who has it; `az account list` shows those that it knows")
 	case i < 0:
-		return fault.New(fault.LoginRequired, "the Azure CLI is not signed in", "run `az login`")
+		return fault.New(fault.LoginRequired, "the Azure CLI is not logged in", "run `az login`")
 	}
 	who.cli = profile.Subscriptions[i]
 	who.cli.dir, who.cli.program, who.origin, r.environment = dir, program, "the Azure CLI", cmp.Or(r.environment, active)

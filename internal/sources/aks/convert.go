@@ -32,7 +32,7 @@ func isSecretFlag(name string) bool {
 
 func isIgnoredFlag(name string) bool { return name == "timeout" || name == "v" }
 
-const signInNote = "it needs one new sign-in"
+const signInNote = "it needs one new login"
 
 var errLegacy = errors.New("it asks for legacy tokens, whose audience starts with spn")
 
@@ -82,7 +82,7 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	return conversion, nil
 }
 
-// fromProvider takes a user of kubectl's own Azure support, which signed in with a device code.
+// fromProvider takes a user of kubectl's own Azure support, which logged in with a device code.
 func fromProvider(config map[string]string) (*sources.Conversion, error) {
 	switch {
 	case config["apiserver-id"] == "" || config["client-id"] == "" || config["tenant-id"] == "":

@@ -60,7 +60,7 @@ func callManager[T any](ctx context.Context, c *caller.Caller, held tokens, meth
 		return reply, link.managerFailure(action)
 	}
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply) != nil {
-		return reply, fault.New(fault.Unavailable, resourceManager+" sent an answer that is not its own", "check any proxy or sign-in page before it")
+		return reply, fault.New(fault.Unavailable, resourceManager+" sent an answer that is not its own", "check any proxy or login page before it")
 	}
 	return reply, nil
 }

@@ -18,7 +18,7 @@ import (
 type search struct{ subscriptions []string }
 
 func (s *search) Flags(fs *pflag.FlagSet) {
-	fs.StringSliceVar(&s.subscriptions, "subscription", nil, "look in the subscription with this `id`; may be repeated (default $ARM_SUBSCRIPTION_ID, else the Azure CLI's)")
+	fs.StringSliceVar(&s.subscriptions, "subscription", nil, "search the subscription with this `id`; may be repeated (default $ARM_SUBSCRIPTION_ID, else the Azure CLI's)")
 }
 
 func (s *search) Scopes(*caller.Caller) (scopes []sources.Scope, err error) {

@@ -141,7 +141,7 @@ func (r *reading) federateLikeProvider(inPod bool) (found bool, err error) {
 	case path != "":
 		return true, r.readAssertion(path)
 	case c.Getenv("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID")+c.Getenv("ARM_OIDC_AZURE_SERVICE_CONNECTION_ID") != "":
-		return true, fault.New(fault.Usage, "an Azure Pipelines service connection is not supported", "have the pipeline set ARM_OIDC_TOKEN, or sign in with the Azure CLI")
+		return true, fault.New(fault.Usage, "an Azure Pipelines service connection is not supported", "have the pipeline set ARM_OIDC_TOKEN, or log in with the Azure CLI")
 	case address != "" && token != "":
 		return true, r.useGitHub(caller.New([]string{github.URLVariable + "=" + address, github.TokenVariable + "=" + token}, "/"))
 	}

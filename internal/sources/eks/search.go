@@ -55,13 +55,13 @@ type search struct {
 }
 
 func (s *search) Flags(fs *pflag.FlagSet) {
-	fs.StringArrayVar(&s.profiles, "profile", nil, "look as this `profile`; may be repeated")
-	fs.BoolVar(&s.allProfiles, "all-profiles", false, "look as every profile that has credentials")
-	fs.StringArrayVar(&s.sessions, "sso-session", nil, "look as every role in every account of the sso-session with this `name`; may be repeated")
+	fs.StringArrayVar(&s.profiles, "profile", nil, "search as this `profile`; may be repeated")
+	fs.BoolVar(&s.allProfiles, "all-profiles", false, "search as every profile that has credentials")
+	fs.StringArrayVar(&s.sessions, "sso-session", nil, "search as every role in every account of the sso-session with this `name`; may be repeated")
 	fs.StringSliceVar(&s.Roles, "sso-role", nil, "take only the roles with this `name`; may be repeated")
-	fs.StringSliceVar(&s.Accounts, "account", nil, "look only in the account with this `ID`; may be repeated")
-	fs.StringSliceVar(&s.Regions, "region", nil, "look in this `region`; may be repeated (default the configured one, else all)")
-	fs.BoolVar(&s.AllRegions, "all-regions", false, "look in every region")
+	fs.StringSliceVar(&s.Accounts, "account", nil, "search only the account with this `ID`; may be repeated")
+	fs.StringSliceVar(&s.Regions, "region", nil, "search this `region`; may be repeated (default the configured one, else all)")
+	fs.BoolVar(&s.AllRegions, "all-regions", false, "search every region")
 }
 
 func (s *search) Scopes(c *caller.Caller) (scopes []sources.Scope, err error) {

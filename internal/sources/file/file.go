@@ -36,7 +36,7 @@ type source struct{ path, context string }
 
 func (s *source) Flags(flags *pflag.FlagSet) {
 	sources.PathVar(flags, &s.path, "path", "the kubeconfig `file`, which need not exist yet")
-	flags.StringVar(&s.context, "context", "", "the context to use (default: its current one)")
+	flags.StringVar(&s.context, "context", "", "the `name` of the context to use (default: its current one)")
 	sources.Mark(flags, sources.AnnotationLabel, "path")
 	sources.Require(flags, "path")
 }

@@ -38,7 +38,7 @@ type source struct {
 }
 
 func (s *source) Flags(fs *pflag.FlagSet) {
-	sources.ChoiceVar(fs, &s.google.Order, "credentials", "", "whose `order` to follow in finding credentials: gcloud, terraform or adc (default gcloud where it has been set up, else terraform)",
+	sources.ChoiceVar(fs, &s.google.Order, "credentials", "", "the `order` in which to look for credentials, named after its tool: gcloud, terraform or adc (default gcloud where it has been set up, else terraform)",
 		googleauth.OrderGcloud, googleauth.OrderTerraform, googleauth.OrderADC)
 	fs.BoolVar(&s.useADC, "use_application_default_credentials", false, "the same as --credentials adc")
 	fs.StringVar(&s.google.Account, "account", "", "an `account` that gcloud has logged in to, in place of its active one")

@@ -27,7 +27,7 @@ const (
 type search struct{ projects []string }
 
 func (s *search) Flags(fs *pflag.FlagSet) {
-	fs.StringSliceVar(&s.projects, "project", nil, "look in this `project`; may be repeated (default every one that you can see)")
+	fs.StringSliceVar(&s.projects, "project", nil, "search this `project`; may be repeated (default every one that you can see)")
 }
 
 func (s *search) Scopes(*caller.Caller) (scopes []sources.Scope, err error) {

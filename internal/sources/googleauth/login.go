@@ -10,7 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
-// SavedLogin returns gcloud's own sign-in, if gcloud is installed and the
+// SavedLogin returns gcloud's own login, if gcloud is installed and the
 // credential that [Choose] picks is one that a person makes with it.
 func SavedLogin(c *caller.Caller, options Options) *sources.SavedLogin {
 	if _, installed := c.LookPath("gcloud"); !installed {

@@ -26,7 +26,7 @@ type Client struct {
 	HTTP    *http.Client
 	// CAHint says how to trust a private CA.
 	CAHint string
-	// Parameters are added to the request that starts a sign-in.
+	// Parameters are added to the request that starts a login.
 	Parameters url.Values
 }
 
@@ -72,7 +72,7 @@ const SignInHint = "run `kube-cred login` with this target"
 
 // NeedsSignIn is the error of a step that has neither a person nor a refresh token.
 func NeedsSignIn(service string) error {
-	return fault.New(fault.LoginRequired, "you are not signed in to "+service, SignInHint).Of(fault.Person)
+	return fault.New(fault.LoginRequired, "you are not logged in to "+service, SignInHint).Of(fault.Person)
 }
 
 // Renewable marks a person's login as lasting by its refresh token, or as

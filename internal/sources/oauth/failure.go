@@ -22,7 +22,7 @@ func (c *Client) Failure(err error, action string, sent ...string) *fault.Error 
 	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
 		return remote.Unreachable(c.Service, err, c.CAHint)
 	} else if !answered {
-		return fault.New(fault.Unavailable, c.Service+" sent an answer that holds no token", "check its address, and any proxy or sign-in page before it")
+		return fault.New(fault.Unavailable, c.Service+" sent an answer that holds no token", "check its address, and any proxy or login page before it")
 	}
 	return Refusal{c.Service, refused.Response.StatusCode, refused.ErrorCode, refused.ErrorDescription}.Fault(action, append(sent, c.ClientSecret)...)
 }

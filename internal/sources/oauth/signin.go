@@ -38,7 +38,7 @@ func (c *Client) Browser(ctx context.Context, person sources.Person, redirects .
 // Device runs the device code flow, for which the browser may be on any machine.
 func (c *Client) Device(ctx context.Context, person sources.Person) (*oauth2.Token, error) {
 	if c.Endpoint.DeviceAuthURL == "" {
-		return nil, fault.New(fault.Usage, c.Service+" does not offer the device grant", "sign in with a browser instead")
+		return nil, fault.New(fault.Usage, c.Service+" does not offer the device grant", "log in with a browser instead")
 	}
 	options := c.options()
 	if c.ClientSecret != "" { // which the library sends only for the token
@@ -47,7 +47,7 @@ func (c *Client) Device(ctx context.Context, person sources.Person) (*oauth2.Tok
 	ctx = c.Context(ctx, remote.Repeatable)
 	code, err := c.DeviceAuth(ctx, options...)
 	if err != nil {
-		return nil, c.Failure(err, "start a sign-in")
+		return nil, c.Failure(err, "start a login")
 	}
 	if err := (browser.DeviceCode{Page: cmp.Or(code.VerificationURIComplete, code.VerificationURI), Code: code.UserCode}).Show(ctx, person); err != nil {
 		return nil, err

@@ -128,7 +128,7 @@ func fromPlugin(args []string) (*sources.Conversion, error) {
 		c.Args = append(c.Args, "--skip-open-browser")
 	}
 	if grant != grantClient {
-		c.Note = "it needs one new sign-in"
+		c.Note = "it needs one new login"
 	}
 	if grant == "" && len(*listen) > 1 {
 		c.Note += ", for which only its first --listen-address is tried"
@@ -158,6 +158,6 @@ func fromProvider(config map[string]string) (*sources.Conversion, error) {
 	if extra := config["extra-scopes"]; extra != "" {
 		c.add("scopes", "openid,"+extra)
 	}
-	c.Note = "it needs one new sign-in, for which the client must allow the redirect to http://localhost:8000; add --scopes if your groups need one"
+	c.Note = "it needs one new login, for which the client must allow the redirect to http://localhost:8000; add --scopes if your groups need one"
 	return &c.Conversion, c.addCA([]string{config["idp-certificate-authority"]}, []string{config["idp-certificate-authority-data"]})
 }

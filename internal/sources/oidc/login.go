@@ -118,7 +118,7 @@ func (p *provider) verify(ctx context.Context, raw, nonce string) (*gooidc.IDTok
 		return nil, p.failureOr(fault.New(fault.Refused, fmt.Sprintf("the ID token from %s does not verify: %.200q", p.Service, err), "check --client-id, and the provider's signing keys"))
 	}
 	if nonce != "" && verified.Nonce != nonce {
-		return nil, fault.New(fault.Refused, "the ID token from "+p.Service+" belongs to another sign-in", "try again")
+		return nil, fault.New(fault.Refused, "the ID token from "+p.Service+" belongs to another login", "try again")
 	}
 	return verified, nil
 }

@@ -55,12 +55,12 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	sources.PathVar(fs, &s.secretFile, "client-secret-file", "a `file` that holds the client's secret, if it has one")
 	fs.StringArrayVar(&s.scopes, "scopes", nil, "the `scopes` to ask for besides openid, with commas (default those of email, profile and offline_access that the provider offers)")
 	sources.PathVar(fs, &s.caFile, "issuer-ca", "a `file` with the provider's CA, in place of the system's")
-	sources.ChoiceVar(fs, &s.grant, "grant", "", "`how` to sign in: browser, device or client-credentials (default browser)", grantBrowser, grantDevice, grantClient)
+	sources.ChoiceVar(fs, &s.grant, "grant", "", "`how` to log in: browser, device or client-credentials (default browser)", grantBrowser, grantDevice, grantClient)
 	fs.StringVar(&s.redirectURL, "redirect-url", "", "the loopback `URL` that the browser comes back to (default http://localhost:8000, else port 18000)")
-	fs.StringArrayVar(&s.parameters, "auth-param", nil, "a `NAME=VALUE` to add to the sign-in request, such as an audience; may be repeated")
+	fs.StringArrayVar(&s.parameters, "auth-param", nil, "a `NAME=VALUE` to add to the login request, such as an audience; may be repeated")
 	fs.BoolVar(&s.accessToken, "access-token", false, "give the access token instead of the ID token")
 	fs.StringVar(&s.session, "session", "", "a `name` that keeps this login apart from others with the same settings, for a second account")
-	fs.BoolVar(&s.skipOpenBrowser, "skip-open-browser", false, "only print the address of the sign-in page")
+	fs.BoolVar(&s.skipOpenBrowser, "skip-open-browser", false, "only print the address of the login page")
 	s.platform.flags(fs)
 	sources.Mark(fs, sources.AnnotationLabel, "client-id", "jwt-github", "jwt-env")
 }
@@ -116,7 +116,7 @@ func (s *source) listedScopes() []string {
 	return slices.Compact(scopes)
 }
 
-// Identify leaves out how a person signs in, so that one login serves both ways.
+// Identify leaves out how a person logs in, so that one login serves both ways.
 func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if s.platform.given() > 0 {
 		return s.platform.identify(c)

@@ -51,7 +51,7 @@ func (s *source) discover(ctx context.Context, c *caller.Caller) (*provider, err
 	if mismatch, ok := errors.AsType[*gooidc.IssuerMismatchError](err); ok && mismatch.Discovered != "" {
 		return nil, fault.New(fault.Usage, fmt.Sprintf("the provider at %s calls itself %.200q", s.issuer, mismatch.Discovered), "give --issuer exactly that, with or without its last slash")
 	} else if err != nil || found.Claims(&offers) != nil {
-		return nil, p.failureOr(fault.New(fault.Unavailable, s.issuer+" does not answer as an OpenID Connect provider", "check --issuer, and any proxy or sign-in page before it"))
+		return nil, p.failureOr(fault.New(fault.Unavailable, s.issuer+" does not answer as an OpenID Connect provider", "check --issuer, and any proxy or login page before it"))
 	}
 	p.Config = oauth2.Config{ClientID: s.clientID, ClientSecret: secret, Endpoint: found.Endpoint(), Scopes: s.listedScopes()}
 	if address, err := url.Parse(p.Endpoint.TokenURL); err != nil || !isSafe(address) {
@@ -87,7 +87,7 @@ func (p *provider) fetchDocument(req *http.Request) (*http.Response, error) {
 		failure = remote.Unreachable(p.Service, err, caHint)
 	case resp.StatusCode >= http.StatusBadRequest:
 		resp.Body.Close()
-		failure = fault.New(fault.Unavailable, fmt.Sprintf("%s answered %d for %s", p.Service, resp.StatusCode, req.URL.Path), "check --issuer, and any proxy or sign-in page before it")
+		failure = fault.New(fault.Unavailable, fmt.Sprintf("%s answered %d for %s", p.Service, resp.StatusCode, req.URL.Path), "check --issuer, and any proxy or login page before it")
 	default:
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxDocument)
 		return resp, nil

@@ -69,7 +69,7 @@ func (v *connection) parse(path string, r reply) (*response, error) {
 		return nil, fault.New(fault.Unavailable, fmt.Sprintf("Vault at %s redirected the request for %s", v.address, path),
 			"give the active node's address: one redirect is followed, unless that is disabled, and never from HTTPS to HTTP")
 	case !isSecret:
-		return nil, fault.New(fault.Unavailable, fmt.Sprintf("the reply from %s is not Vault's", v.address), "check the address, and any proxy or sign-in page before it")
+		return nil, fault.New(fault.Unavailable, fmt.Sprintf("the reply from %s is not Vault's", v.address), "check the address, and any proxy or login page before it")
 	case secret.WrapInfo != nil:
 		return nil, fault.New(fault.Refused, "Vault wrapped its reply for "+path, "remove the X-Vault-Wrap-TTL header that a proxy adds")
 	}
