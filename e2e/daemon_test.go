@@ -156,8 +156,8 @@ func TestDaemonIsDetached(t *testing.T) {
 	}
 	if runtime.GOOS == "linux" {
 		process := "/proc/" + strconv.Itoa(pid)
-		if environ := testbed.ReadFile(t, process+"/environ"); environ != "" {
-			t.Errorf("the daemon has %d bytes of environment", len(environ))
+		if environ := testbed.ReadFile(t, process+"/environ"); environ != "GOGC=off\x00GOMAXPROCS=1\x00" {
+			t.Errorf("the daemon has %d bytes of environment, want only its two runtime settings", len(environ))
 		}
 		if dir, _ := os.Readlink(process + "/cwd"); dir != "/" {
 			t.Errorf("the daemon holds the directory %q", dir)
