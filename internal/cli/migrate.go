@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/migrate"
@@ -57,7 +58,7 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 	if flags.isRoot {
 		module = tfconfig.NewModule(module.Files, true)
 	}
-	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Accepts: acceptsArgs, Gateway: flags.gateway})
+	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Accepts: acceptsArgs, Gateway: flags.gateway, Caller: caller.Self()})
 	if err != nil {
 		return err
 	}
@@ -100,6 +101,6 @@ func (s *session) warnOfSurroundings(dir string, gateway *tfwrite.Gateway) {
 		}
 	}
 	if !gateway.Insecure {
-		s.stderr.note("run `kube-cred gateway init` once on each machine, before Terraform")
+		s.stderr.note("each machine that runs Terraform needs `kube-cred gateway init` once")
 	}
 }

@@ -120,6 +120,9 @@ func (r migrationReport) printSummary() {
 	if len(r.plan.Left) > 0 {
 		r.line("left %s alone: see above", counted(len(r.plan.Left), "provider block"))
 	}
+	if r.saved && len(r.plan.Stored) > 0 {
+		r.line("earlier states, such as terraform.tfstate.backup, keep the old credential: rotate one that does not expire")
+	}
 	if r.saved {
 		r.line("to undo, copy back %s", strings.Join(r.originals, ", "))
 	}

@@ -40,7 +40,7 @@ func (p *planner) readCredential(r *rewrite) error {
 }
 
 func (p *planner) readSettings(r *rewrite) (err error) {
-	var reads sources.Reads
+	reads := sources.Reads{Caller: p.Caller}
 	paths := []*tfconfig.Path{&reads.Token, &reads.Certificate, &reads.Key, &reads.Username, &reads.Password}
 	var first tfconfig.Expr
 	for i, name := range credentialSettings() {

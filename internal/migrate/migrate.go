@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/tfconfig"
@@ -21,6 +22,8 @@ type Options struct {
 	Accepts func(args []string) error
 	// Gateway is nil for blocks that talk to the cluster itself.
 	Gateway *tfwrite.Gateway
+	// Caller, if set, is warned of variables under which the new blocks would fail.
+	Caller *caller.Caller
 }
 
 // Plan is a migration that has yet to be written. Its positions are those of the
@@ -32,6 +35,9 @@ type Plan struct {
 	Left     []Left
 	// Removed are the data sources and locals that nothing uses any more.
 	Removed []tfconfig.Address
+	// Stored are the data sources whose credentials were replaced. The state
+	// holds those for as long as the data source stays, and its earlier versions for good.
+	Stored  []tfconfig.Address
 	Caveats []*tfconfig.Remark
 	// Unread says why each file that could not be read was not.
 	Unread []*tfconfig.Remark
@@ -56,9 +62,6 @@ type planner struct {
 	Options
 	plan    Plan
 	sources []source
-	// stored are the data sources whose credentials were replaced. The state
-	// holds those for as long as the data source stays.
-	stored []tfconfig.Address
 }
 
 // New works out a module's migration. It changes nothing.
@@ -85,7 +88,7 @@ func New(module *tfconfig.Module, options Options) (*Plan, error) {
 			p.plan.Changes = append(p.plan.Changes, Change{f.Name, f.Text, keepFormatted(f.Text, after)})
 		}
 	}
-	p.warnOfStored(migrated)
+	p.warnOfStored(module, migrated)
 	p.plan.Backends = backendsOf(module)
 	return &p.plan, nil
 }
@@ -103,8 +106,8 @@ func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {
 			edits = append(edits, r.edit)
 			p.plan.Migrated = append(p.plan.Migrated, block)
 			p.caveat(r.call.Caveats...)
-			if r.from.Kind == tfconfig.Data && !slices.Contains(p.stored, r.from.Address) {
-				p.stored = append(p.stored, r.from.Address)
+			if r.from.Kind == tfconfig.Data && !slices.Contains(p.plan.Stored, r.from.Address) {
+				p.plan.Stored = append(p.plan.Stored, r.from.Address)
 			}
 		}
 	}

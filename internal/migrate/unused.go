@@ -86,24 +86,3 @@ func (s *sweep) visitObject(local tfconfig.Block, value tfconfig.Expr, keys []st
 		}
 	}
 }
-
-// warnOfStored names the data sources that still put a credential in the state.
-func (p *planner) warnOfStored(migrated *tfconfig.Module) {
-	if len(p.stored) == 0 {
-		return
-	}
-	uses := migrated.Uses()
-	for _, address := range p.stored {
-		definitions := migrated.Definitions(address)
-		if len(definitions) == 0 {
-			continue
-		}
-		const stored = "so its credential is still written to the state"
-		remark := definitions[0].At.Remarkf("%s has checks of its own or cannot be edited, %s", address, stored).WithFix("remove it by hand")
-		if found := uses.Of(address); len(found) > 0 {
-			remark = found[0].At.Remarkf("%s is still used here, %s", address, stored).WithFix("get this value some other way and remove the data source, or make it ephemeral")
-		}
-		remark.At = p.plan.before(remark.At)
-		p.caveat(remark)
-	}
-}

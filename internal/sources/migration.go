@@ -1,6 +1,9 @@
 package sources
 
-import "github.com/kube-cred/kube-cred/internal/tfconfig"
+import (
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/tfconfig"
+)
 
 // Migration is what a source can replace in a Terraform module's provider
 // blocks. Its functions keep the identity the same, or else return a
@@ -22,6 +25,9 @@ type Migration struct {
 type Reads struct {
 	From                                        tfconfig.Instance
 	Token, Certificate, Key, Username, Password tfconfig.Path
+	// Caller runs the migration, and may be nil. Terraform may run elsewhere, so
+	// only a caveat may depend on it.
+	Caller *caller.Caller
 }
 
 // OnlyToken fails unless the whole credential is this attribute, as a token.

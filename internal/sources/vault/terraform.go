@@ -42,7 +42,7 @@ func fromServiceAccountToken(reads sources.Reads) (*tfconfig.Call, error) {
 	case wide.IsSet() && !wide.Is("false"):
 		call.Flags = append(call.Flags, tfconfig.Flag{Name: "cluster-role-binding", When: tfconfig.Compose("tobool(%s) == true", wide)})
 	}
-	return call, carryAccess(call, reads.From)
+	return call, carryAccess(call, reads)
 }
 
 // inNamespace puts a data source's namespace before its path. It lies below the
@@ -86,7 +86,7 @@ func fromSecret(reads sources.Reads) (*tfconfig.Call, error) {
 		return nil, reads.From.At.Remarkf("its credential is neither one field of %s as a token, nor two as a certificate and key", reads.From.Address).
 			WithFix("store the token as it is in a field of its own; for a whole kubeconfig, see --kubeconfig-field")
 	}
-	return call, carryAccess(call, reads.From)
+	return call, carryAccess(call, reads)
 }
 
 // fieldOf returns the name of the field that is read, if that is all that is done.

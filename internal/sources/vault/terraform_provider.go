@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/tfconfig"
 )
 
@@ -12,8 +14,8 @@ import (
 //
 // Its child token has the policies and the entity of its parent, so neither
 // skip_child_token nor that token's name and life change what may be read.
-func carryAccess(call *tfconfig.Call, from tfconfig.Instance) error {
-	provider, err := from.Provider("vault")
+func carryAccess(call *tfconfig.Call, reads sources.Reads) error {
+	provider, err := reads.From.Provider("vault")
 	if err != nil {
 		return err
 	}
@@ -37,7 +39,7 @@ func carryAccess(call *tfconfig.Call, from tfconfig.Instance) error {
 		return remark
 	}
 	if address := provider.Get("address"); login == "" && address.IsSet() {
-		call.Caveats = append(call.Caveats, address.At.Remarkf("kube-cred sends your Vault token to this address only while VAULT_ADDR is unset or the same"))
+		call.Caveats = append(call.Caveats, tokenCaveat(address, reads.Caller))
 	}
 	certificate, _, err := provider.Nested("client_auth")
 	return cmp.Or(err,
@@ -46,6 +48,18 @@ func carryAccess(call *tfconfig.Call, from tfconfig.Instance) error {
 		call.CarryEnv("VAULT_TLS_SERVER_NAME", provider.Get("tls_server_name")),
 		call.CarryEnv("VAULT_SKIP_VERIFY", provider.Get("skip_tls_verify")),
 	)
+}
+
+// tokenCaveat tells of the one difference that can break a plan: the provider
+// sends the environment's token to any address.
+func tokenCaveat(address tfconfig.Expr, c *caller.Caller) *tfconfig.Remark {
+	if usual, _ := address.Usual(); c != nil {
+		if s := (server{env: environmentOf(c)}); s.locate(usual) == nil && s.foreign {
+			return address.At.Remarkf("Terraform will fail in this shell: %sADDR names another address, so kube-cred will not send your Vault token to this one", s.env.prefix).
+				WithFix("set that variable to this address or unset it, or add --token-file to args")
+		}
+	}
+	return address.At.Remarkf("kube-cred sends your Vault token to this address only while VAULT_ADDR is unset or the same")
 }
 
 func carryCertificate(call *tfconfig.Call, block tfconfig.Body) error {
