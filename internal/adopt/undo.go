@@ -52,7 +52,7 @@ func (o Options) undoUser(d *kubeconfig.Document, name string, backups []backup)
 	case !kubeconfig.RunsUs(adopted):
 		return nil, errors.New("it does not run kube-cred")
 	}
-	reason := errors.New("no backup has it with another tool")
+	reason := errors.New("no backup has it from before it ran kube-cred")
 	for _, b := range slices.Backward(backups) { // so that the newest gives the reason
 		if b.document == nil {
 			reason = fmt.Errorf("the backup %s, which may have its earlier tool, cannot be read", b.path)

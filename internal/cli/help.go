@@ -60,7 +60,7 @@ Vault, EKS, GKE, AKS or an OIDC provider, through one static exec block.
 	heading(out, "Exit codes")
 	out.printf(`  1 anything else         4 login required   6 source unreachable or failing
   2 bad flags or config   5 refused          7 no such secret, role or cluster
-  3 daemon unreachable
+  3 daemon unreachable, or gateway port taken
 `)
 }
 

@@ -28,7 +28,7 @@ several targets, the first holds the state and each provider has an alias.
 With --gateway it prints only the providers, in the form that plans before the
 cluster exists. That needs no cluster and no login.`,
 		examples: []string{
-			"kube-cred terraform prod > kube.tf",
+			"kube-cred terraform prod",
 			"kube-cred terraform eks --cluster-name demo --region eu-west-1",
 			"kube-cred terraform prod --gateway --kubernetes-version 1.34",
 		},

@@ -12,7 +12,7 @@ type Code uint8
 const (
 	Other         Code = 1 // anything else
 	Usage         Code = 2 // bad flags or config, unknown target
-	NoDaemon      Code = 3 // daemon unreachable
+	NoDaemon      Code = 3 // daemon unreachable, or gateway port taken
 	LoginRequired Code = 4 // no login found, or it expired
 	Refused       Code = 5 // refused by the source or by our policy
 	Unavailable   Code = 6 // source unreachable or failing

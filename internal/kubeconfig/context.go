@@ -51,7 +51,7 @@ func (v *View) Context(name string) (*Context, error) {
 	if user := v.config.AuthInfos[found.AuthInfo]; !RunsUs(user) {
 		hint := "name a target, or another context: `kube-cred targets` lists them"
 		if user.Exec != nil || user.AuthProvider != nil {
-			hint = "`" + shell.Join(Command, "adopt", "--wrap", "--kube-context", name) + "` switches it"
+			hint = "`" + shell.Join(Command, "adopt", "--kube-context", name) + "` switches it, with --wrap if no source replaces its plugin"
 		}
 		return nil, fault.New(fault.Usage, fmt.Sprintf("the context %q does not use kube-cred", name), hint)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -28,6 +29,8 @@ func Unreachable(service string, err error, caHint string) *fault.Error {
 		hint = caHint
 	} else if errors.Is(err, http.ErrSchemeMismatch) {
 		hint = "that port serves plain HTTP: check the port, or start the address with http://"
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		hint = "nothing listens there: check that the server is running, its address, and HTTPS_PROXY"
 	}
 	failure := fault.Wrap(fault.Unavailable, err, "cannot reach "+service, hint)
 	if errors.Is(err, context.DeadlineExceeded) {
