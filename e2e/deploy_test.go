@@ -90,7 +90,7 @@ func (w deployWorld) localized(text string) string {
 func (w deployWorld) terraformOnPath(t *testing.T, user *testbed.User, name, recipe string) (config string) {
 	t.Helper()
 	dir := testbed.SharedDir(t) // another uid may be unable to reach the tools
-	daemonMust(t, os.WriteFile(dir+"/terraform", []byte(testbed.ReadFile(t, testbed.Tool(t, "main", "terraform"))), 0o755))
+	daemonMust(t, testbed.WriteProgram(dir+"/terraform", testbed.ReadFile(t, testbed.Tool(t, "main", "terraform")), 0o755))
 	user.Setenv("PATH", dir+":"+user.Getenv("PATH"))
 	return fmt.Sprintf("terraform {\n  backend \"kubernetes\" {\n    secret_suffix = %q\n    %s\n  }\n}\nresource \"terraform_data\" \"applied\" {}\n", name, deployContext(t, recipe))
 }

@@ -60,9 +60,12 @@ func scriptFits(ts *testscript.TestScript, _ bool, _ []string) {
 	}
 }
 
-// scriptProgram makes files executable.
+// scriptProgram makes files executable. It writes them again, since another
+// script's process may have inherited the first copy while it was being unpacked.
 func scriptProgram(ts *testscript.TestScript, _ bool, files []string) {
 	for _, file := range files {
-		ts.Check(os.Chmod(ts.MkAbs(file), 0o700))
+		content := ts.ReadFile(file)
+		ts.Check(os.Remove(ts.MkAbs(file)))
+		ts.Check(testbed.WriteProgram(ts.MkAbs(file), content, 0o700))
 	}
 }

@@ -90,7 +90,7 @@ func TestSidecarPolicy(t *testing.T) {
 
 	t.Run("a job needs only the plugin and the socket", func(t *testing.T) {
 		alone := testbed.SharedDir(t)
-		daemonMust(t, os.WriteFile(alone+"/kube-cred", []byte(testbed.ReadFile(t, testbed.Bin(t)+"/kube-cred")), 0o755))
+		daemonMust(t, testbed.WriteProgram(alone+"/kube-cred", testbed.ReadFile(t, testbed.Bin(t)+"/kube-cred"), 0o755))
 		sidecarGets(t, job.In(t).With("PATH="+alone), "a")
 	})
 

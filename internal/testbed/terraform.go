@@ -83,7 +83,7 @@ func (tf *Terraform) offer(set string) {
 // CopyExample copies a directory of examples/ into the working directory.
 func (tf *Terraform) CopyExample(name string) {
 	tf.User.tb.Helper()
-	check(tf.User.tb, os.CopyFS(tf.User.Dir, os.DirFS(filepath.Join(Root(), "examples", name))))
+	check(tf.User.tb, withoutForks(func() error { return os.CopyFS(tf.User.Dir, os.DirFS(filepath.Join(Root(), "examples", name))) }))
 }
 
 // Run runs one command.

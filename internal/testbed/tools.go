@@ -117,27 +117,6 @@ func Eventually(tb testing.TB, what string, done func() bool) {
 	}
 }
 
-// WriteFile writes a private file and its directories, and returns its path.
-// A file that starts with #! is executable.
-func WriteFile(tb testing.TB, path, content string) string {
-	tb.Helper()
-	mode := os.FileMode(0o600)
-	if len(content) > 2 && content[:2] == "#!" {
-		mode = 0o700
-	}
-	check(tb, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(tb, os.WriteFile(path, []byte(content), mode))
-	return path
-}
-
-// ReadFile returns a file's content.
-func ReadFile(tb testing.TB, path string) string {
-	tb.Helper()
-	content, err := os.ReadFile(path)
-	check(tb, err)
-	return string(content)
-}
-
 func check(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
