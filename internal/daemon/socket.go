@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -23,15 +24,27 @@ func (s *settings) makeSocketDir() error {
 	switch dir := ipc.Dir(s.socket); {
 	case s.inherited:
 	case s.sidecar:
-		if _, missing := os.Stat(dir); missing != nil {
-			err = errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)) // jobs must enter it, whatever the umask
-		}
+		err = makeSharedDir(dir)
 	case s.socket == ipc.PersonalSocket():
 		err = ipc.MakePrivateDir(dir)
 	default:
 		err = os.MkdirAll(dir, 0o700)
 	}
 	return cannotListen(s.socket, err)
+}
+
+// makeSharedDir lets jobs enter each directory that it makes, whatever the umask.
+func makeSharedDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	if err := makeSharedDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o755)
 }
 
 // claimSocket listens at the daemon's path.

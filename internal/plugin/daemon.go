@@ -116,7 +116,8 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 	began, told := time.Now(), false
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		conn, err := ipc.Dial(d.Socket, deadline)
-		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
+		// A sidecar makes its socket first, and only then lets other uids use it.
+		starting := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EACCES)
 		switch {
 		case err == nil:
 			return conn, nil
@@ -131,7 +132,7 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 			if !errors.Is(err, ipc.ErrInUse) {
 				return nil, err
 			}
-		case !absent || time.Since(began) >= sidecarWait || time.Until(deadline) <= pause:
+		case !starting || time.Since(began) >= sidecarWait || time.Until(deadline) <= pause:
 			if tooLong := ipc.CheckPath(d.Socket); tooLong != nil {
 				err = tooLong
 			}
