@@ -28,7 +28,7 @@ func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, 
 			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate: "+kube.PEMProblem(string(text)), caHint)
 		}
 	}
-	return &http.Client{Transport: transport, CheckRedirect: RefuseRedirect}, nil
+	return &http.Client{Transport: Whole(transport), CheckRedirect: RefuseRedirect}, nil
 }
 
 // RefuseRedirect keeps tokens from following a redirect to another host.

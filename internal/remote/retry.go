@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -68,8 +69,10 @@ func Pause(try int, resp *http.Response) time.Duration {
 
 // Retrying returns a transport that repeats the client's requests when that is safe.
 func Retrying(client *http.Client, safety Safety) http.RoundTripper {
+	whole := *client
+	whole.Transport = Whole(cmp.Or(client.Transport, http.DefaultTransport))
 	return &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
-		HTTPClient: client, RetryMax: retries, RetryWaitMin: FirstPause, RetryWaitMax: MaxPause,
+		HTTPClient: &whole, RetryMax: retries, RetryWaitMin: FirstPause, RetryWaitMax: MaxPause,
 		CheckRetry: safety.CheckRetry, Backoff: retryablehttp.DefaultBackoff, ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}}
 }

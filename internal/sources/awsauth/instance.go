@@ -45,6 +45,9 @@ func (i instance) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && remote.Repeatable.Retries(answer.HTTPStatusCode()) {
 		return Keys{}, fault.New(fault.Unavailable, "the instance metadata service answered "+strconv.Itoa(answer.HTTPStatusCode()), "try again")
 	}
+	if errors.Is(err, remote.ErrCutShort) {
+		return Keys{}, remote.Unreachable("the instance metadata service", remote.ErrCutShort, "")
+	}
 	if err != nil {
 		return Keys{}, i.cfg.noKeys()
 	}
@@ -75,7 +78,7 @@ func (cfg *Config) metadataClient() *imds.Client {
 		o.MaxAttempts, o.MaxBackoff = max(attempts, retry.DefaultMaxAttempts), remote.FirstPause
 		o.Retryables = []retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
 			resp := responseIn(err) //nolint:bodyclose // the SDK has
-			return aws.BoolTernary(resp == nil && attempts > 1 || resp != nil && remote.Repeatable.Retries(resp.StatusCode))
+			return aws.BoolTernary(errors.Is(err, remote.ErrCutShort) || resp == nil && attempts > 1 || resp != nil && remote.Repeatable.Retries(resp.StatusCode))
 		})}
 	})
 	return imds.New(imds.Options{
@@ -101,5 +104,5 @@ func (cfg *Config) instanceRegion(ctx context.Context) string {
 
 // localClient uses no proxy, which would answer for the proxy's own machine.
 func localClient(timeout time.Duration) *http.Client {
-	return &http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}, CheckRedirect: remote.RefuseRedirect}
+	return &http.Client{Timeout: timeout, Transport: remote.Whole(&http.Transport{DisableKeepAlives: true}), CheckRedirect: remote.RefuseRedirect}
 }

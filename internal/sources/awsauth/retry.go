@@ -48,6 +48,9 @@ func worthRetrying(ctx context.Context, safety remote.Safety, err error) bool {
 		again, _ := safety.CheckRetry(ctx, nil, err)
 		return unanswered && again
 	}
+	if resp.StatusCode == http.StatusOK { // XML that ends early, in a reply that states no length
+		return safety == remote.Repeatable
+	}
 	// A new token or provider takes STS a moment to learn of.
 	lagging := retry.RetryableErrorCode{Codes: map[string]struct{}{"InvalidIdentityToken": {}, "IDPCommunicationError": {}}}
 	again, _ := safety.CheckRetry(ctx, resp, nil)

@@ -82,6 +82,8 @@ func (m machine) get(ctx context.Context, entry string, query url.Values) (strin
 		return "", answer.LoginFault(fmt.Sprintf("%s answered %d", m, refused.Code), "check the service account of the machine or pod")
 	case ctx.Err() != nil:
 		return "", remote.Unreachable(m.String(), ctx.Err(), "")
+	case errors.Is(err, remote.ErrCutShort):
+		return "", remote.Unreachable(m.String(), err, "")
 	}
 	return "", fault.New(fault.LoginRequired, "no Google login was found, and no metadata server has an account to use", m.hint)
 }
@@ -89,7 +91,7 @@ func (m machine) get(ctx context.Context, entry string, query url.Values) (strin
 // transport goes to the caller's server, and by no proxy, which would answer
 // for its own machine.
 func (m machine) transport() remote.RoundTripper {
-	direct := &http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true}
+	direct := remote.Whole(&http.Transport{DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, DisableKeepAlives: true})
 	return func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		req.URL.Host, req.Host = m.host, ""

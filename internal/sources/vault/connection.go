@@ -61,7 +61,7 @@ func (a *access) connect(c *caller.Caller) (*connection, error) {
 	if err != nil {
 		return nil, fault.Wrap(fault.Other, err, "cannot set up Vault's client", "")
 	}
-	config.HttpClient.Transport = bounded(transport)
+	config.HttpClient.Transport = bounded(remote.Whole(transport))
 	headers := s.headers.Clone()
 	headers.Set("User-Agent", "kube-cred")
 	headers.Set(api.RequestHeaderName, "true")

@@ -37,6 +37,14 @@ func Page(status int) Interception {
 	}
 }
 
+// CutShort answers 200, and hangs up in the middle of the reply.
+func CutShort(w http.ResponseWriter, _ *http.Request) bool {
+	w.Header().Set("Content-Length", "100")
+	w.Header().Set("Metadata-Flavor", "Google") // without which that server is not believed
+	_, _ = io.WriteString(w, " ")
+	return true
+}
+
 // Under limits the interception to the paths that hold the text.
 func (i Interception) Under(path string) Interception {
 	return func(w http.ResponseWriter, r *http.Request) bool {
