@@ -39,6 +39,8 @@ type portal struct {
 	session          string
 	startURL, region string
 	scopes           []string
+	// address is where startURL leads. It is known only during a login.
+	address string
 }
 
 // savedToken is a file of the AWS CLI's cache, which every SDK reads.
@@ -94,13 +96,21 @@ func (p portal) logIn(ctx context.Context, person sources.Person) error {
 	if err := os.MkdirAll(filepath.Dir(p.path()), 0o700); err != nil { // before the person's time is spent
 		return p.cannotSave(err)
 	}
+	address, region, err := p.locate(ctx)
+	if err != nil {
+		return err
+	}
+	if region != p.region {
+		person.Tell(fmt.Sprintf("The portal is in %s. Set sso_region to that in the AWS config file, or other AWS tools cannot use this login.", region))
+	}
+	p.address, p.region = address, region
 	client, err := p.client(ctx)
 	if err != nil {
 		return err
 	}
 	request, grant := &ssooidc.RegisterClientInput{ClientName: aws.String("kube-cred"), ClientType: aws.String("public"), Scopes: p.scopes}, p.grantByDevice
 	if p.session != "" && person.HasBrowser() {
-		request.GrantTypes, request.IssuerUrl = []string{"authorization_code", "refresh_token"}, &p.startURL
+		request.GrantTypes, request.IssuerUrl = []string{"authorization_code", "refresh_token"}, &p.address
 		request.RedirectUris, grant = []string{"http://127.0.0.1" + redirectPath}, p.grantByRedirect
 	}
 	registered, err := client.RegisterClient(ctx, request)
@@ -161,7 +171,7 @@ func (p portal) grantByRedirect(ctx context.Context, client *ssooidc.Client, reg
 }
 
 func (p portal) grantByDevice(ctx context.Context, client *ssooidc.Client, registered *ssooidc.RegisterClientOutput, person sources.Person) (*ssooidc.CreateTokenOutput, error) {
-	started, err := client.StartDeviceAuthorization(ctx, &ssooidc.StartDeviceAuthorizationInput{ClientId: registered.ClientId, ClientSecret: registered.ClientSecret, StartUrl: &p.startURL})
+	started, err := client.StartDeviceAuthorization(ctx, &ssooidc.StartDeviceAuthorizationInput{ClientId: registered.ClientId, ClientSecret: registered.ClientSecret, StartUrl: &p.address})
 	if err != nil {
 		return nil, portalFailure(err)
 	}

@@ -34,6 +34,7 @@ type ssoToken struct {
 	RefreshToken string `json:"refreshToken"`
 	ClientID     string `json:"clientId"`
 	ClientSecret string `json:"clientSecret"`
+	Region       string `json:"region,omitempty"`
 }
 
 func (cfg *Config) sso(p profile) (provider, error) {
@@ -90,6 +91,9 @@ func scopesOf(session map[string]string) []string {
 func (s ssoRole) withToken() ssoRole {
 	if text, err := s.cfg.caller.ReadFile(s.path()); err != nil || json.Unmarshal(text, &s.token) != nil {
 		s.token = ssoToken{}
+	}
+	if _, own := portalRegion(s.startURL); !own && IsRegion(s.token.Region) { // a vanity URL may have led to another
+		s.region = cmp.Or(s.token.Region, s.region)
 	}
 	return s
 }

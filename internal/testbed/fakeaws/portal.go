@@ -15,8 +15,13 @@ import (
 	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
 )
 
-// StartURL is the only portal that there is.
-const StartURL = "https://example.awsapps.com/start"
+// The two addresses of the only portal that there is.
+const (
+	StartURL         = "https://example.awsapps.com/start"
+	RegionalStartURL = "https://ssoins-1.portal.us-west-2.app.aws"
+)
+
+func isPortal(address string) bool { return address == StartURL || address == RegionalStartURL }
 
 // portal is IAM Identity Center's side of a person's login.
 type portal struct {
@@ -62,7 +67,7 @@ func badRequest(w http.ResponseWriter, code string) {
 func (s *Server) serveRegister(w http.ResponseWriter, r *http.Request) {
 	var client registration
 	if json.NewDecoder(r.Body).Decode(&client) != nil || client.ClientName == "" || client.ClientType != "public" ||
-		slices.Contains(client.GrantTypes, "authorization_code") && (client.IssuerURL != StartURL || len(client.RedirectURIs) == 0) {
+		slices.Contains(client.GrantTypes, "authorization_code") && (!isPortal(client.IssuerURL) || len(client.RedirectURIs) == 0) {
 		badRequest(w, "InvalidClientMetadata")
 		return
 	}
@@ -106,7 +111,7 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 func (s *Server) serveStartDevice(w http.ResponseWriter, r *http.Request) {
 	var request struct{ ClientID, ClientSecret, StartURL string }
 	_ = json.NewDecoder(r.Body).Decode(&request)
-	if _, known := s.portal.clients[request.ClientSecret]; !known || request.ClientID != clientIDOf(request.ClientSecret) || request.StartURL != StartURL {
+	if _, known := s.portal.clients[request.ClientSecret]; !known || request.ClientID != clientIDOf(request.ClientSecret) || !isPortal(request.StartURL) {
 		badRequest(w, "InvalidRequest")
 		return
 	}
