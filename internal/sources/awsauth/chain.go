@@ -76,6 +76,20 @@ func (ch *Chain) Account() string {
 	return ""
 }
 
+// HomeRegion returns a region in the partition of the keys, or "" if nothing tells.
+func (ch *Chain) HomeRegion(ctx context.Context) string {
+	if len(ch.roles) > 0 {
+		return HomeRegion(ch.roles[0].ARN)
+	}
+	switch first := ch.first.(type) {
+	case ssoRole:
+		return first.region
+	case webIdentity:
+		return HomeRegion(first.role.ARN)
+	}
+	return ch.cfg.Region(ctx)
+}
+
 func (ch *Chain) needsCode() bool { return ch.lastMFA() >= 0 }
 
 // Login obtains the keys, which [KeysOf] reads back.

@@ -66,7 +66,7 @@ func (cfg *Config) consoleLogin(p profile) (provider, error) {
 		return nil, fault.New(fault.LoginRequired, "profile "+p.name+" has no saved login", l.hint())
 	}
 	// The login was made in the profile's region, whichever the cluster is in.
-	l.region = cmp.Or(l.token.Region, p.get("region"), cfg.region, homeRegion(l.session))
+	l.region = cmp.Or(l.token.Region, p.get("region"), cfg.region, HomeRegion(l.session))
 	return l, nil
 }
 

@@ -75,11 +75,6 @@ func (cfg *Config) SSORoles(ctx context.Context) (roles []string, err error) {
 	return roles, nil
 }
 
-// SSORegion returns the region of the session that the options name, or "".
-func (cfg *Config) SSORegion() string {
-	return cfg.section("sso-session", cfg.options.SSOSession)["sso_region"]
-}
-
 const maxPortalPage = 100
 
 func (cfg *Config) sessionAPI(ctx context.Context) (*sso.Client, string, error) {

@@ -76,7 +76,7 @@ func (cfg *Config) stsClient(ctx context.Context, role Role, keys Keys) (*sts.Cl
 	// serves every region, so a role is always assumed at a regional one.
 	region := cfg.Region(ctx)
 	if region == "" || region == globalRegion {
-		region = homeRegion(role.ARN)
+		region = HomeRegion(role.ARN)
 	}
 	endpoint, err := cfg.stsIn(ctx, region)
 	if err != nil {
@@ -112,18 +112,6 @@ func (cfg *Config) AccountOfKeys(ctx context.Context, keys Keys) (string, error)
 func AccountOf(text string) string {
 	parsed, _ := arn.Parse(text)
 	return parsed.AccountID
-}
-
-// homeRegion returns a region in the ARN's partition.
-func homeRegion(role string) string {
-	switch {
-	case strings.HasPrefix(role, "arn:aws-cn:"):
-		return "cn-north-1"
-	case strings.HasPrefix(role, "arn:aws-us-gov:"):
-		return "us-gov-west-1"
-	default:
-		return "us-east-1"
-	}
 }
 
 func roleKeys(keys *types.Credentials, user *types.AssumedRoleUser) (Keys, error) {

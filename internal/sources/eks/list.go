@@ -92,7 +92,7 @@ func (s *source) listRegions(ctx context.Context, config *awsauth.Config, keys a
 	}
 	regions, own := f.Regions, config.RegionSetting()
 	if f.AllRegions || own == "" {
-		regions = slices.Concat(regions, regionsBeside(cmp.Or(own, config.SSORegion())))
+		regions = slices.Concat(regions, s.allRegions(ctx, config, chain))
 	} else if len(regions) == 0 {
 		regions, f.Regions = []string{own}, []string{own}
 	}
@@ -115,7 +115,7 @@ func (s *source) listClusters(ctx context.Context, config *awsauth.Config, keys 
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			failure := awsauth.Failure("EKS", "list the clusters", err, "allow eks:ListClusters, or leave the region out")
-			if failure.Code == fault.LoginRequired && isOptIn(region) && !slices.Contains(f.Regions, region) {
+			if failure.Code == fault.LoginRequired && awsauth.IsOptIn(region) && !slices.Contains(f.Regions, region) {
 				return sources.Listing{Skipped: true}, nil // the account has not enabled it
 			}
 			return sources.Listing{}, failure
