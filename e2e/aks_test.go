@@ -197,7 +197,7 @@ func TestAKSClustersAreFoundAndAbsentOnesWaitedFor(t *testing.T) {
 	w.azure.SetCluster("demo", fakeazure.Cluster{Kubeconfig: kubeconfig(testbed.Credential{}), AdminKubeconfig: kubeconfig(ca.Issue(t, "masterclient"))})
 	gatewayWant(t, apply.finish(), 0, "2 added")
 
-	w.azure.SetCluster("local", fakeazure.Cluster{Kubeconfig: kubeconfig(ca.Issue(t, "clusterUser"))})
+	w.azure.SetCluster("local", fakeazure.Cluster{LocalAccounts: true, Kubeconfig: kubeconfig(ca.Issue(t, "clusterUser"))})
 	cloudKubectl(t, w.User, aksCluster("demo"), "cli@example.com")
 	cloudKubectl(t, w.User, aksCluster("demo", "--admin"), "masterclient")
 	cloudKubectl(t, w.User, aksCluster("local"), "clusterUser")

@@ -15,7 +15,7 @@ packages() {
 	providers) echo terraform-provider-aws=6.46.0 terraform-provider-google=7.33.0 \
 		terraform-provider-vault=5.9.0 terraform-provider-kubectl=2.1.3 terraform-provider-helm=2.17.0 ;;
 	lint) echo golangci-lint=2.12.2 ;;
-	azure) echo kubelogin=0.2.16 ;;
+	azure) echo kubelogin=0.2.16 terraform-provider-azurerm=4.74.0 ;;
 	shells) echo zsh fish ;;
 	monitoring) echo prometheus=2.34 ;;
 	release) echo goreleaser=2.11.2 ;;

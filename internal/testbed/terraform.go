@@ -63,6 +63,14 @@ func (tf *Terraform) WithMoreProviders() *Terraform {
 	return tf
 }
 
+// WithAzureProvider also offers azurerm, which calls out unless it is given a proxy.
+func (tf *Terraform) WithAzureProvider() *Terraform {
+	tf.User.tb.Helper()
+	installed(tf.User.tb, "azure", "plugins")
+	tf.offer("azure")
+	return tf
+}
+
 // offer puts a tool set's providers in the mirror. OpenTofu looks for the same
 // ones under its own registry's name.
 func (tf *Terraform) offer(set string) {

@@ -89,7 +89,7 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 func (s *source) Validate() error {
 	_, err := cloudNamed(s.environment)
 	switch {
-	case err != nil:
+	case err != nil && s.login != loginCLI: // az may know other clouds
 		return err
 	case (s.cluster == "") != (s.resourceGroup == ""):
 		return fault.New(fault.Usage, "--cluster-name and --resource-group need each other", "add the other; `kube-cred clusters aks` lists both")
@@ -126,6 +126,9 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if s.asksCluster() {
 		identity.Issue.Add(s.clusterURL(who), strconv.FormatBool(s.admin))
 	}
+	if s.asksCluster() && !who.isPerson() {
+		identity.Logins[0].Add("may lack the cluster's token")
+	}
 	return identity, nil
 }
 
@@ -157,5 +160,13 @@ func (s *source) Issue(ctx context.Context, c *caller.Caller, login sources.Logi
 			return kube.Credential{Certificate: listed.Certificate, Key: listed.Key, Stored: true, Subject: listed.Claims().Subject}, err
 		}
 	}
-	return kube.Credential{Token: held.Cluster, Expires: login.Expires}, nil
+	if held.Cluster != "" {
+		return kube.Credential{Token: held.Cluster, Expires: login.Expires}, nil
+	}
+	who, err := s.choose(c)
+	if err != nil {
+		return kube.Credential{}, err
+	}
+	token, err := who.token(ctx, c, s.clusterScope())
+	return kube.Credential{Token: token.Token, Expires: token.ExpiresOn.Round(0)}, err
 }

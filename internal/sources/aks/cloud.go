@@ -19,9 +19,9 @@ type azureCloud struct {
 // cloudNamed takes the names of kubelogin, the Azure CLI and the azurerm provider.
 func cloudNamed(name string) (azureCloud, error) {
 	switch strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(name), "azure"), "cloud") {
-	case "", "public", "global":
+	case "", "public", "global", "canary":
 		return azureCloud{"https://login.microsoftonline.com/", "https://management.azure.com", "https://management.core.windows.net/"}, nil
-	case "usgovernment":
+	case "usgovernment", "usgovernmentl4", "usgovernmentl5", "dod":
 		return azureCloud{"https://login.microsoftonline.us/", "https://management.usgovcloudapi.net", "https://management.core.usgovcloudapi.net/"}, nil
 	case "china":
 		return azureCloud{"https://login.chinacloudapi.cn/", "https://management.chinacloudapi.cn", "https://management.core.chinacloudapi.cn/"}, nil

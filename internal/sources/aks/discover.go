@@ -20,7 +20,11 @@ import (
 type managedCluster struct {
 	ID, Name, Location string
 	SystemData         struct{ CreatedAt time.Time }
-	Properties         struct{ ProvisioningState string }
+	Properties         struct {
+		ProvisioningState string
+		// AADProfile is nil for a cluster that has only local accounts.
+		AADProfile *struct{}
+	}
 }
 
 func (m managedCluster) isUsable() bool {
@@ -34,6 +38,15 @@ func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.L
 	}
 	listed, err := s.listCredential(ctx, c, held)
 	return listed.Endpoint, err
+}
+
+// mayTakeToken is also true of a cluster that is yet to be made.
+func (s *source) mayTakeToken(ctx context.Context, c *caller.Caller, who *principal, held tokens) bool {
+	if s.admin {
+		return false
+	}
+	found, err := callManager[managedCluster](ctx, c, held, http.MethodGet, s.clusterURL(who)+"?"+apiVersion, "show the cluster")
+	return errors.Is(err, errAbsent) || found.Properties.AADProfile != nil
 }
 
 // listCredential returns the cluster's endpoint, with a certificate if it gives one.

@@ -25,6 +25,7 @@ const (
 
 // tokens are a login's data.
 type tokens struct {
+	// Cluster may be missing where the cluster is asked which credential it takes.
 	Cluster string `json:"cluster"`
 	// Manager is for Resource Manager, if a cluster is named. A person's client
 	// may be refused one, and NoManager then says why.
@@ -32,7 +33,10 @@ type tokens struct {
 	NoManager *fault.Error `json:"noManager,omitempty"`
 }
 
-func (s *source) clusterScope() string { return cmp.Or(s.serverID, aksServerID) + "/.default" }
+// clusterScope takes an application's id or its whole scope, as kubelogin does.
+func (s *source) clusterScope() string {
+	return strings.TrimSuffix(strings.TrimRight(cmp.Or(s.serverID, aksServerID), "/"), "/.default") + "/.default"
+}
 
 func (who *principal) managerScope() string { return who.cloud.audience + "/.default" }
 
@@ -44,20 +48,30 @@ func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 	if who.isPerson() {
 		return s.signIn(ctx, c, who, req)
 	}
-	cluster, err := who.token(ctx, c, s.clusterScope())
-	if err != nil {
-		return sources.Login{}, err
+	var login sources.Login
+	var held tokens
+	obtain := func(scope string) (string, error) {
+		token, err := who.token(ctx, c, scope)
+		if err == nil && (login.Expires.IsZero() || token.ExpiresOn.Before(login.Expires)) {
+			login.Expires = token.ExpiresOn.Round(0)
+		}
+		return token.Token, err
 	}
-	login, held := sources.Login{Expires: cluster.ExpiresOn.Round(0), Subject: nameIn(cluster.Token)}, tokens{Cluster: cluster.Token}
 	if s.cluster != "" {
-		manager, err := who.token(ctx, c, who.managerScope())
-		if err != nil {
+		if held.Manager, err = obtain(who.managerScope()); err != nil {
 			return sources.Login{}, err
 		}
-		if held.Manager = manager.Token; manager.ExpiresOn.Before(login.Expires) {
-			login.Expires = manager.ExpiresOn.Round(0)
-		}
 	}
+	if !s.asksCluster() {
+		if held.Cluster, err = obtain(s.clusterScope()); err != nil {
+			return sources.Login{}, err
+		}
+	} else if s.mayTakeToken(ctx, c, who, held) {
+		// It is asked for now so that clusters share it, and because a CI job's proof may
+		// end before its cluster is made. Issue reports a failure, if the token is needed.
+		held.Cluster, _ = obtain(s.clusterScope())
+	}
+	login.Subject = nameIn(cmp.Or(held.Cluster, held.Manager))
 	return sources.Encode(login, held)
 }
 

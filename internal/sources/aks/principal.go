@@ -46,13 +46,16 @@ func (s *source) choose(c *caller.Caller) (who *principal, err error) {
 	} else {
 		err = r.likeKubelogin()
 	}
-	if err == nil && who.method == loginCLI {
-		err = r.readCLI()
+	switch {
+	case err != nil:
+	case who.method != loginCLI:
+		who.cloud, err = cloudNamed(r.environment)
+	default:
+		if err = r.readCLI(); err == nil {
+			who.cloud, err = r.cliCloud()
+		}
 	}
 	if err != nil {
-		return nil, err
-	}
-	if who.cloud, err = cloudNamed(r.environment); err != nil {
 		return nil, err
 	}
 	if address, err := url.Parse(r.authority); r.authority != "" && (err != nil || address.Scheme != "https" || address.Host == "") {

@@ -18,6 +18,8 @@ const Group = "platform"
 type Cluster struct {
 	// State is Succeeded unless set.
 	State string
+	// LocalAccounts says that it does not use Entra ID.
+	LocalAccounts bool
 	// Kubeconfig is what users are given, and AdminKubeconfig administrators.
 	Kubeconfig, AdminKubeconfig string
 }
@@ -73,9 +75,13 @@ func (s *Server) routeManager(mux *http.ServeMux) {
 }
 
 func (s *Server) describe(name string) fakecloud.Object {
+	properties := fakecloud.Object{"provisioningState": cmp.Or(s.clusters[name].State, "Succeeded")}
+	if !s.clusters[name].LocalAccounts {
+		properties["aadProfile"] = fakecloud.Object{"managed": true, "tenantID": Tenant}
+	}
 	return fakecloud.Object{
 		"id": "/subscriptions/" + Subscription + "/resourcegroups/" + Group + clusterType + "/" + name, "name": name, "location": "westeurope",
-		"properties": fakecloud.Object{"provisioningState": cmp.Or(s.clusters[name].State, "Succeeded")},
+		"properties": properties,
 	}
 }
 

@@ -64,7 +64,8 @@ func Start(tb testing.TB) *Server {
 	s.routeEntraID(login)
 	s.routeManager(manager)
 	local.HandleFunc("GET /identity", s.managedToken)
-	local.HandleFunc("POST /cli", s.cliToken)
+	local.HandleFunc("GET /instance", s.instanceToken)
+	local.HandleFunc("POST /cli", s.runCLI)
 	local.HandleFunc("POST /review", func(w http.ResponseWriter, r *http.Request) {
 		fakecloud.ReviewToken(w, r, func(token string) (string, error) { return s.verify(token, ServerID) })
 	})
