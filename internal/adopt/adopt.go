@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -63,6 +66,9 @@ func (o Options) File(ctx context.Context, path string) (report Report, err erro
 				continue
 			}
 			d.Switch(name, plan.command, plan.args)
+			if _, has := timeoutOf(before); !has && plan.timeout > 0 {
+				d.AddVariable(name, kubeconfig.Variable{Name: sources.TimeoutVariable, Value: plan.timeout.String()})
+			}
 			secrets = append(secrets, plan.secrets...)
 			report.Users = append(report.Users, Outcome{User: name, Changes: changes(before, d.User(name), plan.shownArgs(before)), Note: plan.note})
 		}
@@ -87,6 +93,7 @@ type plan struct {
 	args    []string
 	secrets []secretFile
 	note    string
+	timeout time.Duration
 	// wrapped counts the words before the plugin's own arguments, if it is wrapped.
 	wrapped int
 }
@@ -111,7 +118,9 @@ func (o Options) plan(path, name string, user *api.AuthInfo) (plan, error) {
 	case err == nil || user.Exec == nil:
 	case !execcred.Supports(user.Exec.APIVersion):
 	case o.Wrap:
+		timeout := p.timeout
 		p, err = wrapped(path, user.Exec), nil
+		p.timeout = timeout
 	default:
 		err = fmt.Errorf("%w; --wrap would cache its answers", err)
 	}
@@ -136,7 +145,10 @@ func (o Options) converted(name string, user *api.AuthInfo) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	p := plan{args: slices.Clone(conversion.Args), note: conversion.Note}
+	p := plan{args: slices.Clone(conversion.Args), note: conversion.Note, timeout: conversion.Timeout}
+	if conversion.Loses != nil {
+		return p, conversion.Loses
+	}
 	for _, secret := range conversion.Secrets {
 		file := placeSecret(o.SecretDir, name, conversion.Args, secret)
 		p.args, p.secrets = append(p.args, "--"+secret.Flag, file.path), append(p.secrets, file)
@@ -148,7 +160,11 @@ func (o Options) conversion(user *api.AuthInfo) (*sources.Conversion, error) {
 	var given sources.KubeconfigUser
 	var tool string
 	if user.Exec != nil {
-		given = sources.KubeconfigUser{Program: programName(user.Exec.Command), Args: user.Exec.Args, Env: map[string]string{}}
+		given = sources.KubeconfigUser{Program: programName(user.Exec.Command), Args: user.Exec.Args, Env: map[string]string{}, Shell: map[string]string{}}
+		for _, pair := range os.Environ() {
+			name, value, _ := strings.Cut(pair, "=")
+			given.Shell[name] = value
+		}
 		for _, variable := range user.Exec.Env {
 			given.Env[variable.Name] = variable.Value
 		}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 // elided stands for arguments that may hold a secret.
@@ -31,14 +32,27 @@ func (p plan) shownArgs(original *api.AuthInfo) shownArgs {
 	return shown
 }
 
+// timeoutOf returns the user's time limit as NAME=VALUE.
+func timeoutOf(user *api.AuthInfo) (pair string, has bool) {
+	for _, variable := range cmp.Or(user.Exec, &api.ExecConfig{}).Env {
+		if variable.Name == sources.TimeoutVariable {
+			pair, has = variable.Name+"="+variable.Value, true
+		}
+	}
+	return pair, has
+}
+
 // changes lists only the fields that differ: their neighbours may be secrets.
 func changes(original, adopted *api.AuthInfo, args shownArgs) (differing []Change) {
 	was := cmp.Or(original.Exec, &api.ExecConfig{APIVersion: adopted.Exec.APIVersion})
+	timeoutBefore, _ := timeoutOf(original)
+	timeoutAfter, _ := timeoutOf(adopted)
 	for _, change := range []Change{
 		{"auth-provider", cmp.Or(original.AuthProvider, &api.AuthProviderConfig{}).Name, ""},
 		{"apiVersion", was.APIVersion, adopted.Exec.APIVersion},
 		{"command", was.Command, adopted.Exec.Command},
 		{"args", args.theirs, args.ours},
+		{"env", timeoutBefore, timeoutAfter},
 	} {
 		if change.Before != change.After {
 			differing = append(differing, change)

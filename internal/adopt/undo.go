@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -71,6 +72,9 @@ func (o Options) undoUser(d *kubeconfig.Document, name string, backups []backup)
 		if b.document.User(name).Exec == nil && len(adopted.Exec.Env) > 0 {
 			return nil, errors.New("it has gained an env, which an auth-provider cannot keep")
 		}
+		if o.addedTimeout(b.document.User(name), adopted) {
+			d.RemoveVariable(name, sources.TimeoutVariable)
+		}
 		d.SwitchBack(name, b.document)
 		restored := d.User(name)
 		undone := changes(restored, adopted, p.shownArgs(restored))
@@ -80,6 +84,14 @@ func (o Options) undoUser(d *kubeconfig.Document, name string, backups []backup)
 		return undone, nil
 	}
 	return nil, reason
+}
+
+// addedTimeout reports whether the user's time limit is the one that adopting gave it.
+func (o Options) addedTimeout(original, adopted *api.AuthInfo) bool {
+	_, had := timeoutOf(original)
+	now, _ := timeoutOf(adopted)
+	conversion, err := o.conversion(original)
+	return !had && err == nil && now == sources.TimeoutVariable+"="+conversion.Timeout.String()
 }
 
 func usesAnotherTool(user *api.AuthInfo) bool {

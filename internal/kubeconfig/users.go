@@ -56,6 +56,25 @@ func (d *Document) Switch(name, command string, args []string) {
 	}
 }
 
+// AddVariable adds one that the user's exec block lacks.
+func (d *Document) AddVariable(name string, variable Variable) {
+	exec := d.meaning.AuthInfos[name].Exec
+	exec.Env, d.changed = append(exec.Env, api.ExecEnvVar(variable)), true
+	env := d.child(d.child(d.body("user", name), "exec", yaml.MappingNode), "env", yaml.SequenceNode)
+	env.Content = append(env.Content, nodeOf(variable))
+}
+
+// RemoveVariable undoes [Document.AddVariable].
+func (d *Document) RemoveVariable(name, variable string) {
+	exec, block := d.meaning.AuthInfos[name].Exec, d.child(d.body("user", name), "exec", yaml.MappingNode)
+	exec.Env, d.changed = slices.DeleteFunc(exec.Env, func(v api.ExecEnvVar) bool { return v.Name == variable }), true
+	env := d.child(block, "env", yaml.SequenceNode)
+	if env.Content = slices.DeleteFunc(env.Content, func(item *yaml.Node) bool { return textAt(item, "name") == variable }); len(exec.Env) == 0 {
+		exec.Env = nil
+		d.set(block, "env", nil)
+	}
+}
+
 // SwitchBack takes what [Document.Switch] replaced from an earlier copy of the
 // file, and keeps the user's other settings as they are now.
 func (d *Document) SwitchBack(name string, earlier *Document) {

@@ -153,6 +153,11 @@ func writeExec(r *rewrite) error {
 		if r.exec.Get("api_version").Is("client.authentication.k8s.io/v1alpha1") { // which kube-cred does not speak
 			inner.set("api_version", tfconfig.String(execcred.V1beta1).Source())
 		}
+		if env := r.exec.Get("env"); len(r.call.Env) > 0 && env.IsSet() {
+			inner.set("env", "merge("+env.Source()+", "+tfwrite.Env(r.call)+")")
+		} else if len(r.call.Env) > 0 {
+			inner.set("env", tfwrite.Env(r.call))
+		}
 		r.changes.within("exec", r.exec.Braces, inner.applyTo(*r.exec))
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/spf13/pflag"
 )
@@ -18,13 +19,27 @@ type KubeconfigUser struct {
 	Args    []string
 	// Env is what the exec block sets. It stays, and reaches the source too.
 	Env map[string]string
+	// Shell is the environment that adopt runs in, which kubectl is likely to share.
+	Shell map[string]string
 
 	Provider       string
 	ProviderConfig map[string]string
 }
 
-// Conversion is how a source gives a [KubeconfigUser] the same identity. It must
-// depend on that user alone, because `adopt --undo` works it out again.
+// Getenv returns a variable as the plugin would see it in this shell.
+func (u KubeconfigUser) Getenv(name string) string {
+	if value, set := u.Env[name]; set {
+		return value
+	}
+	return u.Shell[name]
+}
+
+// TimeoutVariable is how an exec block gives its call a time limit.
+const TimeoutVariable = "KUBE_CRED_TIMEOUT"
+
+// Conversion is how a source gives a [KubeconfigUser] the same identity. Its Args
+// and Secrets must not depend on the shell or change between releases, because
+// `adopt --undo` works them out again.
 type Conversion struct {
 	// Args are kube-cred's, with the source's name, and hold no secret.
 	Args []string
@@ -32,6 +47,11 @@ type Conversion struct {
 	Secrets []MovedSecret
 	// Note is what the user must know or do, if anything.
 	Note string
+	// Timeout is the time that the other tool was allowed, if that is to be kept.
+	Timeout time.Duration
+	// Loses names a setting that Args cannot keep, as a [Converter]'s error does. The
+	// user is left alone, but can be switched back if an earlier release adopted it.
+	Loses error
 }
 
 // MovedSecret is one that stood in a kubeconfig.

@@ -45,3 +45,30 @@ type Cluster struct {
 	// Credential is zero if the block runs a program.
 	Credential tfconfig.Instance
 }
+
+// EnvOf returns the variables that an exec block writes out, as in [KubeconfigUser.Env].
+// A value that is not a constant is "?".
+func EnvOf(program tfconfig.Program) map[string]string {
+	values := map[string]string{}
+	env, _ := program.Env()
+	for _, item := range env.Items {
+		if text, known := item.Value.Constant(); known {
+			values[item.Name] = text
+		} else if !item.Value.IsEmpty() {
+			values[item.Name] = "?"
+		}
+	}
+	return values
+}
+
+// CarryTimeout gives the call the time limit in another tool's flag, if that is set
+// and the block has none of ours. An empty variable is as good as none.
+func CarryTimeout(call *tfconfig.Call, program tfconfig.Program, limit tfconfig.Flag) {
+	if _, has := EnvOf(program)[TimeoutVariable]; has || !limit.Value.IsSet() {
+		return
+	}
+	if limit.When.IsSet() {
+		limit.Value = tfconfig.Compose(`%[1]s ? %[2]s : ""`, limit.When, limit.Value)
+	}
+	call.Env = append(call.Env, tfconfig.Setting{Name: TimeoutVariable, Value: limit.Value})
+}

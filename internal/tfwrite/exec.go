@@ -45,15 +45,20 @@ func (e Exec) settings() string {
 	if len(e.Call.Env) == 0 {
 		return text
 	}
-	text += "env = {\n"
-	for _, variable := range e.Call.Env {
+	return text + "env = " + Env(e.Call) + "\n"
+}
+
+// Env writes a call's variables as an object.
+func Env(call *tfconfig.Call) string {
+	text := "{\n"
+	for _, variable := range call.Env {
 		name := variable.Name
 		if !hclsyntax.ValidIdentifier(name) || name == "for" {
 			name = quote(name)
 		}
 		text += name + " = " + variable.Value.Source() + "\n"
 	}
-	return text + "}\n"
+	return text + "}"
 }
 
 // Format lays text out as `terraform fmt` does.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -19,7 +20,7 @@ func kubeloginFlags() *pflag.FlagSet {
 		name, short, _ := strings.Cut(spelling, ":")
 		flags.StringP(name, short, "", "")
 	}
-	for _, name := range []string{"use-azurerm-env-vars", "disable-environment-override", "disable-instance-discovery"} {
+	for _, name := range []string{"use-azurerm-env-vars", "disable-environment-override", "disable-instance-discovery", "logtostderr"} {
 		flags.Bool(name, false, "")
 	}
 	flags.SortFlags = false
@@ -30,11 +31,25 @@ func isSecretFlag(name string) bool {
 	return name == "client-secret" || name == "client-certificate-password"
 }
 
-func isIgnoredFlag(name string) bool { return name == "timeout" || name == "v" }
+// isIgnoredFlag is true of those that only shape the log.
+func isIgnoredFlag(name string) bool { return name == "v" || name == "logtostderr" }
+
+const (
+	// timeoutVariable wins over kubelogin's --timeout.
+	timeoutVariable = "AZURE_CLI_TIMEOUT"
+	// cacheVariable is the default of its --cache-dir.
+	cacheVariable = "KUBECACHEDIR"
+	// defaultTimeout is kubelogin's. It is longer than ours, which a slow az notices.
+	defaultTimeout = time.Minute
+)
 
 const signInNote = "it needs one new login"
 
-var errLegacy = errors.New("it asks for legacy tokens, whose audience starts with spn")
+var (
+	errLegacy   = errors.New("it asks for legacy tokens, whose audience starts with spn")
+	errLogin    = errors.New("its login is none of " + strings.Join(logins(), ", "))
+	errOwnCache = errors.New("its cache directory may keep a second account apart: give it --login-hint instead")
+)
 
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	if user.Provider == "azure" {
@@ -54,25 +69,36 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 		return nil, err
 	}
 	method := cmp.Or(flags.Lookup("login").Value.String(), loginDevice)
-	effective := cmp.Or(user.Env["AAD_LOGIN_METHOD"], method)
+	if flags.Lookup("disable-environment-override").Value.String() == "true" {
+		user.Env, user.Shell = map[string]string{cacheVariable: user.Env[cacheVariable]}, nil
+	}
+	effective := cmp.Or(user.Getenv("AAD_LOGIN_METHOD"), method)
 	byPerson := effective == loginDevice || effective == loginBrowser
+	conversion := &sources.Conversion{Args: []string{"aks", "--login=" + method}}
+	if effective == loginCLI {
+		conversion.Timeout = defaultTimeout
+	}
+	for _, given := range []string{flags.Lookup("timeout").Value.String(), user.Getenv(timeoutVariable)} {
+		if timeout, err := time.ParseDuration(given); err == nil && timeout > 0 {
+			conversion.Timeout = timeout
+		}
+	}
 	switch {
 	case !slices.Contains(logins(), method) || !slices.Contains(logins(), effective):
-		return nil, errors.New("its login is none of " + strings.Join(logins(), ", "))
+		conversion.Loses = errLogin
 	case *legacy:
-		return nil, errLegacy
+		conversion.Loses = errLegacy
 	case *possession:
-		return nil, errors.New("it asks for proof-of-possession tokens")
-	case *cacheDir != "" && byPerson:
-		return nil, errors.New("its cache directory may keep a second account apart: give it --login-hint instead")
+		conversion.Loses = errors.New("it asks for proof-of-possession tokens")
+	case *cacheDir+user.Env[cacheVariable] != "" && byPerson:
+		conversion.Loses = errOwnCache
 	}
-	conversion := &sources.Conversion{Args: []string{"aks", "--login=" + method}}
 	if byPerson {
 		conversion.Note = signInNote
 	}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch value := flag.Value.String(); {
-		case flag.Name == "login" || isIgnoredFlag(flag.Name) || others.Lookup(flag.Name) != nil || value == "":
+		case flag.Name == "login" || flag.Name == "timeout" || isIgnoredFlag(flag.Name) || others.Lookup(flag.Name) != nil || value == "":
 		case isSecretFlag(flag.Name):
 			conversion.Secrets = append(conversion.Secrets, sources.MovedSecret{Flag: flag.Name + "-file", Value: value})
 		default:

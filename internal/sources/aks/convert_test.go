@@ -34,7 +34,11 @@ func TestAUserThatCannotBeServedIsToldWhy(t *testing.T) {
 		"legacy tokens": pluginUser("--legacy"), "starts with spn": providerUser(""), "proof-of-possession": pluginUser("--pop-enabled"),
 		"--login-hint": pluginUser("--cache-dir /second"), "lacks apiserver-id": {Provider: "azure"},
 	} {
-		if _, err := convert(user); err == nil || !strings.Contains(err.Error(), want) {
+		got, err := convert(user)
+		if err == nil {
+			err = got.Loses
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %q", err, want)
 		}
 	}

@@ -113,7 +113,23 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	}
 	call := tfconfig.NewCall("aks")
 	call.Add("login", login.Value)
+	env, _ := program.Env() // one that is not written out stays as it is
+	override, overridden := old.Flag("disable-environment-override")
+	readsVariables := !overridden || override.Value.Is("false")
+	if method := env.Get("AAD_LOGIN_METHOD"); method.IsSet() && readsVariables {
+		if login.Value = method; !slices.ContainsFunc(logins(), method.Is) {
+			return nil, method.At.Remarkf("%v", errLogin)
+		}
+	}
+	timeout, _ := old.Flag("timeout")
+	if given := env.Get(timeoutVariable); given.IsSet() && readsVariables {
+		timeout = tfconfig.Flag{Value: given}
+	}
+	sources.CarryTimeout(call, program, timeout)
 	if login.Value.Is(loginDevice) || login.Value.Is(loginBrowser) {
+		if dir := env.Get(cacheVariable); dir.IsSet() {
+			return nil, dir.At.Remarkf("%v", errOwnCache)
+		}
 		call.Caveats = append(call.Caveats, program.Exec.At.Remarkf("this login takes a person, and kube-cred does not prompt under Terraform").
 			WithFix("run `kube-cred login` with the same arguments first"))
 	}
@@ -121,7 +137,7 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 		if isSecretFlag(flag.Name) {
 			return nil, program.Exec.At.Remarkf("its --%s cannot be carried over", flag.Name).WithFix("move it to the variable that kubelogin reads, such as AZURE_CLIENT_SECRET")
 		}
-		if flag.Name != "login" && !isIgnoredFlag(flag.Name) {
+		if flag.Name != "login" && flag.Name != "timeout" && !isIgnoredFlag(flag.Name) {
 			call.Flags = append(call.Flags, flag)
 		}
 	}

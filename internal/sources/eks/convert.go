@@ -5,6 +5,9 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -14,11 +17,78 @@ import (
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	switch {
 	case user.Program == "aws" && slices.Contains(user.Args, "eks") && slices.Contains(user.Args, "get-token"):
-		return &sources.Conversion{Args: user.Args}, nil
+		return fromCLI(user), nil
 	case user.Program == "aws-iam-authenticator":
 		return fromAuthenticator(user)
 	}
 	return nil, nil
+}
+
+// fromCLI keeps the arguments, which kube-cred takes as they are.
+func fromCLI(user sources.KubeconfigUser) *sources.Conversion {
+	conversion := &sources.Conversion{Args: user.Args}
+	s, flags := new(source), pflag.NewFlagSet("", pflag.ContinueOnError)
+	s.Flags(flags)
+	flags.SetOutput(io.Discard)
+	args, err := s.Translate(user.Args, flags)
+	if err != nil || flags.Parse(args) != nil { // the caller's check says why
+		return conversion
+	}
+	given := map[string]string{}
+	flags.Visit(func(flag *pflag.Flag) { given[flag.Name] = flag.Value.String() })
+	conversion.Timeout, conversion.Loses = cliTimeout(given), lostFromCLI(given, user.Env)
+	return conversion
+}
+
+// lostFromCLI names a flag or variable of the AWS CLI that matters, and that kube-cred would pass over.
+func lostFromCLI(flags, env map[string]string) error {
+	for _, name := range []string{"cluster-name", "cluster-id", "role-arn"} {
+		if strings.HasPrefix(flags[name], "file://") || strings.HasPrefix(flags[name], "fileb://") {
+			return errors.New("its --" + name + " is read from a file")
+		}
+	}
+	has := func(name string) bool { _, given := flags[name]; return given }
+	switch {
+	case has("no-verify-ssl"):
+		return errors.New("it has --no-verify-ssl, and kube-cred always verifies AWS's certificate: give it --ca-bundle instead")
+	case has("no-sign-request"):
+		return errors.New("it has --no-sign-request, and kube-cred always signs")
+	case env["AWS_DATA_PATH"] != "":
+		return errors.New("its AWS_DATA_PATH may define endpoints of its own")
+	}
+	return nil
+}
+
+// timeoutFlags are the AWS CLI's, in seconds, for each request.
+var timeoutFlags = []string{"cli-connect-timeout", "cli-read-timeout"}
+
+// cliTimeout is zero if kube-cred's own limit leaves room for what the flags allow.
+func cliTimeout(flags map[string]string) (total time.Duration) {
+	const ours, unlimited = 30 * time.Second, time.Hour
+	for _, name := range timeoutFlags {
+		seconds, err := strconv.ParseUint(flags[name], 10, 31)
+		if total += time.Duration(seconds) * time.Second; err == nil && seconds == 0 {
+			return unlimited
+		}
+	}
+	if total <= ours {
+		return 0
+	}
+	return total
+}
+
+// lostFromAuthenticator names variables by which its library picks another identity than the AWS CLI.
+func lostFromAuthenticator(env map[string]string) error {
+	profile, named := env["AWS_PROFILE"]
+	switch {
+	case env["AWS_ACCESS_KEY"] != "" && env["AWS_ACCESS_KEY_ID"] == "", env["AWS_SECRET_KEY"] != "" && env["AWS_SECRET_ACCESS_KEY"] == "":
+		return errors.New("its keys are in AWS_ACCESS_KEY or AWS_SECRET_KEY: rename those to AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	case named && profile == "":
+		return errors.New("its AWS_PROFILE is empty, which kube-cred refuses: name a profile")
+	case named && env["AWS_WEB_IDENTITY_TOKEN_FILE"] != "":
+		return errors.New("it has both AWS_PROFILE and AWS_WEB_IDENTITY_TOKEN_FILE, of which kube-cred may take the other: keep one")
+	}
+	return nil
 }
 
 func fromAuthenticator(user sources.KubeconfigUser) (*sources.Conversion, error) {
@@ -52,5 +122,9 @@ func fromAuthenticator(user sources.KubeconfigUser) (*sources.Conversion, error)
 		add("--external-id", *externalID)
 		add("--session-name", *session)
 	}
-	return &sources.Conversion{Args: args}, nil
+	conversion := &sources.Conversion{Args: args, Loses: lostFromAuthenticator(user.Env)}
+	if *role == "" && user.Getenv("DEFAULT_ROLE") != user.Env["DEFAULT_ROLE"] {
+		conversion.Loses = errors.New("its role comes from this shell's DEFAULT_ROLE, which kube-cred does not read: give it --role")
+	}
+	return conversion, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/tfconfig"
 )
 
@@ -44,6 +45,19 @@ func fromCLIBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	if _, queries := call.Flag("query"); queries || !call.HasWords("eks", "get-token") {
 		return nil, program.Exec.At.Remarkf("its arguments are not those of a plain `aws eks get-token`")
 	}
+	given := map[string]string{}
+	for _, flag := range call.Flags {
+		value, known := flag.Value.Constant()
+		if given[flag.Name] = value; !known && slices.Contains(timeoutFlags, flag.Name) {
+			return nil, flag.Value.At.Remarkf("its --%s is not a constant", flag.Name).WithFix("write it out, or set " + sources.TimeoutVariable + " in env in its place")
+		}
+	}
+	if err := lostFromCLI(given, sources.EnvOf(program)); err != nil {
+		return nil, program.Exec.At.Remarkf("%v", err)
+	}
+	if timeout := cliTimeout(given); timeout > 0 {
+		sources.CarryTimeout(call, program, tfconfig.Flag{Value: tfconfig.String(timeout.String())})
+	}
 	call.Drop(slices.Concat(ignoredFlags, ignoredSwitches, []string{"output"})...)
 	return call, nil
 }
@@ -67,6 +81,9 @@ func fromAuthenticatorBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	env, envErr := program.Env()
 	if err = cmp.Or(err, envErr); err != nil {
 		return nil, err
+	}
+	if err := lostFromAuthenticator(sources.EnvOf(program)); err != nil {
+		return nil, program.Exec.At.Remarkf("%v", err)
 	}
 	call.Drop("")
 	for _, fallback := range [][2]string{{"role-arn", "DEFAULT_ROLE"}, {"cluster-name", "KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID"}} {

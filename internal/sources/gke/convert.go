@@ -2,8 +2,11 @@ package gke
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +18,13 @@ import (
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	switch {
 	case user.Program == "gke-gcloud-auth-plugin":
-		return &sources.Conversion{Args: fromPlugin(user.Args)}, nil
+		conversion := &sources.Conversion{Args: fromPlugin(user.Args)}
+		if slices.Contains(conversion.Args, "--credentials") {
+			conversion.Loses = lostFromGcloud(user.Env, slices.ContainsFunc(user.Args, func(arg string) bool {
+				return strings.HasPrefix(arg, "--account") || strings.HasPrefix(arg, "--"+impersonateFlag)
+			}))
+		}
+		return conversion, nil
 	case user.Provider == "gcp":
 		return fromProvider(user.ProviderConfig)
 	}
@@ -40,6 +49,27 @@ func fromPlugin(args []string) []string {
 		}
 	}
 	return converted
+}
+
+// gcloud's variables that kube-cred honours, and those that have no bearing on a token.
+var (
+	honouredVariable = regexp.MustCompile(`^CLOUDSDK_(CONFIG|ACTIVE_CONFIG_NAME|CORE_(ACCOUNT|CUSTOM_CA_CERTS_FILE|UNIVERSE_DOMAIN|CHECK_GCE_METADATA)|` +
+		`AUTH_(ACCESS_TOKEN|ACCESS_TOKEN_FILE|CREDENTIAL_FILE_OVERRIDE|IMPERSONATE_SERVICE_ACCOUNT|TOKEN_HOST)|API_ENDPOINT_OVERRIDES_.*)$`)
+	harmlessVariable = regexp.MustCompile(`^CLOUDSDK_(ROOT_DIR|(PYTHON|COMPUTE_|CONTAINER_|COMPONENT_MANAGER_|METRICS_).*|CORE_(PROJECT|VERBOSITY|(DISABLE|LOG)_.*))$`)
+)
+
+// lostFromGcloud names a variable of the exec block that would no longer have its effect.
+// namesAccount says that a flag names one to use or to impersonate.
+func lostFromGcloud(env map[string]string, namesAccount bool) error {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if strings.HasPrefix(name, "CLOUDSDK_") && env[name] != "" && !honouredVariable.MatchString(name) && !harmlessVariable.MatchString(name) {
+			return fmt.Errorf("it sets %.60q for gcloud, which kube-cred does not read", name)
+		}
+	}
+	if env["CLOUDSDK_AUTH_ACCESS_TOKEN"] != "" && (namesAccount || env["CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT"] != "") {
+		return errors.New("beside CLOUDSDK_AUTH_ACCESS_TOKEN it names an account, which the plugin ignores and kube-cred would use: keep one")
+	}
+	return nil
 }
 
 // fromProvider follows kubectl before 1.26, which ran cmd-path if there was one,

@@ -182,6 +182,10 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 			call.Flags = append(call.Flags, flag)
 		}
 	}
+	namesAccount := slices.ContainsFunc(call.Flags, func(flag tfconfig.Flag) bool { return flag.Name == "account" || flag.Name == impersonateFlag })
+	if err := lostFromGcloud(sources.EnvOf(program), namesAccount); err != nil && order == googleauth.OrderGcloud {
+		return nil, program.Exec.At.Remarkf("%v", err)
+	}
 	return call, nil
 }
 
