@@ -57,7 +57,6 @@ output "me" { value = data.azurerm_client_config.me.object_id }
 		{"az login --identity", fakeazure.ManagedIdentity + " by cli", fakeazure.Profile(fakeazure.ManagedIdentity), []string{tenant}},
 		{"a secret with no tenant, and kubelogin's variables", "default by cli", people, []string{"ARM_CLIENT_ID=" + azureApp, secret, "AZURE_TENANT_ID=" + fakeazure.Tenant}},
 		{"a switch that is no boolean", "an error", people, []string{"ARM_USE_MSI=yes"}},
-		{"the CLI turned off", "an error", people, []string{second, "ARM_USE_CLI=false"}},
 		{"a managed identity over az", azureApp + " by managed", people, app("ARM_USE_MSI=true", "ARM_OIDC_TOKEN_FILE_PATH="+w.Path("jwt"))},
 		{"GitHub over a managed identity", azureApp + " by federated", people, app(append(w.github.Env(), "ARM_USE_MSI=true", "ARM_USE_OIDC=1")...)},
 		{"a secret over a JWT", azureApp + " by secret", people, app(secret, "ARM_USE_OIDC=true", "ARM_OIDC_TOKEN_FILE_PATH="+w.Path("jwt"))},
@@ -99,6 +98,7 @@ func TestAKSTakesWhatTheAzureCLIDoes(t *testing.T) {
 	w.WriteFile("~/.azure/azureProfile.json", fakeazure.ProfileOf(fakeazure.Account{User: "far", Cloud: "Private"}))
 	far := w.With("AZURE_CLOUD_NAME=Private")
 	wantOwner(far.With("ARM_METADATA_HOSTNAME=management.example.com"), "far")
+	far.With("ARM_USE_CLI=false").MustFail(4, []string{"aks"}, "ARM_USE_CLI is off")
 	wantOwner(far, "far", "--login", "azurecli", "--environment", "AzureStackCloud")
 	far.MustFail(2, aksCluster("demo"), "no cluster can be looked up")
 	w.WriteFile("~/.azure/clouds.config", "[Private]\nendpoint_resource_manager = https://management.example.com/\nendpoint_active_directory_resource_id = https://management.core.windows.net/\n")
