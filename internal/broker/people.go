@@ -18,17 +18,17 @@ const leastLife = 5 * time.Second
 
 func (p *Plan) tookPerson(stage int) bool { return stage == 0 && p.Identity.NeedsPerson }
 
-// renewPersonsLogin runs the step of a login that took a person, in its turn. What the
+// renewPersonsLogin runs the step of a login that took a person, under its lock. What the
 // step returns is stored before the cache sees it, as the cache may discard it.
 func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.LoginRequest, step func(context.Context, sources.LoginRequest) (sources.Login, error)) (sources.Login, error) {
-	turn, err := b.people.Take(ctx, call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()))
+	lock, err := b.people.Lock(ctx, call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()))
 	if err != nil {
 		return sources.Login{}, err
 	}
-	defer turn.Release()
-	held := turn.Login
+	defer lock.Unlock()
+	held := lock.Login
 	usable := held.Data != nil && (held.Expires.IsZero() || time.Until(held.Expires) > leastLife)
-	if usable && (turn.IsNews || held.Renewal == "" && ask.Previous == nil) {
+	if usable && (lock.Reloaded || held.Renewal == "" && ask.Previous == nil) {
 		return withoutRenewal(held), nil
 	}
 	if ask.Renewal = held.Renewal; ask.Renewal != "" {
@@ -36,17 +36,17 @@ func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.L
 	}
 	login, err := step(ctx, ask)
 	if fault.IsAbout(err, fault.EndedLogin) {
-		if turn.End(); ask.Renewal != "" { // which says nothing of the token that it obtained before
+		if lock.End(); ask.Renewal != "" { // which says nothing of the token that it obtained before
 			err = fault.From(err).Of(fault.Person)
 		}
 	}
-	if turn.Unopened != nil && fault.IsAbout(err, fault.Person) {
-		return login, unopenedLogin(turn.Unopened)
+	if lock.OpenErr != nil && fault.IsAbout(err, fault.Person) {
+		return login, unopenedLogin(lock.OpenErr)
 	} else if err != nil {
 		return login, err
 	}
 	if held.Renewal != "" || held.Data != nil && !login.Expires.Equal(held.Expires) {
-		if err := turn.Save(ctx, login, call.about.Group); err != nil && !errors.Is(err, keyring.ErrNone) {
+		if err := lock.Save(ctx, login, call.loginTarget()); err != nil && !errors.Is(err, keyring.ErrNone) {
 			b.options.Log.Warn("a login is only in memory", "target", call.about.Label, "why", err)
 		}
 	}
@@ -72,16 +72,13 @@ func withoutRenewal(login sources.Login) sources.Login {
 
 // keepPersonsLogin stores a person's new login. unsaved says why it is only in memory.
 func (b *Broker) keepPersonsLogin(call Call, login sources.Login) (unsaved error) {
-	name, place := call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh())
-	b.people.Forget(place, func(other, _ loginstore.Name) bool { return other == name })
 	ctx, cancel := context.WithTimeout(context.Background(), minStepTimeout)
 	defer cancel()
-	turn, err := b.people.Take(ctx, name, place)
-	if err != nil {
-		return err
-	}
-	defer turn.Release()
-	return turn.Save(ctx, login, call.about.Group)
+	return b.people.Replace(ctx, call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()), login, call.loginTarget())
+}
+
+func (p *Plan) loginTarget() loginstore.Target {
+	return loginstore.Target{ID: p.about.Group, Label: p.about.Label}
 }
 
 func (b *Broker) holdsPersonsLogin(call Call) bool {

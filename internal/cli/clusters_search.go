@@ -102,7 +102,7 @@ func (c *clusterSearch) logInFor(scope sources.Scope) error {
 	if err != nil || in == nil {
 		return err
 	}
-	defer c.takeTurn(in.key()).end()
+	defer c.lockLogin(in.key()).unlock()
 	if saved := in.savedLogin(); saved != nil {
 		if err := in.save(saved); err != nil || !in.needsPerson() {
 			return err

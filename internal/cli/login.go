@@ -85,7 +85,7 @@ func (s *session) logIn(ref target.Ref, run *loginRun) (loggedIn, error) {
 	} else if in == nil {
 		return s.handOver(ref, api.LoginRequest{})
 	}
-	defer s.takeTurn(in.key()).end()
+	defer s.lockLogin(in.key()).unlock()
 	return in.logIn()
 }
 

@@ -22,15 +22,15 @@ func asking[Result any](s *session, ref target.Ref, call func() (Result, error))
 	if err != nil || in == nil || plugin.NoDaemon() && in.needsPerson() {
 		return result, lack
 	}
-	turn := s.takeTurn(in.key())
-	defer turn.end()
+	lock := s.lockLogin(in.key())
+	defer lock.unlock()
 	// A racing caller may have logged in, and the terminal may have changed hands.
-	if result, lack = call(); !fault.IsAbout(lack, fault.Person) || turn.justFailed() || !plugin.MayLogIn() {
+	if result, lack = call(); !fault.IsAbout(lack, fault.Person) || lock.justFailed() || !plugin.MayLogIn() {
 		return result, lack
 	}
 	done, err := in.logIn()
 	if err != nil {
-		turn.noteFailure()
+		lock.noteFailure()
 		return result, err
 	}
 	s.stderr.note("%s", done)

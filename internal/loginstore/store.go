@@ -2,12 +2,13 @@
 // they outlive their tokens, and losing one costs that person's time.
 //
 // Each is in memory, and also in a sealed file of its own if the caller has a
-// keyring. Whoever renews one has a [Turn], so that a refresh token is used once
+// keyring. Whoever renews one holds its [Lock], so that a refresh token is used once
 // among all processes, and its successor is on disk before anybody hears of it.
 package loginstore
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"os"
 	"path/filepath"
@@ -24,6 +25,12 @@ const renewalLife = 90 * 24 * time.Hour
 
 // Name is that of the login's cache entry.
 type Name = [32]byte
+
+// Target is the one that a login was made for.
+type Target struct {
+	ID    Name
+	Label string
+}
 
 // Place is where a caller's logins are saved.
 type Place struct {
@@ -52,8 +59,8 @@ type Store struct {
 
 // slot is one login. Its fields need Store.mu.
 type slot struct {
-	// turn is full while somebody has it.
-	turn  chan struct{}
+	// busy is full while somebody holds the lock.
+	busy  chan struct{}
 	users int
 	held  record
 	// savedAt is zero for a login that is only in memory. Otherwise its
@@ -127,6 +134,17 @@ func (s *Store) Forget(place Place, matches func(name, target Name) bool) {
 	if s.Durable {
 		place.removeWhere(func(name Name, e envelope) bool { return matches(name, e.target()) })
 	}
+}
+
+// Replace stores a person's new login. Its error says why that is only in memory.
+func (s *Store) Replace(ctx context.Context, name Name, place Place, login sources.Login, target Target) error {
+	s.Forget(place, func(other, _ Name) bool { return other == name })
+	lock, err := s.Lock(ctx, name, place)
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	return lock.Save(ctx, login, target)
 }
 
 // EndDead ends a login that its issuer has called dead, unless it can be renewed

@@ -15,14 +15,14 @@ import (
 	"github.com/kube-cred/kube-cred/internal/userfile"
 )
 
-// Turn is the sole right to use and replace one login, until [Turn.Release].
-type Turn struct {
+// Lock is the sole right to use and replace one login, until [Lock.Unlock].
+type Lock struct {
 	// Login is the latest, or zero.
 	Login sources.Login
-	// IsNews says that this process has not seen it before.
-	IsNews bool
-	// Unopened is the keyring's error, if that is why there is no Login.
-	Unopened error
+	// Reloaded says that this process has not seen it before.
+	Reloaded bool
+	// OpenErr is the keyring's error, if that is why there is no Login.
+	OpenErr error
 
 	store *Store
 	name  Name
@@ -32,26 +32,26 @@ type Turn struct {
 	file *userfile.File
 }
 
-// Take waits for the login's turn.
-func (s *Store) Take(ctx context.Context, name Name, place Place) (*Turn, error) {
+// Lock waits until nobody else is using the login.
+func (s *Store) Lock(ctx context.Context, name Name, place Place) (*Lock, error) {
 	s.mu.Lock()
 	if s.slots == nil {
 		s.slots = map[Name]*slot{}
 	}
-	t := &Turn{store: s, name: name, place: place, slot: cmp.Or(s.slots[name], &slot{turn: make(chan struct{}, 1)})}
+	t := &Lock{store: s, name: name, place: place, slot: cmp.Or(s.slots[name], &slot{busy: make(chan struct{}, 1)})}
 	s.slots[name] = t.slot
 	t.slot.users++
 	s.mu.Unlock()
-	t.slot.turn <- struct{}{} // whoever has it is bound by a step's timeout
-	if err := t.catchUp(ctx); err != nil {
-		t.Release()
+	t.slot.busy <- struct{}{} // whoever has it is bound by a step's timeout
+	if err := t.reload(ctx); err != nil {
+		t.Unlock()
 		return nil, fault.Wrap(fault.Unavailable, err, "cannot read the saved login", "try again; `kube-cred forget --all --logins` removes it")
 	}
 	return t, nil
 }
 
-// catchUp learns what other processes have done with the login.
-func (t *Turn) catchUp(ctx context.Context) (err error) {
+// reload learns what other processes have done with the login.
+func (t *Lock) reload(ctx context.Context) (err error) {
 	s := t.store
 	s.mu.Lock()
 	t.place = cmp.Or(t.slot.savedAt, t.place)
@@ -72,7 +72,7 @@ func (t *Turn) catchUp(ctx context.Context) (err error) {
 	defer s.mu.Unlock()
 	switch slot := t.slot; {
 	case opened && !saved.Made.Equal(slot.held.Made) && (slot.savedAt != Place{} || saved.Made.After(slot.held.Made)):
-		slot.held, slot.savedAt, t.IsNews = saved, t.place, true
+		slot.held, slot.savedAt, t.Reloaded = saved, t.place, true
 	case !opened && text != nil && slot.savedAt != Place{}: // the file is damaged, and memory will mend it
 	case !opened && slot.savedAt != Place{}: // another process has forgotten it
 		slot.held, slot.savedAt = record{}, Place{}
@@ -80,14 +80,14 @@ func (t *Turn) catchUp(ctx context.Context) (err error) {
 	if t.slot.held.isLive() {
 		t.Login = t.slot.held.Login
 	} else if !errors.Is(unopened, errNoLogin) {
-		t.Unopened = unopened
+		t.OpenErr = unopened
 	}
 	return nil
 }
 
 // Save replaces the login. Its error says why it is only in memory.
-func (t *Turn) Save(ctx context.Context, login sources.Login, target Name) error {
-	s, next := t.store, record{Login: login, Made: time.Now().Round(0), Target: target}
+func (t *Lock) Save(ctx context.Context, login sources.Login, target Target) error {
+	s, next := t.store, record{Login: login, Made: time.Now().Round(0), Target: target.ID}
 	err := t.write(ctx, next)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -104,7 +104,7 @@ func (t *Turn) Save(ctx context.Context, login sources.Login, target Name) error
 	return err
 }
 
-func (t *Turn) write(ctx context.Context, next record) error {
+func (t *Lock) write(ctx context.Context, next record) error {
 	if !t.store.Durable {
 		return errors.New("this daemon saves nothing")
 	}
@@ -139,18 +139,18 @@ func (s *Store) keyFor(ctx context.Context, place Place) (keyring.Key, error) {
 }
 
 // End drops the login, which its issuer has called dead.
-func (t *Turn) End() {
+func (t *Lock) End() {
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
 	t.slot.end(t.name)
 }
 
-// Release ends the turn.
-func (t *Turn) Release() {
+// Unlock lets the next in.
+func (t *Lock) Unlock() {
 	if t.file != nil {
 		t.file.Unlock()
 	}
-	<-t.slot.turn
+	<-t.slot.busy
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
 	t.slot.users--
