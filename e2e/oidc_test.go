@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -132,6 +133,26 @@ func TestASavedLoginOutlastsAStopAndNotAForget(t *testing.T) {
 	}
 }
 
+func TestASignalDuringARenewalKeepsTheLogin(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, 4*time.Second, testbed.StartKeyring(t).Env)
+	w.signIn()
+	w.MustRun("kube-cred", "daemon", "stop")
+	renewing, signalled := make(chan struct{}), make(chan struct{})
+	w.provider.Intercept(fakecloud.Interception(func(http.ResponseWriter, *http.Request) bool {
+		close(renewing)
+		<-signalled
+		return false
+	}).Times(1).Under("/token"))
+	call := w.With("KUBE_CRED_NO_DAEMON=1").Start("kube-cred", w.target...)
+	<-renewing
+	call.Signal(syscall.SIGTERM)
+	close(signalled)
+	call.Wait()
+	w.Credential(w.target...)
+	w.wantOneSignIn()
+}
+
 func TestASavedLoginThatCannotBeOpenedNamesTheKeyring(t *testing.T) {
 	t.Parallel()
 	keyring := testbed.StartKeyring(t)
@@ -166,6 +187,9 @@ func TestWithNoUsableKeyringALoginStaysInMemory(t *testing.T) {
 				w.Credential(w.target...)
 				return w.provider.Counts().Rotations >= 2
 			})
+			if text, asJSON := w.MustRun("kube-cred", "status"), w.MustRun("kube-cred", "status", "--json"); !strings.Contains(text, "cannot be saved") || !strings.Contains(asJSON, `"unsaved"`) {
+				t.Errorf("status said:\n%s\n%s", text, asJSON)
+			}
 			w.KillDaemon()
 			if w.MustFail(4, w.target, "kube-cred login"); len(w.savedLogins()) > 0 {
 				t.Error("the login is on disk")

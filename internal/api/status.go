@@ -52,6 +52,8 @@ type Held struct {
 	Hits     int       `json:"hits"`
 	// Unrepeatable marks a login that `forget` keeps unless told otherwise.
 	Unrepeatable bool `json:"unrepeatable,omitempty"`
+	// Unsaved says why a person's login, or its latest renewal, is only in memory.
+	Unsaved string `json:"unsaved,omitempty"`
 	// RefreshError is why the latest refresh failed, if it did.
 	RefreshError *fault.Error `json:"refreshError,omitempty"`
 }

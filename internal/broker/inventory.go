@@ -42,7 +42,7 @@ func (b *Broker) Inventory() (credentials, logins []api.Held) {
 			logins = append(logins, held)
 		}
 	}
-	return credentials, logins
+	return credentials, b.withUnsaved(logins)
 }
 
 // Logins says which logins go when their credentials are forgotten.

@@ -1,10 +1,13 @@
 package broker
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/keyring"
@@ -31,8 +34,10 @@ func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.L
 	if usable && (lock.Reloaded || held.Renewal == "" && ask.Previous == nil) {
 		return withoutRenewal(held), nil
 	}
-	if ask.Renewal = held.Renewal; ask.Renewal != "" {
+	if ask.Renewal, ask.RenewalMethod = held.Renewal, held.RenewalMethod; ask.Renewal != "" {
 		ctx = context.WithoutCancel(ctx) // its successor exists only in the answer
+	} else if ask.Previous != nil && held.Data != nil {
+		ask.Previous = &held // the cache's may be one that this has since replaced
 	}
 	login, err := step(ctx, ask)
 	if fault.IsAbout(err, fault.EndedLogin) {
@@ -43,10 +48,11 @@ func (b *Broker) renewPersonsLogin(ctx context.Context, call Call, ask sources.L
 	if lock.OpenErr != nil && fault.IsAbout(err, fault.Person) {
 		return login, unopenedLogin(lock.OpenErr)
 	} else if err != nil {
+		lock.Fail(err)
 		return login, err
 	}
-	if held.Renewal != "" || held.Data != nil && !login.Expires.Equal(held.Expires) {
-		if err := lock.Save(ctx, login, call.loginTarget()); err != nil && !errors.Is(err, keyring.ErrNone) {
+	if held.Renewal != "" || held.Data != nil && (!login.Expires.Equal(held.Expires) || !bytes.Equal(login.Data, held.Data)) {
+		if err := lock.Save(ctx, login, call.loginTarget()); err != nil && !errors.Is(err, keyring.ErrNone) && !errors.Is(err, loginstore.ErrSuperseded) {
 			b.options.Log.Warn("a login is only in memory", "target", call.about.Label, "why", err)
 		}
 	}
@@ -66,7 +72,7 @@ func unopenedLogin(why error) error {
 }
 
 func withoutRenewal(login sources.Login) sources.Login {
-	login.Renewal = ""
+	login.Renewal, login.RenewalMethod = "", ""
 	return login
 }
 
@@ -81,8 +87,33 @@ func (p *Plan) loginTarget() loginstore.Target {
 	return loginstore.Target{ID: p.about.Group, Label: p.about.Label}
 }
 
-func (b *Broker) holdsPersonsLogin(call Call) bool {
-	return call.tookPerson(0) && b.people.Holds(call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()))
+// personsReadiness goes by the latest renewal of the login that the call needs.
+func (b *Broker) personsReadiness(call Call) api.Readiness {
+	switch held, failure := b.people.Holds(call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh())); {
+	case !held:
+		return api.Readiness{State: api.NeedsLogin}
+	case fault.IsOutage(failure) && fault.IsAbout(failure, fault.Person):
+		return api.Readiness{State: api.Unknown, Problem: fault.From(failure)}
+	case failure != nil && !fault.IsOutage(failure):
+		return api.ReadinessAfter(failure)
+	}
+	return api.Readiness{State: api.Ready}
+}
+
+// withUnsaved marks the logins that are only in memory, and adds those whose
+// token has left the cache.
+func (b *Broker) withUnsaved(logins []api.Held) []api.Held {
+	unsaved := b.people.Unsaved()
+	slices.SortFunc(unsaved, func(x, y loginstore.Unsaved) int { return bytes.Compare(x.Name[:], y.Name[:]) })
+	for _, login := range unsaved {
+		i := slices.IndexFunc(logins, func(held api.Held) bool { return held.ID == idOf(login.Name) })
+		if i < 0 {
+			i = len(logins)
+			logins = append(logins, api.Held{ID: idOf(login.Name), Target: login.Label, Identity: login.Subject, Expires: login.Expires.UTC().Truncate(time.Second)})
+		}
+		logins[i].Unsaved = login.Why.Error()
+	}
+	return logins
 }
 
 // ForgetSavedLogins removes those of a target, or all if it is nil, that the

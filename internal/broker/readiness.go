@@ -21,8 +21,10 @@ func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	identity := &call.Identity
 	ended := !identity.LoginEnds.IsZero() && time.Now().After(identity.LoginEnds)
 	switch {
-	case b.cache.Recall(b.credentialRequest(call)) || slices.ContainsFunc(call.logins, isHeld) || b.holdsPersonsLogin(call):
-	case identity.NeedsPerson || ended && !identity.LoginMayRenew:
+	case b.cache.Recall(b.credentialRequest(call)) || slices.ContainsFunc(call.logins, isHeld):
+	case identity.NeedsPerson:
+		return b.personsReadiness(call)
+	case ended && !identity.LoginMayRenew:
 		return api.Readiness{State: api.NeedsLogin}
 	case ended || identity.Presumed || isPlugin || identity.Helper != nil:
 		return api.Readiness{State: api.Unknown}

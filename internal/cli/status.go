@@ -83,6 +83,10 @@ func printStatus(out *output, status api.Status, now time.Time) {
 			out.printf("\n")
 			out.printf("The login of %s\n  has %s left. After that, you must log in again.\n", printable(cmp.Or(login.Identity, login.Target)), roughly(login.Expires.Sub(now)))
 		}
+		if login.Unsaved != "" {
+			out.printf("\nThe login of %s\n", printable(cmp.Or(login.Identity, login.Target)))
+			printProblem(out, 2, "cannot be saved, so it may end with the daemon: "+login.Unsaved, "")
+		}
 	}
 	if problem := status.ConfigError; problem != nil {
 		out.printf("\n%s\n", out.paint(red, "The edited config is refused, and the old one stays in force"))

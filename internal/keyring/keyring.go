@@ -99,6 +99,14 @@ func (k *Keys) Get(address Address, create bool) (Key, error) {
 	return key, err
 }
 
+// Known returns a key that has been read, and asks no keyring.
+func (k *Keys) Known(address Address) (Key, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	last, asked := k.known[address]
+	return last.key, asked && last.err == nil
+}
+
 var errSilent = errors.New("the keyring does not answer")
 
 // ask uses a process, because the library takes its bus from its own

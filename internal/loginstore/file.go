@@ -1,6 +1,7 @@
 package loginstore
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/hex"
@@ -35,6 +36,8 @@ func (e envelope) target() (name Name) {
 	return name
 }
 
+func (e envelope) hasEnded() bool { return e.Format == fileFormat && time.Now().After(e.Ends) }
+
 // aead cannot fail: the key's size is fixed by its type.
 func aead(key keyring.Key) cipher.AEAD {
 	block, _ := aes.NewCipher(key[:])
@@ -48,25 +51,31 @@ func seal(key keyring.Key, name Name, r record) []byte {
 	return append(text, '\n')
 }
 
-// errNoLogin is for a file that is absent, damaged or sealed with a lost key.
-var errNoLogin = errors.New("no login is saved")
+var (
+	// errNoLogin is for a file that is absent, damaged or past its end.
+	errNoLogin = errors.New("no login is saved")
+	// errForeign is for a file that another process may be able to open.
+	errForeign = errors.New("its file holds a login of another keyring or release")
+)
 
 // open asks the keyring only if there is something to open. Any other error than
-// errNoLogin is the keyring's, and keeps a live login from its owner.
+// those two is the keyring's, and keeps a live login from its owner.
 func (s *Store) open(name Name, place Place, text []byte) (r record, err error) {
 	var e envelope
-	if json.Unmarshal(text, &e) != nil || e.Format != fileFormat {
+	if err := json.Unmarshal(text, &e); e.Format > fileFormat {
+		return r, errForeign
+	} else if err != nil || e.Format != fileFormat || e.hasEnded() {
 		return r, errNoLogin
 	}
 	key, err := s.keys.Get(place.keyring, false)
-	if errors.Is(err, keyring.ErrNoKey) || err != nil && time.Now().After(e.Ends) {
-		return r, errNoLogin
+	if errors.Is(err, keyring.ErrNoKey) {
+		return r, errForeign
 	} else if err != nil {
 		return r, err
 	}
 	plain, err := aead(key).Open(nil, nil, e.Sealed, name[:])
 	if err != nil || json.Unmarshal(plain, &r) != nil {
-		return record{}, errNoLogin
+		return record{}, errForeign
 	}
 	r.Target = e.target()
 	return r, nil
@@ -76,13 +85,23 @@ func (p Place) path(name Name) string {
 	return filepath.Join(p.dir, hex.EncodeToString(name[:])+fileSuffix)
 }
 
-func (p Place) remove(name Name) {
-	if p.dir != "" {
-		_ = os.Remove(p.path(name)) // there is often none
-	}
+// savedFile is a login's file as this process last read or wrote it, or zero.
+type savedFile struct {
+	place Place
+	text  []byte
 }
 
-// removeWhere gives a damaged file as an empty envelope.
+// remove reports whether it removed the file. One that has changed is a newer
+// login's, and stays.
+func (f savedFile) remove(name Name) bool {
+	if f.text == nil {
+		return false
+	}
+	current, _ := os.ReadFile(f.place.path(name))
+	return bytes.Equal(current, f.text) && os.Remove(f.place.path(name)) == nil
+}
+
+// removeWhere gives a file that cannot be read as an envelope of no format.
 func (p Place) removeWhere(matches func(Name, envelope) bool) {
 	entries, _ := os.ReadDir(p.dir)
 	for _, entry := range entries {
@@ -92,9 +111,11 @@ func (p Place) removeWhere(matches func(Name, envelope) bool) {
 		}
 		var e envelope
 		text, _ := os.ReadFile(p.path(Name(name)))
-		_ = json.Unmarshal(text, &e)
+		if json.Unmarshal(text, &e) != nil {
+			e = envelope{}
+		}
 		if matches(Name(name), e) {
-			p.remove(Name(name))
+			_ = os.Remove(p.path(Name(name)))
 		}
 	}
 }

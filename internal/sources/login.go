@@ -27,6 +27,9 @@ type Login struct {
 	// as a refresh token. It is for a first login that [Identity.NeedsPerson],
 	// which is then not Unrepeatable. It comes back as [LoginRequest.Renewal].
 	Renewal string `json:"renewal,omitempty"`
+	// RenewalMethod is what the source has learnt about sending Renewal, and comes
+	// back with it.
+	RenewalMethod string `json:"renewalMethod,omitempty"`
 	// Unusable comes with a Renewal alone: the old one was spent and this is its
 	// successor, but the rest of the answer was no good.
 	Unusable *fault.Error `json:"unusable,omitempty"`

@@ -80,6 +80,8 @@ type LoginRequest struct {
 	// new login must carry its successor, or it again. Only an error about
 	// [fault.EndedLogin] drops it.
 	Renewal string `json:"renewal,omitempty"`
+	// RenewalMethod is the latest [Login.RenewalMethod].
+	RenewalMethod string `json:"renewalMethod,omitempty"`
 	// RenewOnly says that the caller's files cannot be read just now, so nothing
 	// but Previous may be used.
 	RenewOnly bool `json:"renewOnly,omitempty"`
