@@ -12,6 +12,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
+// SystemCAHint is for a service that has no CA setting. Go reads SSL_CERT_FILE only on Linux.
+const SystemCAHint = "add its CA to the system's trust store (the keychain on macOS); on Linux, SSL_CERT_FILE may name a bundle instead"
+
 // HTTPClient trusts the CAs in caFile, if that is set, in place of the system's.
 // caName and caHint go into its errors. It takes its proxy from the process, so
 // it is not for a step that runs in the daemon.

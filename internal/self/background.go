@@ -25,9 +25,14 @@ func NoCoreFile() { _ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}
 // waits for ever on a pipe that a daemon holds. This process opens everything
 // close-on-exec, which tells the two apart.
 func closeStrayFiles() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > ipc.LockFD {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // on macOS, ReadDir stats each entry, and stops at a kqueue
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > ipc.LockFD {
 			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
 				_ = unix.Close(fd)
 			}

@@ -14,13 +14,14 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/github"
 )
 
 const (
 	entraID = "Entra ID"
-	caHint  = "set SSL_CERT_FILE to a bundle that has its CA"
+	caHint  = remote.SystemCAHint
 )
 
 // tokens are a login's data.

@@ -72,7 +72,7 @@ func (a container) keys(ctx context.Context, _ sources.Login) (Keys, error) {
 	}
 	resp, err := remote.Retrying(localClient(containerTimeout), remote.Repeatable).RoundTrip(req)
 	if err != nil {
-		return Keys{}, remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
+		return Keys{}, remote.Unreachable(service, err, remote.SystemCAHint)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {

@@ -55,7 +55,7 @@ func Mint(ctx context.Context, c *caller.Caller, audience string) (string, error
 	req.Header.Set("Authorization", "Bearer "+c.Getenv(TokenVariable))
 	resp, err := remote.Retrying(http.DefaultClient, remote.Repeatable).RoundTrip(req)
 	if err != nil {
-		return "", remote.Unreachable(service, err, "set SSL_CERT_FILE to a bundle that has its CA")
+		return "", remote.Unreachable(service, err, remote.SystemCAHint)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
