@@ -33,7 +33,7 @@ that shares it. With no target, it takes kubectl's current context.`,
 		define: func(flags *pflag.FlagSet) action {
 			run := newLoginRun()
 			flags.BoolVar(&run.all, "all", false, "log in to every target and kubectl context that needs it")
-			flags.BoolVar(&run.noBrowser, "no-browser", false, "print the login page's address, and use a device code where there is one")
+			flags.BoolVar(&run.noBrowser, "no-browser", false, "print the login page's address; AWS SSO then uses a device code")
 			flags.BoolVar(&run.force, "force", false, "log in again even if the present login works")
 			return func(s *session, args []string) error {
 				if run.all && (len(args) > 0 || s.choice.isNamed()) {

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"os"
 	"os/exec"
 	"os/signal"
 	"strings"
@@ -68,6 +66,8 @@ func (p *person) ask(ctx context.Context, prompt string, hidden bool, trim func(
 	return "", fault.New(fault.LoginRequired, "nothing was entered", "try again")
 }
 
+func (p *person) AtTerminal() bool { return isTerminal(p.stdin) && plugin.MayPrompt() }
+
 func (p *person) Tell(text string) { p.stderr.note("%s", printable(text)) }
 
 func (p *person) HasBrowser() bool { return !p.logins.noBrowser && browser.Find(p.caller) != nil }
@@ -108,32 +108,4 @@ func (p *person) Run(ctx context.Context, argv ...string) error {
 		return fault.Wrap(fault.LoginRequired, err, argv[0]+" failed", "see its messages above, and try again")
 	}
 	return nil
-}
-
-// lineReader reads only when asked, since a later program may want the input.
-type lineReader struct {
-	input *bufio.Reader
-	// pending is a read that outlived its prompt.
-	pending chan string
-}
-
-func newLineReader(file *os.File) *lineReader { return &lineReader{input: bufio.NewReader(file)} }
-
-// next returns "" at the end of the input, or of ctx.
-func (r *lineReader) next(ctx context.Context) string {
-	if r.pending == nil {
-		lines := make(chan string, 1)
-		r.pending = lines
-		go func() {
-			line, _ := r.input.ReadString('\n')
-			lines <- line
-		}()
-	}
-	select {
-	case line := <-r.pending:
-		r.pending = nil
-		return line
-	case <-ctx.Done():
-		return ""
-	}
 }

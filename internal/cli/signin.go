@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -167,7 +168,7 @@ func (in *signIn) firstLogin(identity *sources.Identity) (ask api.LoginRequest, 
 	if plugin.NoDaemon() {
 		return ask, fault.New(fault.Usage, "with KUBE_CRED_NO_DAEMON set, nothing would keep the login", "unset it, or use an identity that needs no person")
 	}
-	ctx, cancel := context.WithTimeout(in.ctx, personTimeout)
+	ctx, cancel := context.WithTimeout(in.ctx, cmp.Or(identity.PersonTimeout, personTimeout))
 	defer cancel()
 	req := sources.LoginRequest{Person: in.person}
 	if identity.Helper != nil {

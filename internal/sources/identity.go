@@ -23,6 +23,8 @@ type Identity struct {
 	IssueFindsEndpoint bool
 	// NeedsPerson says that the first login takes `kube-cred login`.
 	NeedsPerson bool
+	// PersonTimeout, if set, is how long that login waits for them.
+	PersonTimeout time.Duration
 	// LoginEnds is the end of a saved login, if known. After it a person is
 	// needed, unless LoginMayRenew says that only its server can tell.
 	LoginEnds     time.Time

@@ -19,6 +19,8 @@ type Person interface {
 	Ask(ctx context.Context, prompt string) (string, error)
 	// AskSecret does not show the answer, and keeps its spaces.
 	AskSecret(ctx context.Context, prompt string) (string, error)
+	// AtTerminal reports whether a question that they need not answer may be asked.
+	AtTerminal() bool
 	// Tell shows one line.
 	Tell(text string)
 	// HasBrowser reports whether Visit opens one on this machine.

@@ -26,6 +26,9 @@ func (p Person) AskSecret(ctx context.Context, prompt string) (string, error) {
 	return p.Ask(ctx, prompt)
 }
 
+// AtTerminal spares them the questions that need no answer.
+func (Person) AtTerminal() bool { return false }
+
 // Tell shows nothing.
 func (Person) Tell(string) {}
 

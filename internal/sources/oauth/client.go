@@ -4,14 +4,10 @@ package oauth
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
@@ -28,6 +24,10 @@ type Client struct {
 	CAHint string
 	// Parameters are added to the request that starts a login.
 	Parameters url.Values
+	// NoPKCE leaves it out of the code flow, and DevicePKCE adds it to the device flow.
+	NoPKCE, DevicePKCE bool
+	// ListenAddresses, if set, are where the redirect URL leads.
+	ListenAddresses []string
 }
 
 // Context makes the libraries send through the client, with the retries that are safe.
@@ -40,31 +40,6 @@ func (c *Client) options(more ...oauth2.AuthCodeOption) []oauth2.AuthCodeOption 
 		more = append(more, oauth2.SetAuthURLParam(name, c.Parameters.Get(name)))
 	}
 	return more
-}
-
-// Refresh spends a refresh token. The answer has its successor, or else the
-// same one. scopes are for a provider that serves several audiences with one.
-func (c *Client) Refresh(ctx context.Context, refreshToken string, scopes ...string) (*oauth2.Token, error) {
-	// Of the library's grants, only this one takes parameters and lets its type be replaced.
-	request := clientcredentials.Config{
-		ClientID: c.ClientID, ClientSecret: c.ClientSecret, TokenURL: c.Endpoint.TokenURL, AuthStyle: c.Endpoint.AuthStyle, Scopes: scopes,
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {refreshToken}},
-	}
-	token, err := request.Token(c.Context(ctx, remote.Once))
-	if err == nil {
-		return token, nil
-	}
-	failure := c.Failure(err, "renew the login", refreshToken)
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !fault.IsOutage(failure) && endsLogin(refused) {
-		return nil, fault.New(fault.LoginRequired, failure.Message, SignInHint).Of(fault.EndedLogin)
-	}
-	return nil, failure
-}
-
-// endsLogin also knows Dex's way of saying so.
-func endsLogin(refused *oauth2.RetrieveError) bool {
-	return slices.Contains([]string{"invalid_grant", "interaction_required", "login_required"}, refused.ErrorCode) ||
-		refused.ErrorCode == "invalid_request" && strings.Contains(strings.ToLower(refused.ErrorDescription), "refresh token")
 }
 
 // SignInHint is the fix for a login that takes a person.

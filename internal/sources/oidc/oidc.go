@@ -4,26 +4,25 @@ package oidc
 
 import (
 	"context"
-	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/browser"
 	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 // The values of --grant.
 const (
-	grantBrowser = "browser"
-	grantDevice  = "device"
-	grantClient  = "client-credentials"
+	grantBrowser  = "browser"
+	grantDevice   = "device"
+	grantKeyboard = "keyboard"
+	grantPassword = "password"
+	grantClient   = "client-credentials"
 )
 
 // discoveryPath follows the issuer's URL. Providers' consoles often show the two as one.
@@ -43,10 +42,11 @@ func Definition() sources.Definition {
 }
 
 type source struct {
-	issuer, clientID, secretFile, caFile, redirectURL, grant, session string
-	scopes, parameters                                                []string
-	accessToken, skipOpenBrowser                                      bool
-	platform                                                          platformJWT
+	issuer, clientID, secretFile, caFile, redirectURL, grant, session, username string
+	scopes, parameters, headers, listenAddresses                                []string
+	loginTimeout                                                                time.Duration
+	accessToken, skipOpenBrowser, noPKCE                                        bool
+	platform                                                                    platformJWT
 }
 
 func (s *source) Flags(fs *pflag.FlagSet) {
@@ -55,52 +55,19 @@ func (s *source) Flags(fs *pflag.FlagSet) {
 	sources.PathVar(fs, &s.secretFile, "client-secret-file", "a `file` that holds the client's secret, if it has one")
 	fs.StringArrayVar(&s.scopes, "scopes", nil, "the `scopes` to ask for besides openid, with commas (default those of email, profile and offline_access that the provider offers)")
 	sources.PathVar(fs, &s.caFile, "issuer-ca", "a `file` with the provider's CA, in place of the system's")
-	sources.ChoiceVar(fs, &s.grant, "grant", "", "`how` to log in: browser, device or client-credentials (default browser)", grantBrowser, grantDevice, grantClient)
-	fs.StringVar(&s.redirectURL, "redirect-url", "", "the loopback `URL` that the browser comes back to (default http://localhost:8000, else port 18000)")
+	sources.ChoiceVar(fs, &s.grant, "grant", "", "`how` to log in: browser, device, keyboard, password or client-credentials (default browser)", grantBrowser, grantDevice, grantKeyboard, grantPassword, grantClient)
+	fs.StringVar(&s.username, "username", "", "the `name` to log in with a password (default: ask)")
+	fs.StringVar(&s.redirectURL, "redirect-url", "", "the `URL` that the browser comes back to (default http://localhost:8000, else port 18000)")
+	fs.StringArrayVar(&s.listenAddresses, "listen-address", nil, "a `HOST:PORT` at which to wait for the browser, as in a container; if repeated, the first that is free")
+	fs.StringArrayVar(&s.headers, "issuer-header", nil, "a `NAME=VALUE` header for each request to the provider; may be repeated")
 	fs.StringArrayVar(&s.parameters, "auth-param", nil, "a `NAME=VALUE` to add to the login request, such as an audience; may be repeated")
 	fs.BoolVar(&s.accessToken, "access-token", false, "give the access token instead of the ID token")
 	fs.StringVar(&s.session, "session", "", "a `name` that keeps this login apart from others with the same settings, for a second account")
 	fs.BoolVar(&s.skipOpenBrowser, "skip-open-browser", false, "only print the address of the login page")
+	fs.BoolVar(&s.noPKCE, "no-pkce", false, "log in without PKCE, for a provider that cannot take it")
+	fs.DurationVar(&s.loginTimeout, "login-timeout", 0, "how `long` a login waits for you (default 10m)")
 	s.platform.flags(fs)
 	sources.Mark(fs, sources.AnnotationLabel, "client-id", "jwt-github", "jwt-env")
-}
-
-func (s *source) Validate() error {
-	usage := func(message, hint string) error { return fault.New(fault.Usage, message, hint) }
-	ofProvider := s.issuer+s.clientID+s.secretFile+s.caFile+s.redirectURL+s.grant+s.session != "" || s.accessToken || s.skipOpenBrowser || len(s.scopes)+len(s.parameters) > 0
-	issuer, err := url.Parse(s.issuer)
-	switch given := s.platform.given(); {
-	case given > 1:
-		return usage("--jwt-github, --jwt-file and --jwt-env exclude each other", "keep one")
-	case given == 1 && ofProvider:
-		return usage("a platform's own JWT is passed on as it is, so the provider's settings have no use", "keep either the --jwt flag, or --issuer and its settings")
-	case given == 1:
-		return s.platform.validate()
-	case s.issuer == "" || s.clientID == "":
-		return usage("oidc needs --issuer and --client-id", "add both; in CI, --jwt-github, --jwt-file or --jwt-env passes on the job's own JWT")
-	case err != nil || !isSafe(issuer) || issuer.User != nil || issuer.RawQuery != "":
-		return usage("--issuer is not an https URL", "write it like https://id.example.com/realms/main")
-	case strings.HasSuffix(strings.TrimSuffix(s.issuer, "/"), discoveryPath):
-		return usage("--issuer is the address of the discovery document", "leave out "+discoveryPath)
-	case s.grant == grantClient && s.secretFile == "":
-		return usage("--grant client-credentials needs --client-secret-file", "save the client's secret in a file, and name that")
-	case slices.ContainsFunc(s.parameters, isNoParameter):
-		return usage("--auth-param is not NAME=VALUE, or names a parameter that kube-cred sets", "write it like audience=kubernetes")
-	case s.redirectURL != "":
-		return browser.CheckRedirect(s.redirectURL)
-	}
-	return nil
-}
-
-// isSafe reports whether a secret may be sent there.
-func isSafe(address *url.URL) bool {
-	host := address.Hostname()
-	return address.Scheme == "https" && host != "" || address.Scheme == "http" && (host == "localhost" || net.ParseIP(host).IsLoopback())
-}
-
-func isNoParameter(pair string) bool {
-	name, _, isPair := strings.Cut(pair, "=")
-	return !isPair || name == "" || slices.Contains(strings.Fields("client_id client_secret code_challenge code_challenge_method grant_type nonce redirect_uri response_type scope state"), name)
 }
 
 // listedScopes is nil if the provider's offer decides.
@@ -124,12 +91,16 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	byPerson := s.grant != grantClient
 	identity := sources.Identity{
 		Logins: make([]sources.Inputs, 1), Issue: sources.Inputs{Offline: true},
-		NeedsPerson: byPerson, MemoryOnly: byPerson, Server: s.issuer, Origin: s.issuer,
+		NeedsPerson: byPerson, PersonTimeout: s.loginTimeout, MemoryOnly: byPerson, Server: s.issuer, Origin: s.issuer,
 	}
 	login := &identity.Logins[0]
 	login.Add("oidc", s.issuer, s.clientID, s.session, strconv.FormatBool(s.accessToken), strconv.FormatBool(byPerson))
 	login.Add(s.listedScopes()...)
 	login.Add(slices.Sorted(slices.Values(s.parameters))...)
+	if s.username != "" || len(s.headers) > 0 { // only then, so that saved logins keep their keys
+		login.Add(s.username)
+		login.Add(slices.Sorted(slices.Values(s.headers))...)
+	}
 	secret, err := s.clientSecret(c)
 	if !byPerson { // a person's login outlasts a new secret
 		login.Add(s.secretFile)

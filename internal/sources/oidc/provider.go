@@ -29,12 +29,17 @@ const (
 type provider struct {
 	oauth.Client
 	verifier *gooidc.IDTokenVerifier
+	// addedScopes are those that the user did not name, the least needed first.
+	addedScopes []string
+	// guessedPKCE says that it is sent although the provider does not list it.
+	guessedPKCE bool
 	// lastFailure is that of a document, which the library flattens to text.
 	lastFailure atomic.Pointer[fault.Error]
 }
 
-func (s *source) discover(ctx context.Context, c *caller.Caller) (*provider, error) {
-	p := &provider{Client: oauth.Client{Service: s.issuer, CAHint: caHint, Parameters: url.Values{}}}
+// discover takes the way of sending the secret that last worked, if one is known.
+func (s *source) discover(ctx context.Context, c *caller.Caller, secretMethod string) (*provider, error) {
+	p := &provider{Client: oauth.Client{Service: s.issuer, CAHint: caHint, Parameters: url.Values{}, ListenAddresses: s.listenAddresses}}
 	secret, err := s.clientSecret(c)
 	if err != nil {
 		return nil, err
@@ -42,11 +47,13 @@ func (s *source) discover(ctx context.Context, c *caller.Caller) (*provider, err
 	if p.HTTP, err = remote.HTTPClient(c, s.caFile, "--issuer-ca", caHint); err != nil {
 		return nil, err
 	}
+	p.HTTP.Transport = withHeaders(p.HTTP.Transport, s.headers)
 	ctx = gooidc.ClientContext(ctx, &http.Client{Transport: remote.RoundTripper(p.fetchDocument)})
 	found, err := gooidc.NewProvider(ctx, s.issuer)
 	var offers struct {
-		Scopes  []string `json:"scopes_supported"`
-		Methods []string `json:"token_endpoint_auth_methods_supported"`
+		Scopes     []string `json:"scopes_supported"`
+		Methods    []string `json:"token_endpoint_auth_methods_supported"`
+		Challenges []string `json:"code_challenge_methods_supported"`
 	}
 	if mismatch, ok := errors.AsType[*gooidc.IssuerMismatchError](err); ok && mismatch.Discovered != "" {
 		return nil, fault.New(fault.Usage, fmt.Sprintf("the provider at %s calls itself %.200q", s.issuer, mismatch.Discovered), "give --issuer exactly that, with or without its last slash")
@@ -57,10 +64,15 @@ func (s *source) discover(ctx context.Context, c *caller.Caller) (*provider, err
 	if address, err := url.Parse(p.Endpoint.TokenURL); err != nil || !isSafe(address) {
 		return nil, fault.New(fault.Refused, s.issuer+" names a token endpoint that is not https", "correct the provider's public address")
 	}
-	// Left to itself the library tries one way and then the other, and so sends a refresh token twice.
-	if p.Endpoint.AuthStyle = oauth2.AuthStyleInParams; secret != "" && (offers.Methods == nil || slices.Contains(offers.Methods, "client_secret_basic")) {
-		p.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
+	if secretMethod == "" && offers.Methods != nil && !slices.Contains(offers.Methods, oauth.SecretInHeader) {
+		secretMethod = oauth.SecretInBody
 	}
+	if p.Endpoint.AuthStyle = oauth2.AuthStyleInHeader; secret == "" || secretMethod == oauth.SecretInBody {
+		p.Endpoint.AuthStyle = oauth2.AuthStyleInParams
+	}
+	// Some providers that require PKCE list no method.
+	p.NoPKCE = s.noPKCE || len(offers.Challenges) > 0 && !slices.Contains(offers.Challenges, "S256")
+	p.DevicePKCE, p.guessedPKCE = !p.NoPKCE, !p.NoPKCE && len(offers.Challenges) == 0
 	switch {
 	case p.Scopes != nil || s.grant == grantClient && s.accessToken:
 	case s.grant == grantClient:
@@ -69,13 +81,26 @@ func (s *source) discover(ctx context.Context, c *caller.Caller) (*provider, err
 		p.Scopes = slices.DeleteFunc([]string{gooidc.ScopeOpenID, "email", "profile", gooidc.ScopeOfflineAccess}, func(scope string) bool {
 			return scope != gooidc.ScopeOpenID && !slices.Contains(offers.Scopes, scope)
 		})
+		p.addedScopes = slices.Clone(p.Scopes[1:])
+		slices.Reverse(p.addedScopes)
 	}
 	for _, pair := range s.parameters {
 		name, value, _ := strings.Cut(pair, "=")
 		p.Parameters.Set(name, value)
 	}
-	p.verifier = found.VerifierContext(ctx, &gooidc.Config{ClientID: s.clientID})
+	p.verifier = found.VerifierContext(ctx, &gooidc.Config{ClientID: s.clientID, SkipExpiryCheck: true}) // verify checks the times, to name the clock
 	return p, nil
+}
+
+func withHeaders(next http.RoundTripper, pairs []string) http.RoundTripper {
+	return remote.RoundTripper(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		for _, pair := range pairs {
+			name, value, _ := strings.Cut(pair, "=")
+			req.Header.Set(name, value)
+		}
+		return next.RoundTrip(req)
+	})
 }
 
 // fetchDocument keeps an error page's text away from the library, which would quote it.

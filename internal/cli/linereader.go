@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// typingPause is how soon a question that is withdrawn lets go of the terminal.
+const typingPause = 50 * time.Millisecond
+
+// lineReader reads only when asked, since a later program may want the input.
+type lineReader struct {
+	file  *os.File
+	input *bufio.Reader
+	// pending is a read that outlived its prompt.
+	pending chan string
+}
+
+func newLineReader(file *os.File) *lineReader {
+	return &lineReader{file: file, input: bufio.NewReader(file)}
+}
+
+// next returns "" at the end of the input, or of ctx.
+func (r *lineReader) next(ctx context.Context) string {
+	if r.pending == nil {
+		if isTerminal(r.file) && r.input.Buffered() == 0 && !r.awaitLine(ctx) {
+			return ""
+		}
+		lines := make(chan string, 1)
+		r.pending = lines
+		go func() {
+			line, _ := r.input.ReadString('\n')
+			lines <- line
+		}()
+	}
+	select {
+	case line := <-r.pending:
+		r.pending = nil
+		return line
+	case <-ctx.Done():
+		return ""
+	}
+}
+
+// awaitLine waits without reading, as a read cannot be called off and would take
+// the next program's first line. macOS has no poll for terminals.
+func (r *lineReader) awaitLine(ctx context.Context) bool {
+	for fd := int(r.file.Fd()); ctx.Err() == nil; {
+		var readable unix.FdSet
+		readable.Set(fd)
+		pause := unix.NsecToTimeval(int64(typingPause))
+		if n, err := unix.Select(fd+1, &readable, nil, nil, &pause); n > 0 || err != nil && err != unix.EINTR { //nolint:errorlint // a bare errno
+			return true
+		}
+	}
+	return false
+}
