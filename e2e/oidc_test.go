@@ -258,6 +258,46 @@ func TestASignInPageCanBeLeftUnopened(t *testing.T) {
 	w.wantOneSignIn()
 }
 
+func TestALoginWithItsBrowserOnAnotherMachine(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, time.Hour)
+	login := w.With("BROWSER=", "SSH_CONNECTION=1").OnTerminal("kube-cred", append([]string{"login"}, w.target...)...)
+	login.Expect("paste that address")
+	address := regexp.MustCompile(`https://\S+`).FindString(login.Screen())
+	for strings.HasPrefix(address, w.provider.Issuer) {
+		address = w.MustRun("curl", "-s", "-o", os.DevNull, "-w", "%{redirect_url}", "--cacert", w.provider.CAFile, address)
+	}
+	if login.Type(address + "\n"); login.Wait() != 0 {
+		t.Fatalf("login failed:\n%s", login.Screen())
+	}
+	w.Credential(w.target...)
+}
+
+func TestUndoRestoresAUserThatAnEarlierReleaseAdopted(t *testing.T) {
+	t.Parallel()
+	u := testbed.NewUser(t)
+	u.WriteFile("~/.kube/config", `apiVersion: v1
+kind: Config
+users:
+- name: docker
+  user:
+    exec:
+      apiVersion: client.authentication.k8s.io/v1beta1
+      command: kubelogin
+      args: [get-token, "--oidc-issuer-url=https://id.example.com", --oidc-client-id=k, "--listen-address=0.0.0.0:8000"]
+`)
+	u.MustRun("kube-cred", "adopt")
+	adopted := u.ReadFile("~/.kube/config")
+	earlier := regexp.MustCompile(`(,|\n *-) ["']?--listen-address=0.0.0.0:8000["']?`).ReplaceAllString(adopted, "")
+	if earlier == adopted {
+		t.Fatalf("the listen address is not carried over:\n%s", adopted)
+	}
+	u.WriteFile("~/.kube/config", earlier)
+	if said := u.MustRun("kube-cred", "adopt", "--undo"); !strings.Contains(u.ReadFile("~/.kube/config"), "command: kubelogin") {
+		t.Errorf("undo said:\n%s", said)
+	}
+}
+
 func TestAPlatformsOwnJWTIsServedUntilItExpires(t *testing.T) {
 	t.Parallel()
 	github, expired := fakegithub.Start(t, fakegithub.Options{Audience: "kube"}), fakegithub.Start(t, fakegithub.Options{Lifetime: -time.Minute})
@@ -315,7 +355,7 @@ users:
 	w.WriteFile("~/.kube/config", original)
 	w.WriteFile("original", original)
 	said := w.MustRun("kube-cred", "adopt")
-	if !strings.Contains(said, "changed 2 users") || !strings.Contains(said, `left user password alone: kube-cred has nothing like its flag "password"`) ||
+	if !strings.Contains(said, "changed 2 users") || !strings.Contains(said, `left user password alone: it has --password`) ||
 		!strings.Contains(said, "one new login") || strings.Contains(said, openid.ClientSecret) || strings.Contains(said, "hunter2") {
 		t.Errorf("adopt said:\n%s", said)
 	}

@@ -102,8 +102,9 @@ func usesAnotherTool(user *api.AuthInfo) bool {
 // of this machine aside.
 func (o Options) adoptedAs(original *api.AuthInfo, args []string) (plan, bool) {
 	p := plan{args: args}
-	if conversion, err := o.conversion(original); err == nil && len(args) == len(conversion.Args)+2*len(conversion.Secrets) {
-		if p.secrets = make([]secretFile, len(conversion.Secrets)); slices.Equal(args[:len(conversion.Args)], conversion.Args) {
+	if conversion, err := o.conversion(original); err == nil && len(args) > 2*len(conversion.Secrets) {
+		own := args[:len(args)-2*len(conversion.Secrets)]
+		if p.secrets = make([]secretFile, len(conversion.Secrets)); slices.Equal(own, conversion.Args) || slices.Equal(own, conversion.FormerArgs) {
 			return p, true
 		}
 	}

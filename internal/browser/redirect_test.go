@@ -72,6 +72,18 @@ func TestLocalhostIsEitherLoopbackAddress(t *testing.T) {
 	}
 }
 
+func TestARedirectMayComeThroughAProxy(t *testing.T) {
+	const public = "https://dev.example/cb"
+	redirect, address, err := ListenBehind(public, fmt.Sprint("127.0.0.1:", occupy(t, "127.0.0.1")), "127.0.0.1:0")
+	if err != nil || address != public {
+		t.Fatalf("%q, %v", address, err)
+	}
+	defer redirect.Close()
+	if _, err := redirect.Await(bounded(t), opening(fmt.Sprintf("http://127.0.0.1:%d/cb?state=s&code=c", redirect.Port())), "", "s"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOnlyThisLoginsRedirectIsTaken(t *testing.T) {
 	redirect, back := listening(t, "http://127.0.0.1:0/cb")
 	person := opening(back+"?state=stale&code=1", back+"?code=2", back+"/other?state=s&code=3", back+"?state=stale&error=access_denied", back+"?state=s&code=4")

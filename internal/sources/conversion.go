@@ -43,6 +43,8 @@ const TimeoutVariable = "KUBE_CRED_TIMEOUT"
 type Conversion struct {
 	// Args are kube-cred's, with the source's name, and hold no secret.
 	Args []string
+	// FormerArgs, if set, are the Args of earlier releases, for undoing their work.
+	FormerArgs []string
 	// Secrets each move to a private file, whose flag and path follow Args.
 	Secrets []MovedSecret
 	// Note is what the user must know or do, if anything.

@@ -1,15 +1,9 @@
 package oidc
 
 import (
-	"cmp"
 	"errors"
-	"maps"
-	"net"
-	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
@@ -27,7 +21,7 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 		return fromProvider(user.ProviderConfig)
 	// Azure's plugin has the same name.
 	case slices.Contains(args, "get-token") && slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--oidc-issuer-url") }):
-		return fromPlugin(args)
+		return fromPlugin(args, user.Env)
 	}
 	return nil, nil
 }
@@ -54,97 +48,21 @@ func (c *converted) addClient(issuer, id, secret string) {
 
 func (c *converted) addCA(files, inline []string) error {
 	empty := func(value string) bool { return value == "" }
-	files, inline = slices.DeleteFunc(files, empty), slices.DeleteFunc(inline, empty)
-	if len(files)+len(inline) > 1 {
-		return errors.New("it names several CAs, and --issuer-ca takes one file")
+	files, inline = slices.DeleteFunc(slices.Clone(files), empty), slices.DeleteFunc(slices.Clone(inline), empty)
+	if len(files) > 0 && len(files)+len(inline) > 1 {
+		return errors.New("it names several CAs, and --issuer-ca takes one file: join them in one")
 	}
 	c.add("issuer-ca", files...)
-	for _, encoded := range inline {
-		ca, ok := kube.CA(encoded)
-		if !ok {
+	for i, encoded := range inline {
+		var ok bool
+		if inline[i], ok = kube.CA(encoded); !ok {
 			return errors.New("its provider's CA is not a certificate")
 		}
-		c.Secrets = append(c.Secrets, sources.MovedSecret{Flag: "issuer-ca", Value: ca})
+	}
+	if len(inline) > 0 {
+		c.Secrets = append(c.Secrets, sources.MovedSecret{Flag: "issuer-ca", Value: strings.Join(inline, "\n")})
 	}
 	return nil
-}
-
-// fromPlugin names the scopes even where there is only openid, since more of
-// them can change the user whom the cluster sees.
-func fromPlugin(args []string) (*sources.Conversion, error) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	issuer, id, secret := flags.String("oidc-issuer-url", "", ""), flags.String("oidc-client-id", "", ""), flags.String("oidc-client-secret", "", "")
-	scopes, parameters := flags.StringSlice("oidc-extra-scope", nil, ""), flags.StringToString("oidc-auth-request-extra-params", nil, "")
-	caFiles, caData := flags.StringArray("certificate-authority", nil, ""), flags.StringArray("certificate-authority-data", nil, "")
-	redirectURL, listen := flags.String("oidc-redirect-url", "", ""), flags.StringSlice("listen-address", nil, "")
-	redirectHost := flags.String("oidc-redirect-url-hostname", "localhost", "")
-	grantType, pkce := flags.String("grant-type", "auto", ""), flags.String("oidc-pkce-method", "auto", "")
-	accessToken, cacheDir, storage := flags.Bool("oidc-use-access-token", false, ""), flags.String("token-cache-dir", "", ""), flags.String("token-cache-storage", "", "")
-	skipBrowser, browserCommand := flags.Bool("skip-open-browser", false, ""), flags.String("browser-command", "", "")
-	unverified := flags.Bool("insecure-skip-tls-verify", false, "")
-	addIgnoredFlags(flags)
-	if err := sources.ParseOthers(flags, args, "get-token"); err != nil {
-		return nil, err
-	}
-	grant, known := map[string]string{"auto": "", "authcode": "", "device-code": grantDevice, "client-credentials": grantClient}[*grantType]
-	switch {
-	case !known:
-		return nil, errors.New("its --grant-type is none of authcode, device-code and client-credentials")
-	case *pkce == "no":
-		return nil, errors.New("it turns off PKCE, which kube-cred always uses")
-	case *storage == "none":
-		return nil, errors.New("it asks that no token be cached")
-	case *unverified:
-		return nil, errors.New("it does not verify its provider's certificate: give it --certificate-authority instead")
-	case *browserCommand != "" && !*skipBrowser:
-		return nil, errors.New("it has --browser-command: set BROWSER in its env instead")
-	}
-	if slices.Equal(*listen, []string{"127.0.0.1:8000", "127.0.0.1:18000"}) { // the default of both tools
-		*listen = nil
-	}
-	if len(*listen) > 0 || *redirectHost != "localhost" {
-		_, port, _ := net.SplitHostPort(append(*listen, "127.0.0.1:8000")[0])
-		*redirectURL = cmp.Or(*redirectURL, "http://"+net.JoinHostPort(*redirectHost, port))
-		if address, err := url.Parse(*redirectURL); err != nil || address.Port() != port {
-			return nil, errors.New("it listens at another port than its redirect URL names")
-		}
-	}
-	var c converted
-	c.addClient(*issuer, *id, *secret)
-	c.add("scopes", strings.Join(append([]string{"openid"}, *scopes...), ","))
-	c.add("grant", grant)
-	c.add("redirect-url", *redirectURL)
-	c.add("session", *cacheDir) // which is how its users keep two accounts apart
-	for _, name := range slices.Sorted(maps.Keys(*parameters)) {
-		if sources.NamedLikeSecret(name) {
-			return nil, errors.New("one of its extra parameters may be a secret, which would be an argument")
-		}
-		c.add("auth-param", name+"="+(*parameters)[name])
-	}
-	if *accessToken {
-		c.Args = append(c.Args, "--access-token")
-	}
-	if *skipBrowser {
-		c.Args = append(c.Args, "--skip-open-browser")
-	}
-	if grant != grantClient {
-		c.Note = "it needs one new login"
-	}
-	if grant == "" && len(*listen) > 1 {
-		c.Note += ", for which only its first --listen-address is tried"
-	}
-	return &c.Conversion, c.addCA(*caFiles, *caData)
-}
-
-// addIgnoredFlags adds those of the plugin that have no bearing on the token.
-func addIgnoredFlags(flags *pflag.FlagSet) {
-	for name := range strings.FieldsSeq("oidc-use-pkce logtostderr alsologtostderr add_dir_header one_output skip_headers skip_log_headers") {
-		flags.Bool(name, false, "")
-	}
-	for name := range strings.FieldsSeq("authentication-timeout-sec open-url-after-authentication log_dir log_file log_file_max_size log_backtrace_at stderrthreshold vmodule") {
-		flags.String(name, "", "")
-	}
-	flags.StringP("v", "v", "", "")
 }
 
 // fromProvider takes a user of kubectl's own OIDC support, which only renewed
