@@ -72,7 +72,7 @@ func TestReadinessFollowsTheLatestRenewal(t *testing.T) {
 				}
 				renew = func(req sources.LoginRequest) (sources.Login, error) {
 					if req.Renewal != "refresh" {
-						t.Error("the login was not kept")
+						return sources.Login{}, fault.New(fault.LoginRequired, "the login was not kept", "")
 					}
 					return renewableLogin(), nil
 				}

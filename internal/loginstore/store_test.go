@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -34,6 +35,7 @@ func TestMain(m *testing.M) {
 			key, _ := json.Marshal(sha256.Sum256(secret))
 			fmt.Printf(`{"key":%s}`, key)
 		}
+		syscall.Exit(0) // without the race detector's pause
 	case len(args) == 3 && args[0] == signalledArg:
 		lock, err := (&Store{Durable: true}).Lock(context.Background(), name, placeIn(args[1]))
 		if err != nil {
@@ -136,6 +138,16 @@ func (m machine) renewWhileSignalled(refreshToken string) {
 	cmd := exec.Command(os.Args[0], signalledArg, m.home, refreshToken)
 	if output, _ := cmd.CombinedOutput(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 		m.Fatalf("the signal did not end the process: %s %s", cmd.ProcessState, output)
+	}
+}
+
+func TestAnEarlierReleasesFileOpens(t *testing.T) {
+	m := newMachine(t)
+	text, err := os.ReadFile("testdata/released.json")
+	m.check(errors.Join(err, os.MkdirAll(m.place.dir, 0o700)))
+	m.check(os.WriteFile(m.place.path(name), text, 0o600))
+	if got := m.loginOf(newStore()).Data; string(got) != `"released"` {
+		t.Errorf("it holds %s", got)
 	}
 }
 
