@@ -56,7 +56,9 @@ func (s *sidecar) memoFor(t *served, uid int) (*memo, error) {
 		return &u.memo, nil
 	}
 	// One identity serves all, so a uid that comes after its files have gone has it too.
-	if s.identify(&t.memo); t.plan != u.shared {
+	if s.identify(&t.memo); t.plan == nil {
+		u.plan, u.shared = nil, nil
+	} else if t.plan != u.shared {
 		u.plan, u.shared = t.plan.For(u.target), t.plan
 	}
 	u.planErr = t.planErr

@@ -10,6 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -58,11 +59,11 @@ func (s *sidecar) load() error {
 // by its first call, or by the next edit. old is its predecessor, or nil.
 func (s *sidecar) take(t *target.Target, old *served) *served {
 	taken := &served{memo{resolved: resolved{target: t, label: t.Name, codec: &codec{}}}, map[int]*user{}}
+	if old != nil && sameSpec(old.target.Spec, t.Spec) && old.plan != nil {
+		taken.plan, taken.trace = old.plan.For(t), old.trace
+	}
 	if s.identify(&taken.memo); old == nil {
 		return taken
-	}
-	if taken.plan == nil && old.plan != nil && sameSpec(old.target.Spec, t.Spec) {
-		taken.plan, taken.planErr, taken.trace = old.plan, nil, old.trace
 	}
 	for uid := range old.users {
 		_, _ = s.memoFor(taken, uid) // its next request hears of any error
@@ -133,19 +134,24 @@ func (s *sidecar) resolveName(peer ipc.Peer, name string) (*resolved, error) {
 	return new(m.resolved), nil
 }
 
-// identify keeps the last good plan if the sidecar's files have gone, as a
-// single-use secret's does: the login that it made is still good.
+// identify keeps the last plan only if no more is missing than a single-use
+// secret: the login that it made is still good.
 func (s *sidecar) identify(m *memo) {
 	c := s.self.Fresh()
 	if m.plan != nil && m.trace.HoldsFor(c) {
 		return
 	}
-	if plan, err := s.broker.Plan(c, m.target); err == nil || m.plan == nil {
-		m.plan, m.planErr, m.trace = plan, err, c.Trace()
+	plan, err := s.broker.Plan(c, m.target)
+	if m.plan != nil && sources.IsSpentSecret(err) {
+		m.trace = c.Trace()
+		return
 	}
-	if m.planErr != nil {
-		s.log.Warn("a target has no identity", "target", m.label, "err", m.planErr, "hint", fault.From(m.planErr).Hint)
+	if err != nil && (m.planErr == nil || m.planErr.Error() != err.Error()) {
+		s.log.Warn("a target has no identity", "target", m.label, "err", err, "hint", fault.From(err).Hint)
+	} else if err == nil && m.planErr != nil {
+		s.log.Info("a target has its identity again", "target", m.label)
 	}
+	m.plan, m.planErr, m.trace = plan, err, c.Trace()
 }
 
 func (s *sidecar) allows(peer ipc.Peer, t *target.Target) bool {
@@ -196,9 +202,7 @@ func (s *sidecar) plans() (all []targetPlans) {
 	defer s.mu.Unlock()
 	s.lock()
 	for name, t := range s.targets {
-		if t.plan == nil {
-			s.identify(&t.memo)
-		}
+		s.identify(&t.memo)
 		one := targetPlans{name: name, unidentified: t.plan == nil}
 		if !t.target.Sharing.PerUID {
 			one.plans = []*broker.Plan{t.plan}
@@ -217,6 +221,7 @@ func (s *sidecar) sweep() {
 	defer s.mu.Unlock()
 	s.lock()
 	for _, t := range s.targets {
+		s.identify(&t.memo) // so that the log tells of a lost identity before a job finds out
 		s.sweepUsers(t)
 	}
 }

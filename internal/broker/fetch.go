@@ -3,9 +3,11 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
@@ -29,11 +31,7 @@ func (b *Broker) request(call Call, pick func(*Plan) keyed, fetch fetchFunc) cac
 		Key: wanted.key, Inputs: wanted.inputs, About: call.about, SpendsSecret: wanted.spendsSecret,
 		Fetch: func(ctx context.Context, previous *result) (item cache.Item[result], err error) {
 			ended := b.observe(ctx, call.Plan, pick(call.Plan), previous != nil)
-			if b.options.Sidecar {
-				item, err = fetch(ctx, attempt{previous: previous})
-			} else {
-				item, err = b.fetchAsPlanned(ctx, call, pick, fetch, previous)
-			}
+			item, err = b.fetchAsPlanned(ctx, call, pick, fetch, previous)
 			ended(err)
 			return item, judged(err, previous)
 		},
@@ -47,7 +45,9 @@ func (b *Broker) fetchAsPlanned(ctx context.Context, call Call, pick func(*Plan)
 	// The plan is nil if the files cannot be read.
 	identify := func() (*Plan, bool) {
 		p, err := b.Plan(call.Caller.Fresh(), call.Target)
-		if err != nil {
+		if b.options.Sidecar && sources.IsSpentSecret(err) { // its jobs go on under the plan that it had
+			return nil, true
+		} else if err != nil {
 			return nil, false
 		}
 		if call.answer != nil && p.Identity.Helper != nil {
@@ -56,7 +56,7 @@ func (b *Broker) fetchAsPlanned(ctx context.Context, call Call, pick func(*Plan)
 		return p, len(p.logins) == len(call.logins) && pick(p).key.Name == pick(call.Plan).key.Name
 	}
 	before, same := identify()
-	if before == nil && previous != nil && previous.Login != nil && previous.Login.Unrepeatable {
+	if before == nil && !same && previous != nil && previous.Login != nil && previous.Login.Unrepeatable {
 		return fetch(ctx, attempt{previous: previous, renewOnly: true})
 	}
 	if !same {
@@ -66,7 +66,7 @@ func (b *Broker) fetchAsPlanned(ctx context.Context, call Call, pick func(*Plan)
 	switch after, same := identify(); {
 	case err == nil && item.Unrepeatable && (same || after == nil): // a spent secret's file is often removed at once
 		return item, nil
-	case !same || err == nil && !before.sourceTrace.FilesUntouched():
+	case !same || err == nil && before != nil && !before.sourceTrace.FilesUntouched():
 		return cache.Item[result]{}, errChanged
 	}
 	return item, err
@@ -80,11 +80,15 @@ func (b *Broker) run(ctx context.Context, call Call, how keyed, step worker.Step
 	if how.offline {
 		result, err = worker.Here(ctx, c, call.Target.Source, step)
 	} else {
-		job, server := worker.Job{Spec: call.Target.Spec, Step: step}, call.Identity.Server
+		job, server := worker.Job{Spec: call.Target.Spec, Step: step, Sidecar: b.options.Sidecar}, call.Identity.Server
+		job.Identity, job.Idempotent = job.Digest(&call.Identity), !how.spendsSecret && !how.makesLease && step.LoginRequest.Renewal == ""
 		if job.Env, job.Dir = c.Process(); step.Kind == worker.Test {
 			server = step.Endpoint.Server
 		}
 		result, err = b.workers.Run(ctx, worker.EnvironmentFor(c, &call.Identity), cmp.Or(server, job.Spec.Source), job)
+	}
+	if errors.Is(err, worker.ErrOtherIdentity) {
+		return result, errChanged
 	}
 	if err != nil {
 		return result, call.redacted(err)

@@ -3,6 +3,8 @@ package broker
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
@@ -22,13 +24,18 @@ func (c chain) then(label string, inputs *sources.Inputs) chain {
 	if inputs.Directory() != "" {
 		c.public = derive(c.public, inputs.Directory())
 	}
+	if c.sidecar { // whose keys never reach the disk
+		for _, owner := range inputs.Owners() {
+			c.public = derive(c.public, owner)
+		}
+	}
 	c.whole = derive(derive(c.whole, string(c.public[:])), string(secrets.Encoded()))
 	c.hasSecret = c.hasSecret || len(inputs.Secrets()) > 0
 	return c
 }
 
 func (c chain) keyed(inputs *sources.Inputs) keyed {
-	k := keyed{inputs: derive(c.whole, "name"), offline: inputs.Offline, spendsSecret: inputs.SpendsSecret}
+	k := keyed{inputs: derive(c.whole, "name"), offline: inputs.Offline, spendsSecret: inputs.SpendsSecret, makesLease: inputs.MakesLease}
 	if k.directory = inputs.Directory(); k.directory != "" {
 		k.anywhere = sha256.Sum256(inputs.Encoded())
 	}
@@ -46,4 +53,15 @@ func derive(key [32]byte, text string) [32]byte {
 	mac := hmac.New(sha256.New, key[:])
 	mac.Write([]byte(text))
 	return [32]byte(mac.Sum(nil))
+}
+
+// AccessKey returns the [api.Access.Key] under a plan. With a helper, its latest
+// answer adds to the end.
+func (b *Broker) AccessKey(p *Plan) string {
+	sum := derive(derive(p.issue.key.Name, string(p.discover.key.Name[:])), fmt.Sprintf("%q", p.Target.Endpoint))
+	key := hex.EncodeToString(sum[:16])
+	if answered := b.helpers.lastPlan(p); answered != nil {
+		key += "." + idOf(answered.issue.key.Name)
+	}
+	return key
 }

@@ -43,6 +43,7 @@ type keyed struct {
 	inputs       cache.Name
 	offline      bool
 	spendsSecret bool
+	makesLease   bool
 	// directory is set for a helper program. anywhere is its key without the
 	// directory.
 	directory string
@@ -77,8 +78,8 @@ func (p *Plan) For(t *target.Target) *Plan {
 
 func (p *Plan) completed() *Plan {
 	p.about.Label, p.about.Origin, p.about.Group = p.Target.Label(), p.Identity.Origin, groupOf(p.Target)
-	if uid := p.Target.Spec.UID; uid != nil {
-		p.about.Origin += fmt.Sprintf(", for uid %d", *uid)
+	if spec := p.Target.Spec; spec.PerUID {
+		p.about.Origin += fmt.Sprintf(", for uid %d", spec.UID)
 	}
 	keys := p.root
 	if helper := p.Identity.Helper; helper != nil {
@@ -117,8 +118,8 @@ func (p *Plan) deriveKeys(keys chain) {
 		p.about.Needs = append(p.about.Needs, p.logins[i].key)
 	}
 	issue := "issue " + p.Target.Refresh.String()
-	if uid := p.Target.Spec.UID; uid != nil {
-		issue += fmt.Sprintf(" for uid %d", *uid)
+	if spec := p.Target.Spec; spec.PerUID {
+		issue += fmt.Sprintf(" for uid %d", spec.UID)
 	}
 	p.issue = keys.then(issue, &identity.Issue).keyed(&identity.Issue)
 	if identity.Discover != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/kube"
 )
 
 // Identity is what decides the result of each step. A step's cache key covers
@@ -57,6 +58,11 @@ type Inputs struct {
 	Offline bool
 	// SpendsSecret says that the step may use up a single-use secret.
 	SpendsSecret bool
+	// MakesLease says that each run leaves something at the source, such as a lease.
+	MakesLease bool
+	// OpaqueToken says that the secret is a token of which only its issuer knows
+	// the owner, so that another one may be another identity's.
+	OpaqueToken bool
 
 	encoded   []byte
 	secrets   []string
@@ -83,7 +89,7 @@ func (in *Inputs) AddEnv(c *caller.Caller, names ...string) {
 // AddSecret adds a secret that suffices to obtain the result. Results are
 // sealed with it and may then go to disk, and it is cut from every error.
 //
-// A sidecar leaves secrets out of its keys, so that a rotated token file does
+// A sidecar keys on [Inputs.Owners] in place of secrets, so that a rotated one does
 // not end a login. So also [Inputs.Add] where the secret came from.
 func (in *Inputs) AddSecret(secret string) {
 	if secret != "" {
@@ -104,6 +110,18 @@ func (in *Inputs) Encoded() []byte { return in.encoded }
 
 // Secrets returns what [Inputs.AddSecret] was given.
 func (in *Inputs) Secrets() []string { return in.secrets }
+
+// Owners tells whose each secret is, as far as the secret itself says: the subject
+// of a JWT or a certificate, or the whole of an opaque token.
+func (in *Inputs) Owners() (owners []string) {
+	if in.OpaqueToken {
+		return in.secrets
+	}
+	for _, secret := range in.secrets {
+		owners = append(owners, kube.Credential{Token: secret, Certificate: secret}.Claims().Subject)
+	}
+	return owners
+}
 
 // Directory returns the one that [Inputs.AddHelper] added, if any.
 func (in *Inputs) Directory() string { return in.directory }

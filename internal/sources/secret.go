@@ -30,3 +30,22 @@ func WithoutPath(err error) error {
 	}
 	return err
 }
+
+// SpentSecret marks the error of an Identify that lacks only a single-use secret.
+// Its file is often removed once it is used, and the login that it made is still good.
+func SpentSecret(err error) error {
+	if err == nil {
+		return nil
+	}
+	return spentSecret{err}
+}
+
+// IsSpentSecret reports whether err is from [SpentSecret].
+func IsSpentSecret(err error) bool {
+	_, is := errors.AsType[spentSecret](err)
+	return is
+}
+
+type spentSecret struct{ error }
+
+func (s spentSecret) Unwrap() error { return s.error }

@@ -43,8 +43,8 @@ func (s Spec) build(at string) (*Target, error) {
 	if err := t.validate(); err != nil {
 		return nil, located(at, err)
 	}
-	if s.UID != nil {
-		return t.ForUID(*s.UID)
+	if s.PerUID {
+		return t.ForUID(s.UID)
 	}
 	return t, nil
 }

@@ -56,7 +56,7 @@ func (t *Target) ForUID(uid uint32) (*Target, error) {
 	}
 	own := *t
 	var err error
-	own.Spec.UID = &uid
+	own.Spec.PerUID, own.Spec.UID = true, uid
 	own.Source, err = source.ForUID(uid)
 	return &own, err
 }

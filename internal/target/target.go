@@ -32,20 +32,21 @@ type Target struct {
 // Spec is a target as plain data, with absolute paths. [Spec.Build] gives the
 // same target in any process.
 type Spec struct {
-	Source   string    `json:"source"`
-	Settings []Setting `json:"settings,omitempty"`
-	// UID is set by [Target.ForUID].
-	UID *uint32 `json:"uid,omitempty"`
+	Source   string
+	Settings []Setting
+	// PerUID and UID are set by [Target.ForUID].
+	PerUID bool
+	UID    uint32
 }
 
 // Setting is one use of a flag or config key. A list has one for each item.
 type Setting struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
+	Name  string
+	Value string
 
 	// typed is the value before a path was made absolute.
 	typed string
-	// flag is nil once the setting has been through JSON.
+	// flag is nil once the setting has been to a worker.
 	flag *pflag.Flag
 	// at is the config file and line, if it came from one.
 	at string

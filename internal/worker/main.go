@@ -2,7 +2,7 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"io"
 	"os"
@@ -12,53 +12,44 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/self"
-	"github.com/kube-cred/kube-cred/internal/target"
 )
 
 // Arg is the argument that makes kube-credd run [Main].
 const Arg = "__worker"
 
-// order and report cross a worker's pipes, never its arguments.
+// order and report cross a worker's pipes, never its arguments. They are in gob,
+// since JSON would change a path or a variable that is not UTF-8.
 type order struct {
-	ID int `json:"id"`
-	// Job is nil in an order to cancel.
-	Job      *Job      `json:"job,omitempty"`
-	Deadline time.Time `json:"deadline,omitzero"`
+	ID int
+	// Without a Job, the order cancels the step of that ID. If there is none, it
+	// gets an empty report, which shows that the worker is alive.
+	Job      *Job
+	Deadline time.Time
 }
 
 type report struct {
-	ID     int          `json:"id"`
-	Result Result       `json:"result"`
-	Err    *fault.Error `json:"err,omitempty"`
-}
-
-// Job is a step of a target, for a caller.
-type Job struct {
-	Spec target.Spec `json:"spec"`
-	Step Step        `json:"step"`
-	Env  []string    `json:"env"`
-	Dir  string      `json:"dir"`
+	ID            int
+	Result        Result
+	Err           *fault.Error
+	OtherIdentity bool
 }
 
 // Main is a worker process. When its input ends it cancels its steps, and lets
 // them return: one may be saving a token that exists nowhere else.
 func Main(stdin io.Reader, stdout io.Writer) error {
 	debug.SetGCPercent(50)
-	defer time.AfterFunc(idleTime/2, self.ReleaseCode).Stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the daemon's death must not be ours
 	lifetime, end := context.WithCancel(context.Background())
 	var (
 		steps   sync.WaitGroup
 		mu      sync.Mutex
 		cancels = map[int]context.CancelFunc{}
-		reports = json.NewEncoder(stdout)
+		reports = gob.NewEncoder(stdout)
 	)
 	defer steps.Wait()
 	defer end()
-	for orders := json.NewDecoder(stdin); ; {
+	for orders := gob.NewDecoder(stdin); ; {
 		var o order
 		if err := orders.Decode(&o); errors.Is(err, io.EOF) {
 			return nil
@@ -66,9 +57,12 @@ func Main(stdin io.Reader, stdout io.Writer) error {
 			return fault.New(fault.Usage, Arg+" is for the daemon's own use", "see `kube-cred help`")
 		}
 		mu.Lock()
-		if cancel := cancels[o.ID]; cancel != nil {
+		switch cancel := cancels[o.ID]; {
+		case cancel != nil:
 			cancel()
-		} else if o.Job != nil {
+		case o.Job == nil:
+			_ = reports.Encode(report{ID: o.ID}) // only a daemon that has gone cannot be told
+		default:
 			ctx, cancel := context.WithDeadline(lifetime, o.Deadline)
 			cancels[o.ID] = cancel
 			steps.Go(func() {
@@ -78,22 +72,9 @@ func Main(stdin io.Reader, stdout io.Writer) error {
 				defer mu.Unlock()
 				delete(cancels, o.ID)
 				done.ID = o.ID
-				_ = reports.Encode(done) // only a daemon that has gone cannot be told
+				_ = reports.Encode(done)
 			})
 		}
 		mu.Unlock()
 	}
-}
-
-func (j *Job) run(ctx context.Context) (done report) {
-	t, err := j.Spec.Build()
-	if err == nil {
-		c := caller.New(j.Env, j.Dir)
-		c.Ignore(t.IgnoreEnv)
-		done.Result, err = Here(ctx, c, t.Source, j.Step)
-	}
-	if err != nil {
-		return report{Err: fault.From(err)}
-	}
-	return done
 }

@@ -31,22 +31,22 @@ const (
 
 // Step is one with its arguments. Each kind reads its own.
 type Step struct {
-	Kind         Kind                 `json:"kind"`
-	LoginRequest sources.LoginRequest `json:"loginRequest,omitzero"`
-	Login        sources.Login        `json:"login,omitzero"`
-	Query        sources.Query        `json:"query,omitzero"`
-	Leases       []string             `json:"leases,omitempty"`
-	Credential   kube.Credential      `json:"credential,omitzero"`
-	Endpoint     kube.Endpoint        `json:"endpoint,omitzero"`
+	Kind         Kind
+	LoginRequest sources.LoginRequest
+	Login        sources.Login
+	Query        sources.Query
+	Leases       []string
+	Credential   kube.Credential
+	Endpoint     kube.Endpoint
 }
 
 // Result holds what the step's kind gives.
 type Result struct {
-	Login      sources.Login   `json:"login,omitzero"`
-	Credential kube.Credential `json:"credential,omitzero"`
-	Endpoint   kube.Endpoint   `json:"endpoint,omitzero"`
-	Listing    sources.Listing `json:"listing,omitzero"`
-	Rejected   bool            `json:"rejected,omitempty"`
+	Login      sources.Login
+	Credential kube.Credential
+	Endpoint   kube.Endpoint
+	Listing    sources.Listing
+	Rejected   bool
 }
 
 // Here runs the step in this process.

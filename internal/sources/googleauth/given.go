@@ -37,6 +37,7 @@ func (g givenToken) sealable() bool { return false }
 func (g givenToken) identify(login *sources.Inputs) {
 	login.Add("token", g.place, g.path)
 	login.AddSecret(g.value)
+	login.OpaqueToken = true
 }
 
 func (g givenToken) token(context.Context) (Token, error) {

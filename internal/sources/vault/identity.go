@@ -21,8 +21,9 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	id := sources.Identity{Origin: a.subject(), Warnings: s.warnings(), Server: s.address.String(), LibraryEnv: s.libraryEnv()}
 	id.Issue.Add(source)
 	id.Issue.Add(settings...)
+	id.Issue.MakesLease = source == kubernetesName || source == pkiName
 
-	var login sources.Inputs
+	login := sources.Inputs{MakesLease: a.method != authToken, OpaqueToken: a.method == authToken}
 	s.identify(&login)
 	login.Add(a.mount(), a.method, a.authRole)
 	if a.method != authCert {
@@ -37,6 +38,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		login.Add(a.roleID, a.secretIDFile, strconv.FormatBool(a.secretIDWrapped))
 		var secretID string
 		secretID, err = a.readSecretID(c)
+		err = sources.SpentSecret(err)
 		login.AddSecret(secretID)
 		login.SpendsSecret = secretID != ""
 		id.MemoryOnly = a.secretIDWrapped // a spent wrapping token must not open the cache
