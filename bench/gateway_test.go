@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
@@ -104,5 +107,21 @@ func BenchmarkGatewayStreaming(b *testing.B) {
 		if peak = max(peak, residentMB(b, pid)); read == 10 || read == 100 || read == 1000 {
 			row(fmt.Sprintf("most resident in the first %d MB", read), mb(peak))
 		}
+	}
+}
+
+// Each call comes from a process of its own, as a provider's does.
+func BenchmarkGatewayCallers(b *testing.B) {
+	u, port := newUser(b), strconv.Itoa(testbed.FreePort(b))
+	u.WriteFile("k.yaml", testbed.Kubeconfig("https://127.0.0.1:"+strconv.Itoa(testbed.FreePort(b)), "", testbed.Credential{Token: "unused"}))
+	title("The gateway's peak memory, with a snapshot and a CRD")
+	made := 0
+	for _, calls := range []int{300, 3000} {
+		for ; made < calls; made++ {
+			u.MustRun("sh", "-c", `kube-cred "$@"; exit`, "sh", "file", "--path", "k.yaml", "--gateway-port", port, "--kubernetes-version", "1.34", "--crds", testbed.Root()+"/examples/one-apply/crds")
+		}
+		var running []api.GatewayInfo
+		check(b, json.Unmarshal([]byte(u.MustRun("kube-cred", "gateway", "status", "--json")), &running))
+		row(fmt.Sprint(calls, " callers in turn"), fmt.Sprintf("%.0f MiB", highWaterMiB(b, running[0].PID)))
 	}
 }

@@ -35,13 +35,18 @@ func newPortWorld(t *testing.T) portWorld {
 // cluster writes the kubeconfig of a new server, which answers its name to its own token.
 func (w portWorld) cluster(path, name string) {
 	w.t.Helper()
+	w.serve(path, name, func(out http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(out, name) })
+}
+
+func (w portWorld) serve(path, name string, handler http.HandlerFunc) {
+	w.t.Helper()
 	ca := testbed.NewCA(w.t)
 	issued := ca.Issue(w.t, name)
 	certificate, err := tls.X509KeyPair([]byte(issued.Certificate), []byte(issued.Key))
 	daemonMust(w.t, err)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "Bearer real-"+name {
-			_, _ = io.WriteString(out, name)
+			handler(out, r)
 		}
 	}))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
@@ -144,7 +149,7 @@ func TestTheGatewayOutlivesTheDaemonAndKeepsEachClientsCluster(t *testing.T) {
 	later := w.With("PHASE=2")
 	w.token(later, "file", "--path", "k.yaml")
 	w.cluster("k.yaml", "new")
-	w.want(w.User, absent, http.StatusOK, "old")
+	w.want(w.User, absent, http.StatusServiceUnavailable, "has become another cluster")
 	w.want(w.User, w.token(w.With("PHASE=3"), "file", "--path", "k.yaml"), http.StatusOK, "new")
 	gatewayWant(t, w.Run("kube-cred", "status"), 0, "was replaced", "second apply")
 

@@ -3,13 +3,14 @@ variable "gateway_port" {
 }
 
 locals {
-  host = "https://127.0.0.1:${var.gateway_port}"
+  # No other cluster may have this path: clients file their discovery cache by it.
+  host = "https://127.0.0.1:${var.gateway_port}/cluster/one-apply"
 
   # Naming the cluster's resource orders everything: its contents are created
   # after it and destroyed before it, with no depends_on.
   args = [
     "file", "--path", terraform_data.cluster.input,
-    "--gateway-port", var.gateway_port,
+    "--gateway-port", var.gateway_port, "--gateway-path",
     "--kubernetes-version", "1.34",
     "--crds", "crds",
     "--crds", "chart",

@@ -59,25 +59,42 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 	if err != nil {
 		return api.Access{}, err
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (access api.Access, err error) {
-		if req.Continued {
-			call.Began = call.Began.Add(-continuedAge)
-		}
-		if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
-			if access.Endpoint, err = a.broker.Endpoint(ctx, call, a.lookupFor(x, r, req)); err != nil {
-				return access, err
-			}
-			// A plugin is keyed on the cluster, so ask as kubectl will.
-			call.Exec = execcred.For(access.Endpoint, call.Exec.Interactive)
-		}
-		credential, err := a.broker.Credential(ctx, call, broker.Rejection{Rejected: req.Rejected})
-		access.Credential = kube.Credential{Token: credential.Token, Certificate: credential.Certificate, Key: credential.Key, Expires: credential.Expires, Subject: credential.Subject}
-		if err == nil && req.Endpoint && call.Identity.IssueFindsEndpoint && credential.Endpoint.Server != "" {
-			// If the secret changed between the two reads, this is the credential's own cluster.
-			access.Endpoint, err = call.Target.Endpoint.Over(call.Caller.Fresh(), credential.Endpoint)
+	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (api.Access, error) {
+		access, err := a.fetchAccess(ctx, call, req, a.lookupFor(x, r, req))
+		access.Key, access.Personal = a.broker.AccessKey(call.Plan), a.sidecar == nil
+		// A helper that is asked on every call, and has not answered, may know of a switch.
+		unasked := ctx.Err() != nil && call.Identity.Helper != nil && call.Identity.Helper.EveryCall
+		if fault.IsOutage(err) && req.Holds == access.Key && !unasked && a.isCurrent(x, call.Plan) {
+			return api.Access{KeepHeld: true}, nil
 		}
 		return access, err
 	})
+}
+
+// isCurrent reports whether the caller still has the identity that a call began with.
+func (a *Agent) isCurrent(x *exchange, began *broker.Plan) bool {
+	now, _, err := a.resolve(x)
+	return err == nil && now.plan != nil && a.broker.AccessKey(now.plan) == a.broker.AccessKey(began)
+}
+
+func (a *Agent) fetchAccess(ctx context.Context, call broker.Call, req api.AccessRequest, lookup broker.Lookup) (access api.Access, err error) {
+	if req.Continued {
+		call.Began = call.Began.Add(-continuedAge)
+	}
+	if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
+		if access.Endpoint, err = a.broker.Endpoint(ctx, call, lookup); err != nil {
+			return access, err
+		}
+		// A plugin is keyed on the cluster, so ask as kubectl will.
+		call.Exec = execcred.For(access.Endpoint, call.Exec.Interactive)
+	}
+	credential, err := a.broker.Credential(ctx, call, broker.Rejection{Rejected: req.Rejected})
+	access.Credential = kube.Credential{Token: credential.Token, Certificate: credential.Certificate, Key: credential.Key, Expires: credential.Expires, Subject: credential.Subject}
+	if err == nil && req.Endpoint && call.Identity.IssueFindsEndpoint && credential.Endpoint.Server != "" {
+		// If the secret changed between the two reads, this is the credential's own cluster.
+		access.Endpoint, err = call.Target.Endpoint.Over(call.Caller.Fresh(), credential.Endpoint)
+	}
+	return access, err
 }
 
 func (a *Agent) login(ctx context.Context, x *exchange) (api.LoginResult, error) {
@@ -112,7 +129,7 @@ func (a *Agent) describe(x *exchange) (api.Description, error) {
 	t := r.target
 	description := api.Description{Name: t.Name, Label: r.label, Source: t.Spec.Source, ExecArgs: t.ExecArgs(false), AbsoluteArgs: t.ExecArgs(true), Gateway: t.Gateway, Namespace: t.Endpoint.Namespace}
 	if r.plan != nil && !a.isJob(x) {
-		description.Warnings = r.plan.Identity.Warnings
+		description.Warnings, description.Key = r.plan.Identity.Warnings, a.broker.AccessKey(r.plan)
 	}
 	return description, nil
 }

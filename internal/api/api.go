@@ -44,6 +44,9 @@ type Description struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Warnings are traps in how the identity was chosen.
 	Warnings []string `json:"warnings,omitempty"`
+	// Key is what [Access.Key] begins with for this caller. It is empty if the
+	// caller has no identity.
+	Key string `json:"key,omitempty"`
 }
 
 // AccessRequest asks for a credential as data.
@@ -58,6 +61,8 @@ type AccessRequest struct {
 	Continued bool `json:"continued,omitempty"`
 	// Rejected is the [kube.Credential.Fingerprint] of a credential that got a 401.
 	Rejected string `json:"rejected,omitempty"`
+	// Holds is the [Access.Key] of a credential that the caller can go on with.
+	Holds string `json:"holds,omitempty"`
 }
 
 // FreshAccess is for a command that writes or checks the endpoint.
@@ -68,6 +73,12 @@ type Access struct {
 	// Credential.Expires is when to ask again.
 	Credential kube.Credential `json:"credential"`
 	Endpoint   kube.Endpoint   `json:"endpoint,omitzero"`
+	// Key stands for all that decided whose credential this is, and for which
+	// cluster. Personal says that the caller's own variables and files did.
+	Key      string `json:"key,omitempty"`
+	Personal bool   `json:"personal,omitempty"`
+	// KeepHeld comes alone: the source is down, and [AccessRequest.Holds] is still the key.
+	KeepHeld bool `json:"keepHeld,omitempty"`
 }
 
 // LoginRequest has the daemon log in unaided, or take over a person's login.
@@ -97,6 +108,9 @@ type ForgetRequest struct {
 type ForgetResult struct {
 	Credentials int `json:"credentials"`
 }
+
+// GatewayPathPrefix and a name follow a gateway's address, with --gateway-path.
+const GatewayPathPrefix = "/cluster/"
 
 // GatewaySettings say what the gateway answers before the cluster exists.
 type GatewaySettings struct {

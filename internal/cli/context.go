@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -136,6 +137,11 @@ func (s *session) refuseSecrets() error {
 	for _, variable := range s.context.Env {
 		if sources.NamedLikeSecret(variable.Name) && variable.Value != "" && !strings.HasPrefix(variable.Value, "/") {
 			return refusal(variable.Name)
+		}
+	}
+	if proxy, err := url.Parse(s.context.Endpoint.ProxyURL); err == nil {
+		if _, hasPassword := proxy.User.Password(); hasPassword {
+			return refusal("a proxy-url with a password")
 		}
 	}
 	inPlugin := false // no flag of our own takes a secret

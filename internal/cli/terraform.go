@@ -8,9 +8,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/shell"
-	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/tfwrite"
 )
@@ -68,51 +66,6 @@ func (s *session) printBlocks(args []string) error {
 %s
 %s`, strings.ReplaceAll(shell.Join(slices.Concat(words, s.contextWords(), args)...), "\n", "\n#"), tfwrite.Backend(backendKubeconfig, entries[0].Name), tfwrite.Providers(clusters, nil))
 	return nil
-}
-
-func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) error {
-	targets, err := s.describe(args)
-	if err == nil {
-		err = s.refuseSecrets()
-	}
-	if err != nil {
-		return err
-	}
-	endpoint, err := endpointArgs(args)
-	if err != nil {
-		return err
-	}
-	var clusters []tfwrite.Cluster
-	for _, t := range targets {
-		entry, err := s.entry(t, kube.Endpoint{}, false)
-		if err != nil {
-			return err
-		}
-		clusters = append(clusters, tfwrite.Cluster{Name: entry.Name, Args: entry.Args, Env: entry.Env, EndpointArgs: endpoint})
-	}
-	if gateway.Insecure {
-		s.stdout.printf("# The gateway is not verified, so this is for a runner with a single tenant.\n")
-	} else {
-		s.stdout.printf("# Run `kube-cred gateway init` once on each machine, to make the CA.\n")
-	}
-	s.stdout.printf(`# If this module creates the cluster, refer to that resource's name in args: its
-# contents are then created after it, and destroyed before it.
-%s`, tfwrite.Providers(clusters, gateway))
-	return nil
-}
-
-// endpointArgs picks out the settings that an exec block needs only when it is
-// the gateway, and not the provider, that reaches the cluster.
-func endpointArgs(args []string) (picked []string, err error) {
-	flags := target.NewFlagSet()
-	target.CommonFlags().VisitAll(func(flag *pflag.Flag) {
-		if sources.Annotated(flag, sources.AnnotationNotForExec) {
-			flags.String(flag.Name, "", "")
-		}
-	})
-	_, err = target.TakeFlags(args, flags)
-	flags.Visit(func(flag *pflag.Flag) { picked = append(picked, "--"+flag.Name, flag.Value.String()) })
-	return picked, err
 }
 
 // gatewayForm is the flags that choose the gateway's form of provider block.

@@ -4,6 +4,7 @@ package client
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/caller"
@@ -53,6 +54,17 @@ func (c Client) Get(target []string) (string, error) {
 // Describe resolves a target without fetching anything.
 func (c Client) Describe(target []string) (api.Description, error) {
 	return call[api.Description](c, api.OpDescribe, target, struct{}{})
+}
+
+// StillHas reports whether the caller's variables and files still lead to the
+// identity of an earlier answer. It asks no daemon.
+func (c Client) StillHas(target []string, earlier api.Access) bool {
+	if !earlier.Personal { // nothing on this side decides it
+		return true
+	}
+	c.alone = true
+	now, err := c.Describe(target)
+	return err == nil && now.Key != "" && strings.HasPrefix(earlier.Key, now.Key)
 }
 
 // Endpoint returns where a target's cluster is, which a context says itself.

@@ -22,7 +22,7 @@ func (g *Gateway) declaredWrite(req *http.Request) (schema.Kind, bool) {
 	writes := req.Method == http.MethodPost || req.Method == http.MethodPut || req.Method == http.MethodPatch
 	if writes && req.GetBody != nil && fromKubernetesProvider(req) {
 		path := parseResourcePath(req.URL.Path)
-		for _, kind := range g.declared {
+		for _, kind := range g.schema.Declared {
 			if kind.Group == path.group && kind.Version == path.version && kind.Resource.Name == path.resource {
 				return kind, true
 			}

@@ -4,6 +4,7 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httputil"
 	"slices"
@@ -22,15 +23,13 @@ import (
 type Options struct {
 	// Label names the target in messages.
 	Label string
-	// Access asks the daemon for the credential and endpoint. canDoWithout says that
-	// the gateway still holds a valid credential, so a daemon that is away is not
-	// worth waiting for.
-	Access func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
-	// Snapshot is the schema that plans see, before and after the cluster appears. It
-	// may be nil.
-	Snapshot *schema.Snapshot
-	// CRDs win over those of the snapshot and of the cluster.
-	CRDs schema.CRDs
+	// Access asks the daemon for the credential and endpoint. If the request holds
+	// a credential, a daemon that is away is not worth waiting for.
+	Access func(api.AccessRequest) (api.Access, error)
+	// StillHas says, without the daemon, whether an earlier answer is still the caller's identity.
+	StillHas func(api.Access) bool
+	// Schema may be nil.
+	Schema *schema.Schema
 	// Found is where the cluster was when the run began, and Absence why there was none.
 	Found   kube.Endpoint
 	Absence error
@@ -52,9 +51,7 @@ type Gateway struct {
 	http.Handler
 
 	label     string
-	snapshot  *schema.Snapshot
-	crds      schema.CRDs
-	declared  []schema.Kind
+	schema    *schema.Schema
 	upstream  *upstream
 	refusals  refusals
 	releases  releaseWatch
@@ -66,13 +63,10 @@ type Gateway struct {
 // New returns a gateway, to be closed after use.
 func New(opts Options) *Gateway {
 	g := &Gateway{
-		label: opts.Label, snapshot: opts.Snapshot, crds: opts.CRDs, upstream: newUpstream(opts),
+		label: opts.Label, schema: cmp.Or(opts.Schema, &schema.Schema{}), upstream: newUpstream(opts),
 		refusals: refusals{report: opts.Refused}, releases: releaseWatch{tell: opts.Tell}, manifests: manifestWatch{suspect: opts.Refused},
 	}
-	if g.snapshot != nil {
-		g.crds = g.crds.Over(g.snapshot.CRDs)
-	}
-	g.declared, g.Handler = g.crds.Kinds(), g.proxy()
+	g.Handler = g.proxy()
 	return g
 }
 

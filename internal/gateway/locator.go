@@ -19,17 +19,22 @@ const absentPace = time.Second
 // locator asks the daemon on every request, so a changed endpoint, CA or
 // identity takes effect at once.
 type locator struct {
-	access       func(req api.AccessRequest, canDoWithout bool) (api.Access, error)
+	access       func(api.AccessRequest) (api.Access, error)
+	stillHas     func(api.Access) bool
+	tell         func(message string)
 	label        string
 	network      *Network
 	caller       *caller.Caller
 	keepsCluster bool
-	// turn is held by the one request that looks for an absent cluster.
-	turn chan struct{}
+	// lookingUp is held by the one request that looks for an absent cluster.
+	lookingUp chan struct{}
 
-	mu      sync.Mutex
-	held    *link
-	expires time.Time
+	mu   sync.Mutex
+	link *link
+	// held is nil once the daemon has given any reason not to use it.
+	held *held
+	// frozen says that the daemon does not answer, and that a goroutine waits for it to.
+	frozen, closed bool
 	// first is the first cluster that answered.
 	first kube.Endpoint
 	// absence is the verdict of the lookup that began at looked, if it found nothing.
@@ -51,30 +56,30 @@ func (l *locator) locate(ctx context.Context, ask api.AccessRequest, notBefore t
 		case !sleep(ctx, time.Until(looked.Add(absentPace))):
 			return nil, absence
 		}
-		l.turn <- struct{}{}
+		l.lookingUp <- struct{}{}
 		l.mu.Lock()
 		overtaken := !l.looked.Equal(looked)
 		l.mu.Unlock()
 		if !overtaken {
-			defer func() { <-l.turn }()
+			defer func() { <-l.lookingUp }()
 			return l.lookUp(ask)
 		}
-		<-l.turn
+		<-l.lookingUp
 	}
 }
 
 func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
-	began := time.Now()
-	ask.Endpoint = true
-	l.mu.Lock()
-	fallback := l.held
-	if fallback != nil && (!began.Before(l.expires) || ask.Rejected == fallback.fingerprint) {
-		fallback = nil
+	began, fallback := time.Now(), l.usable(ask)
+	if ask.Endpoint = true; fallback != nil {
+		if l.isFrozen() && l.stillHas(fallback.access) {
+			return fallback.link, nil
+		}
+		ask.Holds = fallback.key()
 	}
-	l.mu.Unlock()
-
-	access, err := l.access(ask, fallback != nil)
-
+	access, err := l.access(ask)
+	if fallback != nil && (access.KeepHeld || fault.Is(err, fault.NoDaemon)) {
+		return l.fallBack(ask, fallback, err)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !began.Before(l.looked) {
@@ -82,34 +87,26 @@ func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
 			l.absence = err
 		}
 	}
-	switch {
-	case fault.IsAbsent(err) || fault.Is(err, fault.Refused) && fault.IsAbout(err, fault.Asked): // a verdict on what is held, too
-		l.expires = time.Time{}
+	if l.held = nil; err != nil {
 		return nil, err
-	case err != nil && fallback != nil && time.Now().Before(l.expires):
-		return fallback, nil
-	case err != nil:
-		return nil, err
-	case l.keepsCluster && l.first.Server != "" && !l.first.SameCluster(access.Endpoint):
-		if fallback != nil && !ask.Rediscover {
-			return fallback, nil
-		}
+	}
+	if l.keepsCluster && l.first.Server != "" && !l.first.SameCluster(access.Endpoint) {
 		return nil, fault.New(fault.Refused, fmt.Sprintf("%s has become another cluster since this process began with the one at %s", l.label, l.first.Server),
 			"if it was replaced, apply again to fill it; otherwise check what changed in the config, the profile or the kubeconfig")
 	}
-	if l.held == nil || !l.held.serves(access) {
+	if l.link == nil || !l.link.serves(access) {
 		next, err := newLink(access, l.network, l.caller)
 		if err != nil {
 			return nil, err
 		}
 		// A new token alone keeps its connections.
-		if l.held != nil && (l.held.endpoint != next.endpoint || access.Credential.Certificate != "") {
-			l.held.closeIdle()
+		if l.link != nil && (l.link.endpoint != next.endpoint || access.Credential.Certificate != "") {
+			l.link.closeIdle()
 		}
-		l.held = next
+		l.link = next
 	}
-	l.expires = access.Credential.Expires
-	return l.held, nil
+	l.held = &held{access, l.link}
+	return l.link, nil
 }
 
 func (l *locator) answeredAt(endpoint kube.Endpoint) {
@@ -123,7 +120,7 @@ func (l *locator) answeredAt(endpoint kube.Endpoint) {
 func (l *locator) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.held != nil {
-		l.held.closeIdle()
+	if l.closed = true; l.link != nil {
+		l.link.closeIdle()
 	}
 }

@@ -44,16 +44,3 @@ func TestOnlyANewClusterIsGivenTimeToAdmitAnIdentity(t *testing.T) {
 		})
 	}
 }
-
-func TestAProcessKeepsTheClusterThatItFirstGot(t *testing.T) {
-	r := onSockets(t, Options{KeepsCluster: true})
-	first := r.cluster(says("first"))
-	r.get(provider, configMaps).want(http.StatusOK, "first")
-	r.cluster(says("second"))
-	r.get(provider, configMaps).want(http.StatusOK, "first")
-	first.http.Close()
-	r.get(provider, configMaps).wantRefusal("has become another cluster")
-	if r.Replaced() == nil {
-		t.Error("no warning that it was replaced")
-	}
-}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/caller"
@@ -11,6 +12,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 )
+
+// frozenAfter is how long a daemon may be silent before a held credential is used.
+const frozenAfter = 3 * time.Second
 
 // Request asks for a target's gateway.
 type Request struct {
@@ -31,27 +35,34 @@ func (r Request) Options() (opts Options, err error) {
 	c := r.Client.Caller()
 	settings := laidOver(c, r.Target.Gateway, r.Given)
 	opts = Options{Label: r.Target.Label, Tell: r.Tell}
-	if opts.Snapshot, err = loadSnapshot(settings, r.Tell); err != nil {
+	snapshot, err := loadSnapshot(settings, r.Tell)
+	if err != nil {
 		return opts, err
 	}
 	renderer := chart.Renderer{Caller: c, Values: settings.ChartValues, Set: settings.ChartSet}
-	if opts.Snapshot != nil {
-		renderer.KubernetesVersion = opts.Snapshot.Version
+	if snapshot != nil {
+		renderer.KubernetesVersion = snapshot.Version
 	}
-	if opts.CRDs, err = schema.LoadCRDs(settings.CRDs, renderer, r.Tell); err != nil {
+	crds, err := schema.LoadCRDs(settings.CRDs, renderer, r.Tell)
+	if err != nil {
 		return opts, err
 	}
+	opts.Schema = schema.Shared(snapshot, crds)
 	access, err := r.Client.Access(r.Args, r.Lookup)
 	if err != nil && !fault.IsAbsent(err) {
 		return opts, err
 	}
 	opts.Found, opts.Absence = access.Endpoint, err
 	opts.Found.Namespace = cmp.Or(opts.Found.Namespace, r.Target.Namespace)
-	opts.Access = func(req api.AccessRequest, canDoWithout bool) (api.Access, error) {
-		client := r.Client
-		client.Unattended, client.Daemon.Passive = true, canDoWithout && client.Daemon.Managed
-		req.Continued = !req.Fresh
-		return client.Access(r.Args, req)
+	unattended, args := r.Client, r.Args
+	unattended.Unattended = true
+	opts.StillHas = func(earlier api.Access) bool { return unattended.StillHas(args, earlier) }
+	opts.Access = func(req api.AccessRequest) (api.Access, error) {
+		client := unattended
+		if req.Continued = !req.Fresh; req.Holds != "" {
+			client.Daemon.Passive, client.Daemon.FirstReply = client.Daemon.Managed, frozenAfter
+		}
+		return client.Access(args, req)
 	}
 	return opts, nil
 }

@@ -39,18 +39,18 @@ func (g *Gateway) questionIn(req *http.Request) (q question, ok bool) {
 		return g.discoveryQuestion(req, discovery), true
 	case req.URL.Path == schema.CRDListPath && q.planning && listsEverything(req):
 		g.manifests.typed.Store(true)
-		q.ahead = func() ([]byte, error) { return g.crds.List(nil) }
-		if len(g.crds) > 0 {
+		q.ahead = func() ([]byte, error) { return g.schema.CRDs.List(nil) }
+		if len(g.schema.CRDs) > 0 {
 			q.amend = func(live []byte, _ bool) ([]byte, error) {
 				g.compared.Do(func() { g.warnOfOutdated(live) })
-				return g.crds.List(live)
+				return g.schema.CRDs.List(live)
 			}
 		}
-	case req.URL.Path == "/openapi/v2" && g.snapshot != nil && !strings.Contains(req.Header.Get("Accept"), "protobuf"):
+	case req.URL.Path == "/openapi/v2" && g.schema.Snapshot != nil && !strings.Contains(req.Header.Get("Accept"), "protobuf"):
 		// The provider sends this one under Go's default user agent, but is
 		// alone in asking for JSON.
-		q.planning, q.amend = true, func(live []byte, _ bool) ([]byte, error) { return g.snapshot.OpenAPI(live) }
-		q.ahead = func() ([]byte, error) { return g.snapshot.OpenAPI(nil) }
+		q.planning, q.amend = true, func(live []byte, _ bool) ([]byte, error) { return g.schema.Snapshot.OpenAPI(live) }
+		q.ahead = func() ([]byte, error) { return g.schema.Snapshot.OpenAPI(nil) }
 	default:
 		return q, false
 	}
@@ -66,16 +66,16 @@ func (g *Gateway) discoveryQuestion(req *http.Request, discovery schema.Discover
 		}
 		return discovery.With(document, kinds)
 	}
-	if q.planning && len(g.declared) > 0 {
-		kinds, q.amend = g.declared, with
+	if q.planning && len(g.schema.Declared) > 0 {
+		kinds, q.amend = g.schema.Declared, with
 	}
 	if q.planning && req.URL.Path == "/api" {
 		g.manifests.sawDiscovery()
 	}
 	q.ahead = func() ([]byte, error) {
-		fromSnapshot := g.snapshot.Discovery
+		fromSnapshot := g.schema.Snapshot.Discovery
 		if q.aggregated {
-			fromSnapshot = g.snapshot.Aggregated
+			fromSnapshot = g.schema.Snapshot.Aggregated
 		}
 		document, err := fromSnapshot(discovery)
 		if err != nil {
@@ -87,7 +87,7 @@ func (g *Gateway) discoveryQuestion(req *http.Request, discovery schema.Discover
 }
 
 func (g *Gateway) warnOfOutdated(liveList []byte) {
-	for _, warning := range g.crds.Outdated(liveList) {
+	for _, warning := range g.schema.CRDs.Outdated(liveList) {
 		g.upstream.tell(warning)
 	}
 }
@@ -144,7 +144,7 @@ func (g *Gateway) answer(req *http.Request, q question) (*http.Response, error) 
 // the cluster is absent, or, for a plan, when its address has never answered, as
 // with --server or a kubeconfig that outlived its cluster.
 func (g *Gateway) answersAhead(err error, planning bool) bool {
-	return g.snapshot != nil && (fault.IsAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
+	return g.schema.Snapshot != nil && (fault.IsAbsent(err) || planning && nobodyAnswers(err) && g.upstream.availability.presumeAbsent())
 }
 
 // readDocument closes the body.

@@ -62,7 +62,7 @@ func (g *Gateway) explained(err error) *fault.Error {
 	} else if fault.IsAbsent(err) {
 		failure.Message = "waiting for the cluster of " + g.label + ": " + failure.Message
 		hints = append(hints, "if this apply creates it, name the cluster's resource in the exec block's args, or give each resource in it depends_on the cluster", lost)
-		if g.snapshot == nil {
+		if g.schema.Snapshot == nil {
 			hints = slices.Insert(hints, 0, "to plan before it exists, add --kubernetes-version or --schema")
 		}
 	}

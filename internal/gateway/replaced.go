@@ -20,8 +20,12 @@ func (g *Gateway) Replaced() *fault.Error {
 	if first.Server == "" {
 		return nil
 	}
-	now, err := g.upstream.locator.access(api.FreshAccess, true)
-	if err != nil || first.SameCluster(now.Endpoint) {
+	ask := api.FreshAccess
+	if held := g.upstream.locator.usable(ask); held != nil {
+		ask.Holds = held.key()
+	}
+	now, err := g.upstream.locator.access(ask)
+	if err != nil || now.KeepHeld || first.SameCluster(now.Endpoint) {
 		return nil //nolint:nilerr // a cluster that is gone, or cannot be looked up, was not replaced
 	}
 	return ReplacedWarning(g.label)

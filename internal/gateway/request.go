@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 )
 
@@ -36,6 +37,15 @@ func parseResourcePath(path string) (p resourcePath) {
 // service or a node.
 func reachesWorkload(req *http.Request) bool {
 	return parseResourcePath(req.URL.Path).subresource == "proxy"
+}
+
+// isStream reports whether the request lasts until its client ends it.
+func isStream(req *http.Request) bool {
+	on := func(name string) bool {
+		set, _ := strconv.ParseBool(req.URL.Query().Get(name))
+		return set
+	}
+	return on("watch") || on("follow") || req.Header.Get("Upgrade") != ""
 }
 
 // fromKubernetesProvider goes by the name of its program, which client-go puts

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -59,6 +60,10 @@ type rig struct {
 	daemon func(api.AccessRequest) (api.Access, error)
 	asked  []api.AccessRequest
 	told   []string
+	// silentFor is how long each lookup takes.
+	silentFor time.Duration
+	// switched says that the caller has become someone else.
+	switched atomic.Bool
 }
 
 // onSockets uses the loopback interface.
@@ -121,12 +126,16 @@ func newRig(t *testing.T, opts Options, dial func(context.Context, string, strin
 	r := &rig{t: t, listen: listen}
 	r.fail(absence())
 	opts.Label = "demo"
-	opts.Access = func(req api.AccessRequest, _ bool) (api.Access, error) {
+	opts.Access = func(req api.AccessRequest) (api.Access, error) {
 		r.mu.Lock()
+		daemon := r.daemon
+		if r.asked = append(r.asked, req); r.silentFor > 0 {
+			defer time.Sleep(r.silentFor)
+		}
 		defer r.mu.Unlock()
-		r.asked = append(r.asked, req)
-		return r.daemon(req)
+		return daemon(req)
 	}
+	opts.StillHas = func(api.Access) bool { return !r.switched.Load() }
 	opts.Tell = func(message string) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -314,7 +323,7 @@ func (p reply) wantAfter(least, most time.Duration) {
 }
 
 // withSnapshot has 1.34, a Widget with a schema and a Blob without.
-func withSnapshot(t *testing.T) (opts Options) {
+func withSnapshot(t *testing.T) Options {
 	t.Helper()
 	var text strings.Builder
 	for kind, root := range map[string]string{"Widget": "{type: object, properties: {size: {type: integer}}}", "Blob": "{type: object}"} {
@@ -324,10 +333,9 @@ metadata: {name: %[1]ss.example.com}
 spec: {group: example.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, schema: {openAPIV3Schema: %[3]s}}]}
 `, strings.ToLower(kind), kind, root)
 	}
-	var err error
-	opts.CRDs, err = schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text.String())}, chart.Renderer{}, nil)
+	crds, err := schema.LoadCRDs([]string{testbed.WriteFile(t, t.TempDir()+"/crds.yaml", text.String())}, chart.Renderer{}, nil)
 	check(t, err)
-	opts.Snapshot, _, err = schema.Builtin("1.34")
+	snapshot, _, err := schema.Builtin("1.34")
 	check(t, err)
-	return opts
+	return Options{Schema: schema.Shared(snapshot, crds)}
 }

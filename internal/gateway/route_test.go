@@ -62,7 +62,7 @@ func TestAnAbsentClusterNeverAnswers404OrInventsAnObject(t *testing.T) {
 }
 
 func TestWithoutAPinNothingIsAnsweredAhead(t *testing.T) {
-	r := onSockets(t, Options{CRDs: withSnapshot(t).CRDs})
+	r := onSockets(t, Options{Schema: schema.Shared(nil, withSnapshot(t).Schema.CRDs)})
 	for _, path := range []string{"/api", "/apis", "/apis/example.com/v1", "/openapi/v2", schema.CRDListPath} {
 		r.get(provider, path).wantRefusal("add --kubernetes-version or --schema")
 	}

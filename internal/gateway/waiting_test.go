@@ -160,27 +160,6 @@ func TestAnAbsentClusterIsLookedUpAtAPaceButNeverStale(t *testing.T) {
 	})
 }
 
-func TestAHeldCredentialServesWhileTheDaemonIsAway(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		s := r.cluster(says("served"))
-		r.get(kubectl, configMaps).want(http.StatusOK)
-		r.fail(fault.New(fault.NoDaemon, "no daemon answers", ""))
-		time.Sleep(4 * time.Minute)
-		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(0, 0)
-		time.Sleep(time.Minute) // to its expiry
-		r.get(kubectl, configMaps).wantRefusal("no daemon answers")
-
-		time.Sleep(time.Minute)
-		time.AfterFunc(5*time.Second, func() { r.point(s.Endpoint) })
-		r.get(kubectl, configMaps).want(http.StatusOK).wantAfter(5*time.Second, 6*time.Second)
-
-		r.fail(fault.New(fault.Refused, "permission denied", "mend the policy"))
-		r.get(kubectl, configMaps).wantRefusal("permission denied (hint: mend the policy)").wantAfter(0, 0)
-		r.fail(fault.New(fault.LoginRequired, "the login has expired", ""))
-		r.get(provider, "/apis").wantRefusal("the login has expired")
-	})
-}
-
 func TestRefusalsAreReportedOnceAndAbsenceOnlyWhileItLasts(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		want := func(messages ...string) {

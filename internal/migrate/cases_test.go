@@ -173,10 +173,10 @@ func TestStoriesAsOtherEditorsSaveThem(t *testing.T) {
 
 func TestAnotherPortOrTrustForABlockAtTheGatewayIsNoted(t *testing.T) {
 	module := files{"main.tf": `provider "kubernetes" {
-  host = "https://127.0.0.1:21443"
+  host = "https://127.0.0.1:21443/cluster/prod"
   exec {
     command = "kube-cred"
-    args    = ["get", "prod", "--gateway-port", "21443"]
+    args    = ["get", "prod", "--gateway-port", "21443", "--gateway-path"]
   }
 }
 `}

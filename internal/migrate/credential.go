@@ -89,35 +89,43 @@ func (p *planner) readProgram(r *rewrite) error {
 	return err
 }
 
-// readOwnCall reads a block that calls kube-cred already. Only the move to the
-// gateway changes it, or a gateway setting that it lacks.
-func (p *planner) readOwnCall(r *rewrite, program tfconfig.Program) (err error) {
-	if p.Gateway == nil {
-		return nil
-	}
-	r.atGateway = strings.Contains(r.exec.Get("args").Follow().Source(), "--gateway-port")
-	if r.atGateway && len(p.Gateway.SettingArgs()) == 0 {
-		p.checkSameGateway(r)
-		return nil
-	}
+// ownFlags returns every flag that a call of kube-cred may have.
+func (p *planner) ownFlags() *pflag.FlagSet {
 	flags := target.CommonFlags()
 	new(target.Ref).Flags(flags)
 	for _, s := range p.sources {
 		flags.AddFlagSet(target.SourceFlags(s.Definition))
 	}
+	return flags
+}
+
+// readOwnCall reads a block that calls kube-cred already. Only the move to the
+// gateway changes it, or something that it lacks there.
+func (p *planner) readOwnCall(r *rewrite, program tfconfig.Program) (err error) {
+	args := r.exec.Get("args").Follow().Source()
+	r.atGateway = strings.Contains(args, "--gateway-port")
+	lacksNothing := strings.Contains(args, "--gateway-path") && (p.Gateway == nil || len(p.Gateway.SettingArgs()) == 0)
+	if p.Gateway == nil && !r.atGateway || lacksNothing {
+		p.checkSameGateway(r)
+		return nil
+	}
+	flags := p.ownFlags()
 	r.call, err = program.Args(func(written string) *pflag.Flag { return target.LookupFlag(flags, written) })
 	if err != nil {
 		return err
 	}
+	i := slices.IndexFunc(p.sources, func(s source) bool { return r.call.HasWords(s.Name) })
+	if i >= 0 {
+		r.source = p.sources[i]
+	}
 	if _, r.atGateway = r.call.Flag("gateway-port"); r.atGateway {
-		if p.checkSameGateway(r); !p.addSettings(r.call) {
+		p.checkSameGateway(r)
+		if addedPath, addedSettings := p.addClusterPath(r), p.Gateway != nil && p.addSettings(r.call); !addedPath && !addedSettings {
 			r.call = nil
 		}
-		return nil
-	}
-	if i := slices.IndexFunc(p.sources, func(s source) bool { return r.call.HasWords(s.Name) }); i >= 0 {
-		r.source = p.sources[i]
-	} else if len(r.call.Words) != 2 || !r.call.Words[0].Is("get") {
+	} else if p.Gateway == nil {
+		r.call = nil
+	} else if i < 0 && (len(r.call.Words) != 2 || !r.call.Words[0].Is("get")) {
 		return r.exec.At.Remarkf("its arguments are neither `get NAME` nor a source with its flags")
 	}
 	return nil

@@ -37,9 +37,10 @@ func (p *planner) throughGateway(r *rewrite) error {
 	}
 	r.call.Carry("proxy-url", proxy)
 	r.call.Add("gateway-port", tfconfig.String(strconv.Itoa(p.Gateway.Port)))
+	r.call.Flags = append(r.call.Flags, tfconfig.Flag{Name: "gateway-path"})
 	p.addSettings(r.call)
 	r.changes.remove("cluster_ca_certificate", "insecure", "tls_server_name", "proxy_url")
-	address, trust := p.Gateway.Endpoint()
+	address, trust := p.Gateway.Endpoint(p.clusterPath(r))
 	for _, setting := range []tfconfig.Setting{address, trust} {
 		value := setting.Value.Source()
 		if r.when.IsSet() {
@@ -70,9 +71,10 @@ func (p *planner) addSettings(call *tfconfig.Call) (added bool) {
 // checkSameGateway tells of a port or trust that was asked for, and that a block
 // at the gateway does not get.
 func (p *planner) checkSameGateway(r *rewrite) {
-	host, _ := p.Gateway.Endpoint()
-	address, _ := host.Value.Constant()
-	if p.Gateway.Port != tfwrite.DefaultGatewayPort && !strings.Contains(r.connection.Get("host").Follow().Source(), address) {
+	if p.Gateway == nil {
+		return
+	}
+	if p.Gateway.Port != tfwrite.DefaultGatewayPort && !strings.Contains(r.connection.Get("host").Follow().Source(), p.Gateway.Address()) {
 		p.caveat(r.provider.At.Remarkf("%s uses the gateway already, and keeps its port", r.provider.Address).WithFix("change the port in both host and --gateway-port"))
 	}
 	if p.Gateway.Insecure && !r.connection.Get("insecure").IsSet() {

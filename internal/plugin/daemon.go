@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -36,6 +37,9 @@ type Daemon struct {
 	// AwaitExit makes a call return only once the daemon has closed the
 	// connection.
 	AwaitExit bool
+	// FirstReply, if set, is how long the daemon has to show that it is alive. One
+	// that is at work says so within a second.
+	FirstReply time.Duration
 	// Quiet hides the daemon's notices of what a slow call waits for.
 	Quiet bool
 
@@ -166,9 +170,13 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 	if err := conn.Send(req.Encode()); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return nil, err
 	}
+	deadline := conn.Deadline
+	if d.FirstReply > 0 && d.FirstReply < left {
+		conn.Deadline = time.Now().Add(d.FirstReply)
+	}
 	for frames := (ipc.Reader{From: conn, Limit: ipc.MaxBody}); ; {
 		body, err := frames.ReadFrame()
-		if err != nil {
+		if conn.Deadline = deadline; err != nil {
 			return nil, err
 		}
 		reply, err := ipc.DecodeResponse(body)
@@ -176,7 +184,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			return nil, err
 		}
 		if reply.Attended {
-			conn.Deadline = time.Time{}
+			conn.Deadline, deadline = time.Time{}, time.Time{}
 		}
 		switch reply.Kind {
 		case ipc.Waiting:
@@ -227,7 +235,7 @@ func (d Daemon) silent(peer ipc.Peer) error {
 	} else if d.Managed && peer.UID != os.Geteuid() {
 		remedy = "have its operator restart it"
 	}
-	return fault.Wrap(fault.NoDaemon, Silence{peer, d.Timeout}, name, "if it is frozen, "+remedy+"; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
+	return fault.Wrap(fault.NoDaemon, Silence{peer, min(cmp.Or(d.FirstReply, d.Timeout), d.Timeout)}, name, "if it is frozen, "+remedy+"; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())
 }
 
 func (d Daemon) name() string {

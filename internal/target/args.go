@@ -26,6 +26,8 @@ type Ref struct {
 	TokenOnly bool
 	// GatewayPort asks for a token of that port's gateway, in place of the credential.
 	GatewayPort uint16
+	// GatewayPath says that the client's address for the gateway has a path.
+	GatewayPath bool
 }
 
 // Flags binds the flags that go with any target without being settings of it.
@@ -34,6 +36,7 @@ func (r *Ref) Flags(flags *pflag.FlagSet) {
 	sources.Annotate(flags, "config", sources.AnnotationPath)
 	flags.BoolVar(&r.TokenOnly, "token-only", false, "print the bare token instead of an ExecCredential")
 	flags.Uint16Var(&r.GatewayPort, "gateway-port", 0, "start a gateway on this loopback `port`, and print a token for it in place of the credential")
+	flags.BoolVar(&r.GatewayPath, "gateway-path", false, "the client's address for the gateway ends in /cluster/NAME, which gives it a discovery cache of its own")
 }
 
 // ParseRef reads `get NAME [flags]`, `SOURCE [flags]`, or another tool's form,
@@ -108,6 +111,9 @@ func (r Ref) Args() []string {
 	}
 	if r.TokenOnly {
 		args = append(args, "--token-only")
+	}
+	if r.GatewayPath {
+		args = append(args, "--gateway-path")
 	}
 	return append(args, r.Settings...)
 }

@@ -98,7 +98,14 @@ func (e *EndpointSettings) Over(c *caller.Caller, discovered kube.Endpoint) (kub
 // EndpointIsSettled reports whether the settings give all that will be known of
 // the endpoint, whoever asks.
 func (t *Target) EndpointIsSettled() bool {
+	return t.Endpoint.Complete() || t.Endpoint.Server != "" && !t.sourceFindsEndpoint()
+}
+
+// MayFindEndpoint reports whether the settings or the source can say where the cluster is.
+func (t *Target) MayFindEndpoint() bool { return t.Endpoint.Server != "" || t.sourceFindsEndpoint() }
+
+func (t *Target) sourceFindsEndpoint() bool {
 	_, discovers := t.Source.(sources.Discoverer)
 	definition, _ := LookupSource(t.Spec.Source)
-	return t.Endpoint.Complete() || t.Endpoint.Server != "" && !discovers && !definition.StoresEndpoint
+	return discovers || definition.StoresEndpoint
 }

@@ -1,7 +1,10 @@
 package tfwrite
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/tfconfig"
@@ -22,9 +25,24 @@ type Gateway struct {
 	Settings api.GatewaySettings
 }
 
+// Address is the gateway's, without a cluster's path.
+func (g Gateway) Address() string { return "https://127.0.0.1:" + strconv.Itoa(g.Port) }
+
+// ClusterPath returns what to add to the gateway's address, since clients file
+// their discovery cache by address. fixed are the texts that tell the cluster from
+// others, and values those that only Terraform can work out.
+func ClusterPath(source string, fixed []string, values []tfconfig.Expr) tfconfig.Expr {
+	name := fmt.Sprintf("%s%s-%.4x", api.GatewayPathPrefix, source, sha256.Sum256(fmt.Appendf(nil, "%q", fixed)))
+	if len(values) == 0 {
+		return tfconfig.String(name)
+	}
+	list := strings.TrimSuffix(strings.Repeat("%s, ", len(values)), ", ")
+	return tfconfig.Join(tfconfig.String(name+"-"), tfconfig.Compose("sha256(jsonencode(["+list+"]))", values...))
+}
+
 // Endpoint returns the provider's address and what it trusts there.
-func (g Gateway) Endpoint() (host, trust tfconfig.Setting) {
-	host = tfconfig.Setting{Name: "host", Value: tfconfig.String("https://127.0.0.1:" + strconv.Itoa(g.Port))}
+func (g Gateway) Endpoint(path tfconfig.Expr) (host, trust tfconfig.Setting) {
+	host = tfconfig.Setting{Name: "host", Value: tfconfig.Join(tfconfig.String(g.Address()), path)}
 	if g.Insecure {
 		return host, tfconfig.Setting{Name: "insecure", Value: tfconfig.Compose("true")}
 	}
@@ -32,12 +50,7 @@ func (g Gateway) Endpoint() (host, trust tfconfig.Setting) {
 	return host, tfconfig.Setting{Name: "cluster_ca_certificate", Value: tfconfig.Compose("try(file(%s), null)", tfconfig.String(gatewayCA))}
 }
 
-// Args returns the flags and values that turn a call into one of the gateway.
-func (g Gateway) Args() [][2]string {
-	return append([][2]string{{"gateway-port", strconv.Itoa(g.Port)}}, g.SettingArgs()...)
-}
-
-// SettingArgs is [Gateway.Args] without the port.
+// SettingArgs returns the settings as flags and their values.
 func (g Gateway) SettingArgs() (args [][2]string) {
 	if version := g.Settings.KubernetesVersion; version != "" {
 		args = append(args, [2]string{"kubernetes-version", version})

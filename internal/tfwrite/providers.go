@@ -2,6 +2,7 @@ package tfwrite
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -21,6 +22,8 @@ type Cluster struct {
 	// EndpointArgs are for the gateway.
 	Endpoint     kube.Endpoint
 	EndpointArgs []string
+	// Path is from [ClusterPath], for the gateway.
+	Path tfconfig.Expr
 }
 
 // Providers returns a kubernetes and a helm block for each cluster, with aliases
@@ -51,8 +54,8 @@ func (c Cluster) call(gateway *Gateway) *tfconfig.Call {
 		if end < 0 {
 			end = len(args)
 		}
-		var flags []string
-		for _, flag := range gateway.Args() {
+		flags := []string{"--gateway-port", strconv.Itoa(gateway.Port), "--gateway-path"}
+		for _, flag := range gateway.SettingArgs() {
 			flags = append(flags, "--"+flag[0], flag[1])
 		}
 		args = slices.Concat(args[:end], c.EndpointArgs, flags, args[end:])
@@ -70,7 +73,7 @@ func (c Cluster) call(gateway *Gateway) *tfconfig.Call {
 // endpoint takes the indent for the CA, as formatting leaves a heredoc alone.
 func (c Cluster) endpoint(gateway *Gateway, indent string) string {
 	if gateway != nil {
-		host, trust := gateway.Endpoint()
+		host, trust := gateway.Endpoint(c.Path)
 		return host.Name + " = " + host.Value.Source() + "\n" + trust.Name + " = " + trust.Value.Source() + "\n\n"
 	}
 	var text strings.Builder

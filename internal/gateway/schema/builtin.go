@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -37,15 +38,28 @@ func Builtin(wanted string) (snapshot *Snapshot, note string, err error) {
 	case minor > newestMinor:
 		note = fmt.Sprintf("there is no snapshot of Kubernetes 1.%d, so the schema is that of 1.%d; for newer fields, use `kube-cred schema` and --schema", minor, newestMinor)
 	}
-	file, err := snapshots.Open(fmt.Sprintf("snapshots/1.%d.json.gz", min(parsed.Minor(), newestMinor)))
+	snapshot, err = builtins[min(parsed.Minor(), newestMinor)-oldestMinor]()
+	return snapshot, note, err
+}
+
+// builtins read each snapshot once, from the oldest on.
+var builtins = func() (all []func() (*Snapshot, error)) {
+	for minor := oldestMinor; minor <= newestMinor; minor++ {
+		all = append(all, sync.OnceValues(func() (*Snapshot, error) { return readBuiltin(fmt.Sprintf("snapshots/1.%d.json.gz", minor)) }))
+	}
+	return all
+}()
+
+func readBuiltin(name string) (*Snapshot, error) {
+	file, err := snapshots.Open(name)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	defer file.Close()
 	text, err := gzip.NewReader(file)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	err = json.NewDecoder(text).Decode(&snapshot)
-	return snapshot, note, err
+	snapshot := &Snapshot{id: name}
+	return snapshot, json.NewDecoder(text).Decode(snapshot)
 }

@@ -263,3 +263,19 @@ func TestACaptureKeepsCRDsApartAndSurvivesSaving(t *testing.T) {
 		t.Error("a snapshot was taken without OpenAPI")
 	}
 }
+
+func TestCallersWithTheSameContentShareOneSchema(t *testing.T) {
+	load := func(version, kind string) *Schema {
+		snapshot, _, err := Builtin(version)
+		if err != nil {
+			t.Fatal(err)
+		}
+		crds := make(CRDs, 1)
+		crds[0].Spec.Names.Kind = kind
+		return Shared(snapshot, crds)
+	}
+	first := load("1.34", "Widget")
+	if load("v1.34.3", "Widget") != first || load("1.33", "Widget") == first || load("1.34", "Gadget") == first {
+		t.Error("schemas are not shared by their content alone")
+	}
+}

@@ -4,6 +4,7 @@ package schema
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -34,6 +35,9 @@ type Snapshot struct {
 	// CRDs are kept apart from the rest, because the provider types a custom
 	// resource from its CRD, and differently than it would from OpenAPI.
 	CRDs CRDs `json:"crds,omitempty"`
+
+	// id is the same for two that were read from the same text.
+	id string
 }
 
 // Load reads a file that [Snapshot.Encode] wrote.
@@ -51,6 +55,7 @@ func Load(path string) (*Snapshot, error) {
 	case err != nil || snapshot.Format != snapshotFormat || len(snapshot.Resources) == 0 || len(snapshot.Definitions) == 0:
 		return nil, fault.New(fault.Usage, path+" is not a complete schema snapshot", hint)
 	}
+	snapshot.id = fmt.Sprintf("%x", sha256.Sum256(text))
 	return &snapshot, nil
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
 	"github.com/kube-cred/kube-cred/internal/ipc"
-	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
@@ -27,6 +26,7 @@ func (s *server) answer(req *ipc.Request) *ipc.Response {
 	output, err := s.dispatch(req)
 	switch {
 	case errors.Is(err, errEnding):
+		<-s.released
 		return &ipc.Response{Kind: ipc.Restart}
 	case err != nil:
 		return &ipc.Response{Err: fault.From(err)}
@@ -115,11 +115,12 @@ func (s *server) parse(req *ipc.Request, session *session, given *api.GatewaySet
 	if ref, err = target.ParseRef(args); err != nil {
 		return ref, err
 	}
-	session.tokenOnly, ref.TokenOnly, ref.GatewayPort = ref.TokenOnly, false, 0
+	session.tokenOnly, session.hasPath = ref.TokenOnly, ref.GatewayPath
+	ref.TokenOnly, ref.GatewayPath, ref.GatewayPort = false, false, 0
 	if session.exec, err = execcred.ParseRequest(req.ExecInfo, false); err != nil {
 		return ref, err
 	}
-	if cluster := session.exec.Cluster; cluster != nil && !kube.SameServer(cluster.Server, s.address()) {
+	if cluster := session.exec.Cluster; cluster != nil && !s.isAt(cluster.Server) {
 		return ref, fault.New(fault.Usage, "the token is for the gateway, and the kubeconfig's cluster is another server", "set its server to https://"+s.address())
 	}
 	return ref, gateway.CheckSettings(*given)

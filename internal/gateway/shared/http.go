@@ -21,7 +21,12 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if id, valid := s.tokens.session(token, time.Now()); valid {
 		if session, leave := s.sessions.enter(id); session != nil {
 			defer leave()
-			session.gateway.ServeHTTP(w, r)
+			if mistake := s.dropPath(r, session); mistake != nil {
+				session.misaddressed.Do(func() { session.journal.add(mistake) })
+				gateway.WriteStatus(w, http.StatusServiceUnavailable, mistake)
+			} else {
+				session.gateway.ServeHTTP(w, r)
+			}
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -28,6 +29,8 @@ const (
 	tick = time.Second
 	// bindWait lets a gateway that was just killed let go of the port.
 	bindWait = 300 * time.Millisecond
+	// drainTimeout is how long the requests under way may take after a stop.
+	drainTimeout = 25 * time.Second
 )
 
 // server is the process.
@@ -42,6 +45,8 @@ type server struct {
 	alone client.Answerer
 	// cannotListen is the answer to every request, if set.
 	cannotListen error
+	// released is closed once a successor can have the port and the socket.
+	released chan struct{}
 }
 
 // Main serves the port that args name, on the socket that the plugin handed over.
@@ -54,25 +59,39 @@ func Main(ctx context.Context, args []string, alone client.Answerer) error {
 	if err != nil {
 		return err
 	}
-	defer control.close()
+	released := make(chan struct{})
+	release := sync.OnceFunc(func() {
+		control.close()
+		close(released)
+	})
+	defer release()
 	// A plugin that runs from here gets this process's stderr, and may print a secret.
 	if os.Stderr, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	s := &server{port: port, started: time.Now(), tokens: tokens{key: []byte(rand.Text())}, network: gateway.NewNetwork(), alone: alone}
+	s := &server{port: port, started: time.Now(), tokens: tokens{key: []byte(rand.Text())}, network: gateway.NewNetwork(), alone: alone, released: released}
 	if s.identity, err = pki.NewServer(); err != nil {
 		return err
 	}
-	if listener, err := s.listen(); err == nil {
-		defer gateway.Serve(listener, s.identity.Config(), s, log.New(handshakeLog{s}, "", 0)).Close() // before the socket, so a successor finds the port free
-	} else {
-		s.cannotListen = err
-	}
-	control.stop = stop
+	listener, err := s.listen()
+	s.cannotListen, control.stop = err, stop
 	go control.serve(s.answer)
+	if err != nil { // the next caller's gateway should try again
+		control.awaitFirstAnswer(ctx)
+		return nil //nolint:nilerr // that caller has been told
+	}
+	https := gateway.Serve(listener, s.identity.Config(), s, log.New(handshakeLog{s}, "", 0))
+	defer https.Close()
 	s.awaitEnd(ctx, control)
+
+	// Clients send nothing on an expired token, so none meets the closed port:
+	// each runs its exec block, which starts a successor.
+	time.Sleep(time.Until(s.sessions.refuseNew().Add(tokenLife)))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	https.Drain(ctx, release)
 	return nil
 }
 
@@ -93,10 +112,6 @@ func (s *server) listen() (net.Listener, error) {
 
 // awaitEnd returns once no client is left, or none could find this process.
 func (s *server) awaitEnd(ctx context.Context, control *control) {
-	if s.cannotListen != nil { // the next caller's gateway should try again
-		control.awaitFirstAnswer(ctx)
-		return
-	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {

@@ -3,7 +3,6 @@ package shared
 import (
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,27 +10,30 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/execcred"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
-// maxSessions is far above the providers of any one machine's runs.
-const maxSessions = 1024
+// maxSessions is far above the providers of any one machine's runs. Past it, an
+// idle session makes room, and its token ends early.
+const maxSessions = 2048
 
 // session is one client process's use of one target.
 type session struct {
-	id uint64
+	id  uint64
+	key [32]byte
 	// ready is closed once the fields up to err are set.
 	ready     chan struct{}
 	gateway   *gateway.Gateway
 	label     string
 	exec      execcred.Request
 	tokenOnly bool
-	journal   journal
-	err       error
+	// hasPath is --gateway-path.
+	hasPath bool
+	journal journal
+	err     error
 
-	distrusted, bypassed sync.Once
+	distrusted, bypassed, misaddressed sync.Once
 
 	// These need sessions.mu. client is the process that may ask again, if it is client-go.
 	client    int
@@ -67,15 +69,15 @@ func (all *sessions) get(req *ipc.Request, open func(*session) error) (*session,
 	case all.ending:
 		all.mu.Unlock()
 		return nil, errEnding
-	case !known && len(all.byKey) >= maxSessions:
-		all.mu.Unlock()
-		return nil, fault.New(fault.NoDaemon, fmt.Sprintf("the gateway already has %d clients", maxSessions), "run fewer at once")
 	case !known:
 		if all.byKey == nil {
 			all.byKey, all.byID = map[[32]byte]*session{}, map[uint64]*session{}
 		}
+		if len(all.byKey) >= maxSessions {
+			all.evict()
+		}
 		all.lastID++
-		if s = (&session{id: all.lastID, ready: make(chan struct{})}); req.ExecInfo != "" {
+		if s = (&session{id: all.lastID, key: key, ready: make(chan struct{})}); req.ExecInfo != "" {
 			s.client = req.Parent
 		}
 		all.byKey[key] = s
@@ -97,6 +99,9 @@ func (all *sessions) get(req *ipc.Request, open func(*session) error) (*session,
 			delete(all.byKey, key)
 		}
 		return nil, s.err
+	}
+	if all.ending {
+		return nil, errEnding
 	}
 	all.byID[s.id], s.lastToken = s, time.Now()
 	return s, nil
@@ -130,15 +135,13 @@ func (all *sessions) sweep(started time.Time) (ending bool) {
 	var ended []*session
 	all.mu.Lock()
 	for key, s := range all.byKey {
-		idle := time.Since(s.lastToken)
-		over := idle > tokenLife+tokenGrace && (s.client == 0 || hasExited(s.client))
-		if s.requests == 0 && (over || s.client != 0 && idle > tick && hasExited(s.client) && len(all.byKey) > maxSessions/2) {
+		if s.requests == 0 && time.Since(s.lastToken) > tokenLife+tokenGrace && !s.clientRuns() {
 			delete(all.byKey, key)
 			delete(all.byID, s.id)
 			ended = append(ended, s)
 		}
 	}
-	all.ending = len(all.byKey) == 0 && time.Since(started) > tokenGrace
+	all.ending = all.ending || len(all.byKey) == 0 && time.Since(started) > tokenGrace
 	ending = all.ending
 	all.mu.Unlock()
 	for _, s := range ended {
@@ -147,4 +150,34 @@ func (all *sessions) sweep(started time.Time) (ending bool) {
 	return ending
 }
 
-func hasExited(pid int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+// evict ends the idle session whose token is oldest. That of a provider that still
+// runs goes last, since it holds the provider to its cluster. It needs mu.
+func (all *sessions) evict() {
+	idle := slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(s *session) bool { return s.requests > 0 })
+	if len(idle) == 0 {
+		return
+	}
+	slices.SortFunc(idle, func(a, b *session) int { return a.lastToken.Compare(b.lastToken) })
+	s := idle[max(slices.IndexFunc(idle, func(s *session) bool { return !s.clientRuns() }), 0)]
+	delete(all.byKey, s.key)
+	delete(all.byID, s.id)
+	s.gateway.Close()
+}
+
+// clientRuns reports whether a process is left that may ask again. It needs sessions.mu.
+func (s *session) clientRuns() bool {
+	return s.client != 0 && !errors.Is(syscall.Kill(s.client, 0), syscall.ESRCH)
+}
+
+// refuseNew sends later callers to the next gateway, and returns when the last token expires.
+func (all *sessions) refuseNew() (lastExpiry time.Time) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.ending = true
+	for _, s := range all.byID {
+		if expiry := s.lastToken.Add(tokenLife); expiry.After(lastExpiry) {
+			lastExpiry = expiry
+		}
+	}
+	return lastExpiry
+}

@@ -55,3 +55,20 @@ func TestATokenLastsThroughItsGraceAndOnlyWithItsKey(t *testing.T) {
 		t.Error("another process takes it")
 	}
 }
+
+func TestAFullGatewayMakesRoomAndSparesARunningProvider(t *testing.T) {
+	var all sessions
+	open := func(s *session) error {
+		s.gateway = gateway.New(gateway.Options{})
+		return nil
+	}
+	provider, _ := all.get(&ipc.Request{ExecInfo: "{}", Parent: os.Getpid()}, open)
+	for parent := range maxSessions + 10 {
+		if _, err := all.get(&ipc.Request{Parent: parent}, open); err != nil {
+			t.Fatalf("call %d: %v", parent, err)
+		}
+	}
+	if held := all.open(); len(held) != maxSessions || !slices.Contains(held, provider) {
+		t.Errorf("%d sessions are left, want %d with the provider's", len(held), maxSessions)
+	}
+}

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kube-cred/kube-cred/internal/testbed"
+	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
+)
+
+// vaultPortWorld has a server whose credential is in Vault, and a token of the gateway for it.
+func vaultPortWorld(t *testing.T) (w portWorld, token string) {
+	t.Helper()
+	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	w = newPortWorld(t)
+	w.cluster("k.yaml", "served")
+	vault.PutKV(t, "cluster", testbed.Fields{"kubeconfig": w.ReadFile("k.yaml")})
+	w.Setenv("VAULT_ADDR", vault.Addr)
+	w.WriteFile("~/.vault-token", vault.Token(t, reader))
+	token = w.token(w.User, "vault-kv", "--path", "secret/cluster", "--kubeconfig-field", "kubeconfig")
+	w.want(w.User, token, http.StatusOK, "served")
+	return w, token
+}
+
+func TestTheGatewayStopsAtALogout(t *testing.T) {
+	t.Parallel()
+	w, token := vaultPortWorld(t)
+	daemonMust(t, os.Remove(w.Path("~/.vault-token")))
+	w.want(w.User, token, http.StatusServiceUnavailable, "no Vault token was found")
+}
+
+func TestTheGatewayRidesOutAFrozenDaemonAsTheSameIdentityOnly(t *testing.T) {
+	t.Parallel()
+	w, token := vaultPortWorld(t)
+	pid := w.Daemon().PID
+	daemonMust(t, syscall.Kill(pid, syscall.SIGSTOP))
+	defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
+	for range 20 { // more than could each wait within the token's life
+		w.want(w.User, token, http.StatusOK, "served")
+	}
+	daemonMust(t, os.Remove(w.Path("~/.vault-token")))
+	resp := w.open(w.User, token, "/version?timeout=1s")
+	if resp.Body.Close(); resp.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("after a logout the gateway answers %d", resp.StatusCode)
+	}
+}
+
+func TestASidecarStopsServingAnIdentityThatWasRemoved(t *testing.T) {
+	t.Parallel()
+	w := newAWSWorld(t)
+	keys := "[ci]\n" + w.keys("ci")
+	w.credentials(keys)
+	s := startSidecar(t, daemonWorld{User: w.User}, "  prod: {source: eks, cluster-name: c, region: eu-west-1, profile: ci}\n  each: {source: eks, cluster-name: c, region: eu-west-1, profile: ci, per-uid: true, role-arn: '"+w.aws.AddRole("job", fakeaws.Role{})+"'}\n")
+	for _, name := range []string{"prod", "each"} {
+		s.Credential("get", name)
+	}
+	w.credentials("[other]\n" + w.keys("other"))
+	for _, name := range []string{"prod", "each"} {
+		if result := s.Run("kube-cred", "get", name); result.Code == 0 || !strings.Contains(result.Stderr, "ci") {
+			t.Errorf("%s: exit %d: %s", name, result.Code, result.Stderr)
+		}
+	}
+	w.credentials(keys)
+	s.Credential("get", "prod")
+	if log := s.terminate(t); !strings.Contains(log, "a target has no identity") {
+		t.Errorf("the log does not tell:\n%s", log)
+	}
+}
+
+func TestASidecarFollowsItsTokenFileToAnotherIdentity(t *testing.T) {
+	t.Parallel()
+	vault, as := daemonWorlds(t)
+	w := as(t, os.Geteuid())
+	w.WriteFile("token", w.Getenv("VAULT_TOKEN"))
+	s := startSidecar(t, w, "  a: {source: vault-kv, path: secret/a, token-file: token}\n")
+	sidecarGets(t, s.User, "a")
+	w.WriteFile("token", vault.Token(t, "default"))
+	s.MustFail(5, []string{"get", "a"}, "policy")
+	daemonMust(t, os.Remove(w.Path("token")))
+	s.MustFail(4, []string{"get", "a"}, "--token-file")
+}
+
+func TestAHomeThatIsNotUTF8HasItsOwnProfile(t *testing.T) {
+	t.Parallel()
+	w := newAWSWorld(t)
+	w.Home += "/ren\xe9"
+	w.SetPairs("HOME="+w.Home, "AWS_REGION=eu-west-1")
+	w.config("[default]\nsource_profile = keys\nrole_arn = " + w.aws.AddRole("deployer", fakeaws.Role{}) + "\n[profile keys]\n" + w.keys("alice"))
+	if arn := w.signer("c").ARN; !strings.Contains(arn, "deployer") {
+		t.Errorf("signed as %s", arn)
+	}
+}
