@@ -45,13 +45,13 @@ func TestATimeLimitIsCarriedOverAndUndone(t *testing.T) {
 		o.Wrap = strings.Contains(line, "azd")
 		original := asKubectl(t, path)
 		reason := ok(o.File(t.Context(), path)).Users[0].LeftBecause
-		var got string
+		var got []string
 		for _, variable := range asKubectl(t, path).AuthInfos["u"].Exec.Env {
 			if variable.Name == "KUBE_CRED_TIMEOUT" {
-				got += variable.Value
+				got = append(got, variable.Value)
 			}
 		}
-		if reason != nil || got != want || strings.Count(testbed.ReadFile(t, path), "# mine") != len(original.AuthInfos["u"].Exec.Env) {
+		if reason != nil || strings.Join(got, " ") != want || strings.Count(testbed.ReadFile(t, path), "# mine") != len(original.AuthInfos["u"].Exec.Env) {
 			t.Errorf("%s: the limit is %q, want %q; %v\n%s", line, got, want, reason, testbed.ReadFile(t, path))
 		}
 		if ok(o.Undo(t.Context(), path)); !reflect.DeepEqual(asKubectl(t, path), original) {

@@ -50,15 +50,15 @@ func (e Exec) settings() string {
 
 // Env writes a call's variables as an object.
 func Env(call *tfconfig.Call) string {
-	text := "{\n"
+	var text strings.Builder
 	for _, variable := range call.Env {
 		name := variable.Name
 		if !hclsyntax.ValidIdentifier(name) || name == "for" {
 			name = quote(name)
 		}
-		text += name + " = " + variable.Value.Source() + "\n"
+		text.WriteString(name + " = " + variable.Value.Source() + "\n")
 	}
-	return text + "}"
+	return "{\n" + text.String() + "}"
 }
 
 // Format lays text out as `terraform fmt` does.
