@@ -39,7 +39,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzConfig -fuzztime $(FUZZTIME) ./internal/target
 	go test -run '^$$' -fuzz FuzzArgs -fuzztime $(FUZZTIME) ./internal/target
 	go test -run '^$$' -fuzz FuzzCacheFile -fuzztime $(FUZZTIME) ./internal/cache
-	go test -run '^$$' -fuzz FuzzMigrate -fuzzminimizetime 1s -fuzztime $(FUZZTIME) ./internal/migrate
+	go test -run '^$$' -fuzz FuzzMigrate -fuzzminimizetime 1s -fuzztime $(FUZZTIME) ./internal/terraform/migrate
 
 soak: tools
 	go test -tags soak -count=1 -v -timeout 0 -run '^TestSoak' ./e2e

@@ -8,15 +8,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
 	"github.com/kube-cred/kube-cred/internal/cli"
 	"github.com/kube-cred/kube-cred/internal/daemon"
+	"github.com/kube-cred/kube-cred/internal/daemon/agent"
+	"github.com/kube-cred/kube-cred/internal/daemon/worker"
 	"github.com/kube-cred/kube-cred/internal/gateway/shared"
-	"github.com/kube-cred/kube-cred/internal/keyring"
 	"github.com/kube-cred/kube-cred/internal/plugin"
-	"github.com/kube-cred/kube-cred/internal/supervise"
-	"github.com/kube-cred/kube-cred/internal/userfile"
-	"github.com/kube-cred/kube-cred/internal/worker"
+	"github.com/kube-cred/kube-cred/internal/sys/keyring"
+	"github.com/kube-cred/kube-cred/internal/sys/supervise"
+	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 )
 
 func main() {

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 // merge leaves out a cluster whose endpoint cannot be had, such as one being created.

@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 // clusterReport is what `clusters --json` prints.

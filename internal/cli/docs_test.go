@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/shlex"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/kube/cluster"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/target"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/daemon"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/suggest"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
 func helpCommand() command {

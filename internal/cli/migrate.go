@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/migrate"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
-	"github.com/kube-cred/kube-cred/internal/tfwrite"
+	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
 func migrateCommand() command {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kube-cred/kube-cred/internal/migrate"
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 // migrationReport tells what a migration did, or would do.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 

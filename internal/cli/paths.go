@@ -4,11 +4,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
-	"github.com/kube-cred/kube-cred/internal/self"
-	"github.com/kube-cred/kube-cred/internal/userfile"
+	"github.com/kube-cred/kube-cred/internal/sys"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 )
 
 // absolutePath is for a path that another process is to use.
@@ -33,7 +33,7 @@ func userPath(path string) string {
 // lastingProgram returns kube-cred's path for clients that lack the shell's PATH.
 func lastingProgram() (path string, lasts bool, err error) {
 	if path, err = plugin.FindProgram(kubeconfig.Command); err == nil {
-		path, lasts = self.Lasting(path)
+		path, lasts = sys.Lasting(path)
 	}
 	return path, lasts, err
 }

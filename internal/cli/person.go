@@ -7,10 +7,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kube-cred/kube-cred/internal/browser"
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // person is the [sources.Person] at a session's terminal.

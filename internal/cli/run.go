@@ -14,9 +14,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
-	"github.com/kube-cred/kube-cred/internal/supervise"
+	"github.com/kube-cred/kube-cred/internal/sys/supervise"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 

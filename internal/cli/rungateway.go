@@ -7,7 +7,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 )
 
 // runThroughGateways runs the command with one gateway for each target.

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/daemon/worker"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
-	"github.com/kube-cred/kube-cred/internal/worker"
 )
 
 // signIn logs in to one target from the process that has the terminal.

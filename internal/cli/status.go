@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/gateway/shared"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // The names come last in the table, where any length fits.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
-	"github.com/kube-cred/kube-cred/internal/shell"
 	"github.com/kube-cred/kube-cred/internal/target"
-	"github.com/kube-cred/kube-cred/internal/tfwrite"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 // backendKubeconfig is the file that the printed backend reads.

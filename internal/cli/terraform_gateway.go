@@ -9,7 +9,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
-	"github.com/kube-cred/kube-cred/internal/tfwrite"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
 func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) error {

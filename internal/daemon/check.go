@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
+	"github.com/kube-cred/kube-cred/internal/daemon/agent"
 )
 
 // checkConfig is --check. It opens no socket, port or log.

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/daemon/logs"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/logs"
-	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
 // logTimeout is short, because the daemon logs while it holds its locks.

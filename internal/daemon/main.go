@@ -14,12 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/agent"
-	"github.com/kube-cred/kube-cred/internal/broker"
+	"github.com/kube-cred/kube-cred/internal/daemon/agent"
+	"github.com/kube-cred/kube-cred/internal/daemon/broker"
+	"github.com/kube-cred/kube-cred/internal/daemon/monitor"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
-	"github.com/kube-cred/kube-cred/internal/monitor"
-	"github.com/kube-cred/kube-cred/internal/self"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
@@ -65,16 +65,16 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		s.socket = ipc.PersonalSocket()
 	}
 	if s.inherited {
-		self.Detach()
+		sys.Detach()
 		s.idleTimeout = cmp.Or(s.idleTimeout, defaultIdleTimeout)
 	}
-	self.NoCoreFile()
+	sys.NoCoreFile()
 	// A cached call is a few microseconds of work. Waking a second thread for
 	// it costs more than that, and takes a core from the callers.
 	runtime.GOMAXPROCS(1)
 	defer time.AfterFunc(startUp, func() {
 		debug.SetGCPercent(50) // it lives long beside other work, so memory matters more
-		self.ReleaseCode()
+		sys.ReleaseCode()
 	}).Stop()
 
 	// A log whose reader has left must not end the daemon. Ignoring the signal

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/daemon/monitor"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/monitor"
 )
 
 // maxHousekeepingGap is many rounds. A round takes every lock that a request

@@ -10,9 +10,9 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/kube/cluster"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // link reaches one endpoint with one credential. It does not change.

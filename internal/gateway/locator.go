@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // absentPace spaces out the lookups of an absent cluster, each of which costs a

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"k8s.io/client-go/transport"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Network is how gateways reach clusters. Those that share one share their

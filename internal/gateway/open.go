@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/client"
+	"github.com/kube-cred/kube-cred/internal/api/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // frozenAfter is how long a daemon may be silent before a held credential is used.

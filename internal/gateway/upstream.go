@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/cluster"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+	"github.com/kube-cred/kube-cred/internal/kube/cluster"
 	"github.com/kube-cred/kube-cred/internal/remote"
 )
 

@@ -54,7 +54,7 @@ func (e Endpoint) SameCluster(other Endpoint) bool {
 	if !SameServer(e.Server, other.Server) {
 		return false
 	}
-	return e.CA == other.CA || slices.ContainsFunc(strings.Split(e.CA, pemBegin)[1:], func(block string) bool { return strings.Contains(other.CA, block) })
+	return e.CA == other.CA || slices.ContainsFunc(strings.Split(e.CA, "-----BEGIN ")[1:], func(block string) bool { return strings.Contains(other.CA, block) })
 }
 
 // ReadyAfter estimates [Endpoint.Made] from when a cloud began to create a

@@ -7,9 +7,9 @@ import (
 	"crypto/x509"
 	"net/http"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 // SystemCAHint is for a service that has no CA setting. Go reads SSL_CERT_FILE only on Linux.
@@ -25,10 +25,10 @@ func HTTPClient(c *caller.Caller, caFile, caName, caHint string) (*http.Client, 
 		if err != nil {
 			return nil, fault.Wrap(fault.Usage, err, "cannot read "+caName, caHint)
 		}
-		bundle, _ := kube.CA(string(text))
+		bundle, _ := pemtext.CA(string(text))
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(bundle)) {
-			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate: "+kube.PEMProblem(string(text)), caHint)
+			return nil, fault.New(fault.Usage, caName+", "+caFile+", holds no certificate: "+pemtext.Problem(string(text)), caHint)
 		}
 	}
 	return &http.Client{Transport: Whole(transport), CheckRedirect: RefuseRedirect}, nil

@@ -3,8 +3,8 @@ package sources
 import (
 	"context"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Helper is a program of the user's that prints the secret with which a source

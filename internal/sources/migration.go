@@ -1,8 +1,8 @@
 package sources
 
 import (
-	"github.com/kube-cred/kube-cred/internal/caller"
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 // Migration is what a source can replace in a Terraform module's provider

@@ -3,7 +3,7 @@ package sources
 import (
 	"context"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Person is the user at a terminal. A source has one of two uses for them:

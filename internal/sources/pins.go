@@ -1,8 +1,8 @@
 package sources
 
 import (
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Pinner is a source whose meaning also comes from the caller's shell. An exec

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 func TestInlineTargets(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/suggest"
-	"github.com/kube-cred/kube-cred/internal/textfile"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
+	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 // Config is the named targets of one or more files. A target is checked when it

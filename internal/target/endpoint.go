@@ -8,10 +8,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 // EndpointSettings win over what a source discovers.
@@ -38,7 +39,7 @@ func (e *EndpointSettings) validate() error {
 	if e.CAFile != "" && e.CAData != "" {
 		return fault.New(fault.Usage, "certificate-authority and certificate-authority-data are both set", "keep one")
 	}
-	if _, ok := kube.CA(e.CAData); e.CAData != "" && !ok {
+	if _, ok := pemtext.CA(e.CAData); e.CAData != "" && !ok {
 		return fault.New(fault.Usage, "certificate-authority-data holds no certificate", "give PEM or base64 of it, or name a file with certificate-authority")
 	}
 	if e.Namespace != "" && len(validation.IsDNS1123Label(e.Namespace)) > 0 {
@@ -68,14 +69,14 @@ func (e *EndpointSettings) HasCA() bool { return e.CAFile != "" || e.CAData != "
 
 // Over returns the discovered endpoint with these settings laid over it.
 func (e *EndpointSettings) Over(c *caller.Caller, discovered kube.Endpoint) (kube.Endpoint, error) {
-	ca, _ := kube.CA(e.CAData)
+	ca, _ := pemtext.CA(e.CAData)
 	if e.CAFile != "" {
 		data, err := c.ReadFile(e.CAFile)
 		if err != nil {
 			return kube.Endpoint{}, fault.Wrap(fault.NotFound, err, "cannot read the certificate-authority", "correct that path")
 		}
 		var ok bool
-		if ca, ok = kube.CA(string(data)); !ok {
+		if ca, ok = pemtext.CA(string(data)); !ok {
 			return kube.Endpoint{}, fault.New(fault.Usage, e.CAFile+" holds no certificate", "save the API server's CA there, as PEM")
 		}
 	}

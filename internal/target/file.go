@@ -11,11 +11,11 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/suggest"
-	"github.com/kube-cred/kube-cred/internal/textfile"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
+	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 const keySource = "source"

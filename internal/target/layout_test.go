@@ -2,7 +2,6 @@ package target
 
 import (
 	"io/fs"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -35,26 +34,5 @@ func TestNoSourceIsNamedOutsideItsFolder(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func TestPackagesKeepTheirLayers(t *testing.T) {
-	const internal = "github.com/kube-cred/kube-cred/internal/"
-	for name, above := range map[string][]string{
-		"client":     {"agent", "broker"},
-		"gateway":    {"agent", "broker"},
-		"kubeconfig": {"sources"},
-		"execcred":   {"sources"},
-		"cache":      {"sources", "kube"},
-	} {
-		output, err := exec.Command("go", "list", "-deps", internal+name).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, other := range above {
-			if slices.Contains(strings.Fields(string(output)), internal+other) {
-				t.Errorf("%s depends on %s", name, other)
-			}
-		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/suggest"
-	"github.com/kube-cred/kube-cred/internal/textfile"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
+	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 // maxMerges bounds the `<<` merges behind one mapping, which can be circular

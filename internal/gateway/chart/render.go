@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 const renderTimeout = time.Minute

@@ -13,10 +13,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/userfile"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/userfile"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 // CAFile is where a user's CA is. It ignores XDG_STATE_HOME, since committed
@@ -48,7 +48,7 @@ func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, 
 	}
 	ca = Authority{loaded.Leaf, loaded.PrivateKey.(crypto.Signer)}
 	text, _ := c.ReadFile(CAFile) // whatever is wrong with it, it is written again
-	if published, _ := kube.CA(string(text)); published == ca.PEM() {
+	if published, _ := pemtext.CA(string(text)); published == ca.PEM() {
 		return ca, false, nil
 	}
 	if err := userfile.Write(ctx, c.Path(CAFile), []byte(ca.PEM()), userfile.Options{Mode: 0o644}, nil); err != nil {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 func TestAUsersCAVouchesForLoopbackAlone(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
 // snapshots come from scripts/snapshots.sh. NOTICE has their credit.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
-	"github.com/kube-cred/kube-cred/internal/textfile"
+	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 // unusedFor is how long a chart's rendered CRDs are kept.

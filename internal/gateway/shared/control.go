@@ -11,7 +11,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/ipc"
-	"github.com/kube-cred/kube-cred/internal/self"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // ioTimeout is how long the plugin has to send its request or take its answer.
@@ -34,7 +34,7 @@ type control struct {
 
 // inherit takes over the socket that the plugin claimed.
 func inherit(path string) (*control, error) {
-	self.Detach()
+	sys.Detach()
 	c := &control{path: path, answered: make(chan struct{})}
 	return c, c.adopt(ipc.Inherited(path))
 }
@@ -100,7 +100,7 @@ func (c *control) accept(listener net.Listener) {
 }
 
 func (c *control) exchange(conn *net.UnixConn) {
-	peer, err := self.PeerOf(conn)
+	peer, err := sys.PeerOf(conn)
 	_ = conn.SetDeadline(time.Now().Add(ioTimeout))
 	body, readErr := (&ipc.Reader{From: conn, Limit: ipc.MaxBody}).ReadFrame()
 	req, decodeErr := ipc.DecodeRequest(body)

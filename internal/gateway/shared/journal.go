@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/self"
-	"github.com/kube-cred/kube-cred/internal/shell"
+	"github.com/kube-cred/kube-cred/internal/sys"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 const (
@@ -78,7 +78,7 @@ func (j journal) noteCluster(args []string, dir string, found kube.Endpoint) {
 // Errors returns what the caller's gateways have kept, newest first.
 func Errors(c *caller.Caller) (latest []api.Failure) {
 	j := journalOf(c, "")
-	if !self.IsPrivate(j.dir) {
+	if !sys.IsPrivate(j.dir) {
 		return nil
 	}
 	text, _ := c.ReadFile(filepath.Join(j.dir, journalFile)) // there is often none

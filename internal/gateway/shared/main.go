@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/client"
+	"github.com/kube-cred/kube-cred/internal/api/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/execcred"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/kube/execcred"
 )
 
 // maxSessions is far above the providers of any one machine's runs. Past it, an

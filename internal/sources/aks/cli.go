@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources/inifile"
-	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/inifile"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
 // cliAccount is the Azure CLI's record of one subscription, which says whose tokens it gives.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
 // azureCloud is the public cloud or a sovereign one.

@@ -10,10 +10,11 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 // managedCluster is the part of Resource Manager's record that we read.
@@ -92,6 +93,6 @@ func credentialIn(kubeconfig []byte) (credential kube.Credential, ok bool) {
 		return credential, false
 	}
 	credential = kube.Credential{Certificate: string(user.ClientCertificateData), Key: string(user.ClientKeyData), Endpoint: kube.Endpoint{Server: cluster.Server}}
-	credential.Endpoint.CA, ok = kube.CA(string(cluster.CertificateAuthorityData))
+	credential.Endpoint.CA, ok = pemtext.CA(string(cluster.CertificateAuthorityData))
 	return credential, ok
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
-	"github.com/kube-cred/kube-cred/internal/sources/oauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/oauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // maxErrorBody bounds what is kept of a failing reply.

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/oauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/oauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // signIn does without Azure's library, which would keep the refresh token to itself.

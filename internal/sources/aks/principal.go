@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/github"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // exchangeAudience is what Entra ID expects of a federated JWT.

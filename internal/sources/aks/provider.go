@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/github"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // switches are the provider's ARM_USE_* variables.

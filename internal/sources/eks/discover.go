@@ -10,12 +10,13 @@ import (
 	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Endpoint, error) {
@@ -66,7 +67,7 @@ func endpointOf(name string, found *types.Cluster) (kube.Endpoint, error) {
 	case found.Status != types.ClusterStatusActive && found.Status != types.ClusterStatusUpdating || aws.ToString(found.Endpoint) == "":
 		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the EKS cluster %q has no usable endpoint: it is %s", name, found.Status), "wait until it is ACTIVE")
 	}
-	ca, ok := kube.CA(aws.ToString(cmp.Or(found.CertificateAuthority, &types.Certificate{}).Data))
+	ca, ok := pemtext.CA(aws.ToString(cmp.Or(found.CertificateAuthority, &types.Certificate{}).Data))
 	if !ok {
 		return kube.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("EKS gave no CA for the cluster %q", name), "pass --server and --certificate-authority")
 	}

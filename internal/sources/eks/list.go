@@ -9,11 +9,11 @@ import (
 
 	awseks "github.com/aws/aws-sdk-go-v2/service/eks"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
-	"github.com/kube-cred/kube-cred/internal/suggest"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
 func (s *source) List(ctx context.Context, c *caller.Caller, login sources.Login, query sources.Query) (sources.Listing, error) {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // The kinds of query. Each leads to the next.

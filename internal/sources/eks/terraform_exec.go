@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 func fromProgram(program tfconfig.Program) (*tfconfig.Call, error) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 // checkProvider refuses every setting that is not known to be carried over or

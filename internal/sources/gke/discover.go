@@ -10,11 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 const (
@@ -107,7 +108,7 @@ func (s *source) endpointOf(found cluster) (kube.Endpoint, error) {
 	case address.Is6():
 		host = "[" + host + "]"
 	}
-	ca, ok := kube.CA(found.MasterAuth.ClusterCACertificate)
+	ca, ok := pemtext.CA(found.MasterAuth.ClusterCACertificate)
 	if !ok {
 		return kube.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("GKE gave no CA for the cluster %q", s.cluster), "pass --server and --certificate-authority")
 	}

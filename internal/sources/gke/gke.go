@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Definition describes the gke source.

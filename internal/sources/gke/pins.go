@@ -1,9 +1,9 @@
 package gke
 
 import (
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Pins have nothing to add of the cluster, whose project and location are

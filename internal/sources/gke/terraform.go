@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
@@ -55,7 +55,7 @@ func (c *converted) addCA(files, inline []string) error {
 	c.add("issuer-ca", files...)
 	for i, encoded := range inline {
 		var ok bool
-		if inline[i], ok = kube.CA(encoded); !ok {
+		if inline[i], ok = pemtext.CA(encoded); !ok {
 			return errors.New("its provider's CA is not a certificate")
 		}
 	}

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/github"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // platformJWT is one that a CI platform gives its job, for a cluster that trusts that platform.

@@ -14,10 +14,10 @@ import (
 	gooidc "github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
-	"github.com/kube-cred/kube-cred/internal/sources/oauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/oauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 const (

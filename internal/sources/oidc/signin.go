@@ -11,8 +11,8 @@ import (
 	gooidc "github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/kube-cred/kube-cred/internal/browser"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
 )
 
 // showCode is the redirect URL that asks a provider to show the code.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kube-cred/kube-cred/internal/browser"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
 )
 
 func usage(message, hint string) error { return fault.New(fault.Usage, message, hint) }

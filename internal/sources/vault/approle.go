@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 const newSecretIDHint = "write a new secret id to the file that --secret-id-file names"

@@ -11,10 +11,10 @@ import (
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 const callerIdentityRequest = "Action=GetCallerIdentity&Version=2011-06-15"

@@ -6,10 +6,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/browser"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
 )
 
 // These are the vault command's, so roles and identity providers already allow them.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // googleJWTLife is within the 15 minutes that a role allows by default.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/awsauth"
-	"github.com/kube-cred/kube-cred/internal/sources/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // identify returns an identity whose logins do not depend on the source, so

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/github"
+	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 const podToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"

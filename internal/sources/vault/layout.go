@@ -13,7 +13,8 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
-	"github.com/kube-cred/kube-cred/internal/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 const maxHostname = 253
@@ -63,7 +64,7 @@ func (s storedSecret) malformed(field, setting, want string) error {
 	return fault.New(fault.Usage, fmt.Sprintf("the field %q of %s is not %s", field, s.path, want), "correct the secret, or "+setting)
 }
 
-// pem returns a field as cleaned by [kube.PEM] or [kube.CA].
+// pem returns a field as cleaned by [pemtext.Clean] or [pemtext.CA].
 func (s storedSecret) pem(field, setting string, clean func(string) (string, bool)) (string, error) {
 	text, err := s.text(field, setting)
 	if err != nil {
@@ -71,7 +72,7 @@ func (s storedSecret) pem(field, setting string, clean func(string) (string, boo
 	}
 	pem, ok := clean(text)
 	if !ok {
-		return "", s.malformed(field, setting, "the right kind of PEM: "+kube.PEMProblem(text))
+		return "", s.malformed(field, setting, "the right kind of PEM: "+pemtext.Problem(text))
 	}
 	return pem, nil
 }
@@ -92,7 +93,7 @@ func (l layout) credential(s storedSecret) (kube.Credential, error) {
 	credential.Endpoint.Server, serverErr = l.address(s, credential.Token)
 	// A cluster with a public CA needs none, but a field that was asked for must exist.
 	if value := s.fields[l.ca]; l.ca != defaultCAField && l.ca != "" || value != nil && value != "" {
-		credential.Endpoint.CA, caErr = s.pem(l.ca, "--ca-field", kube.CA)
+		credential.Endpoint.CA, caErr = s.pem(l.ca, "--ca-field", pemtext.CA)
 	}
 	if problem := cmp.Or(serverErr, caErr); problem != nil {
 		credential.EndpointProblem = fault.From(problem)
@@ -109,8 +110,8 @@ func (l layout) bearerToken(s storedSecret) (kube.Credential, error) {
 }
 
 func (l layout) keyPair(s storedSecret) (kube.Credential, error) {
-	certificate, certErr := s.pem(l.cert, "--cert-field", kube.CA)
-	key, keyErr := s.pem(l.key, "--key-field", kube.PEM)
+	certificate, certErr := s.pem(l.cert, "--cert-field", pemtext.CA)
+	key, keyErr := s.pem(l.key, "--key-field", pemtext.Clean)
 	if err := cmp.Or(certErr, keyErr); err != nil {
 		return kube.Credential{}, err
 	}

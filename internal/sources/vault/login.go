@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Login renews the previous token while Vault allows, and otherwise logs in.

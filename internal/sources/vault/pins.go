@@ -1,9 +1,9 @@
 package vault
 
 import (
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Pins name the server by flag, under which a shell that is logged in to another

@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 // pki is the source vault-pki.
@@ -64,8 +65,8 @@ func (p *pki) fetch(ctx context.Context, v *connection) (kube.Credential, error)
 	for _, issuer := range issuers {
 		chain = append(chain, fmt.Sprint(issuer))
 	}
-	certificate, hasCertificate := kube.CA(strings.Join(chain, "\n"))
-	key, hasKey := kube.PEM(secret.text("private_key"))
+	certificate, hasCertificate := pemtext.CA(strings.Join(chain, "\n"))
+	key, hasKey := pemtext.Clean(secret.text("private_key"))
 	if !hasCertificate || !hasKey {
 		return kube.Credential{}, incomplete(p.path(), "certificate and key")
 	}

@@ -7,9 +7,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Revoke ends our own token, which takes its leases with it. A token that the

@@ -3,9 +3,9 @@ package vault
 import (
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/caller"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // maxSecret bounds a token, JWT or secret id, far above any real one.

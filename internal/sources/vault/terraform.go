@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 const versionedSecretType = "vault_kv_secret_v2"

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/vault/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
 const caHint = "give the CA of Vault's certificate, in PEM, with --vault-cacert or VAULT_CACERT"
@@ -64,9 +64,9 @@ func readCA(env environment, caFile string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ca, ok := kube.CA(text)
+	ca, ok := pemtext.CA(text)
 	if !ok {
-		return "", usage(setting+" has no certificate: "+kube.PEMProblem(text), caHint)
+		return "", usage(setting+" has no certificate: "+pemtext.Problem(text), caHint)
 	}
 	return ca, nil
 }
@@ -89,9 +89,9 @@ func readPEM(env environment, setting, path string) (string, error) {
 	if err != nil {
 		return "", unreadable(fault.Usage, setting, err, "set it to the path of a PEM file")
 	}
-	text, ok := kube.PEM(string(content))
+	text, ok := pemtext.Clean(string(content))
 	if !ok {
-		return "", usage("the file that "+setting+" names is not PEM: "+kube.PEMProblem(string(content)), "save it again, from its -----BEGIN line to its -----END line")
+		return "", usage("the file that "+setting+" names is not PEM: "+pemtext.Problem(string(content)), "save it again, from its -----BEGIN line to its -----END line")
 	}
 	return text, nil
 }

@@ -1,0 +1,169 @@
+// Package client is how commands talk to the daemon, or do without one.
+package client
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+)
+
+// Client is safe for concurrent use. A target is given as the arguments that
+// kube-cred takes for it, such as {"get", "prod"}. A call ends within
+// KUBE_CRED_TIMEOUT, and outlives a daemon's crash.
+type Client struct {
+	// Daemon says which daemon is called, and how.
+	Daemon plugin.Daemon
+	// Unattended keeps an exec source from prompting, for calls made while
+	// another program has the terminal.
+	Unattended bool
+
+	inProcess Answerer
+	// context is set by [Client.In].
+	context *kubeconfig.Context
+	// other is set by [For].
+	other *caller.Caller
+	// alone does without a daemon.
+	alone bool
+}
+
+// Answerer does the daemon's work where there can be no daemon.
+type Answerer interface {
+	Answer(req *ipc.Request) *ipc.Response
+}
+
+// New returns the client that the environment selects.
+func New(inProcess Answerer) (Client, error) {
+	daemon, err := plugin.FindDaemon()
+	return Client{Daemon: daemon, inProcess: inProcess, alone: plugin.NoDaemon()}, err
+}
+
+// Get returns what `kube-cred TARGET` prints.
+func (c Client) Get(target []string) (string, error) {
+	return c.send(c.newRequest(ipc.OpGet, target))
+}
+
+// Describe resolves a target without fetching anything.
+func (c Client) Describe(target []string) (api.Description, error) {
+	return call[api.Description](c, api.OpDescribe, target, struct{}{})
+}
+
+// StillHas reports whether the caller's variables and files still lead to the
+// identity of an earlier answer. It asks no daemon.
+func (c Client) StillHas(target []string, earlier api.Access) bool {
+	if !earlier.Personal { // nothing on this side decides it
+		return true
+	}
+	c.alone = true
+	now, err := c.Describe(target)
+	return err == nil && now.Key != "" && strings.HasPrefix(earlier.Key, now.Key)
+}
+
+// Endpoint returns where a target's cluster is, which a context says itself.
+func (c Client) Endpoint(target []string) (kube.Endpoint, error) {
+	if c.context != nil {
+		return c.context.Endpoint, c.context.EndpointProblem
+	}
+	return c.Discover(target)
+}
+
+// Discover returns where the target, and no context, says that its cluster is.
+func (c Client) Discover(target []string) (kube.Endpoint, error) {
+	return call[kube.Endpoint](c, api.OpEndpoint, target, struct{}{})
+}
+
+// Access returns a target's credential, with its endpoint if asked.
+func (c Client) Access(target []string, req api.AccessRequest) (api.Access, error) {
+	if c.context == nil || !req.Endpoint {
+		return call[api.Access](c, api.OpAccess, target, req)
+	}
+	if c.context.EndpointProblem != nil {
+		return api.Access{}, c.context.EndpointProblem
+	}
+	req.Endpoint = false
+	access, err := call[api.Access](c, api.OpAccess, target, req)
+	access.Endpoint = c.context.Endpoint
+	return access, err
+}
+
+// Login has the daemon log in, starting from a person's login if one is given.
+func (c Client) Login(target []string, req api.LoginRequest) (api.LoginResult, error) {
+	return call[api.LoginResult](c, api.OpLogin, target, req)
+}
+
+// List looks into one scope of a search, with the target's login.
+func (c Client) List(target []string, query sources.Query) (sources.Listing, error) {
+	return call[sources.Listing](c, api.OpList, target, query)
+}
+
+// Forget drops cached credentials.
+func (c Client) Forget(target []string, req api.ForgetRequest) (api.ForgetResult, error) {
+	return call[api.ForgetResult](c, api.OpForget, target, req)
+}
+
+// Status starts no daemon: with none running, it has what [Client.Readiness] has
+// found on disk.
+func (c Client) Status() (api.Status, error) {
+	c.Daemon.Passive = true
+	status, err := call[api.Status](c, api.OpStatus, nil, struct{}{})
+	if errors.Is(err, plugin.ErrNotRunning) && !c.Daemon.Managed {
+		c.alone = true
+		status, err = call[api.Status](c, api.OpStatus, nil, struct{}{})
+		status.Errors = []api.Failure{}
+	}
+	if c.alone {
+		status.Daemon = nil
+	}
+	return status, err
+}
+
+// Control sends [api.OpPing] or [api.OpStop] to the daemon itself, whatever
+// KUBE_CRED_NO_DAEMON says.
+func (c Client) Control(op ipc.Op) (api.Info, error) {
+	c.Daemon.AwaitExit = op == api.OpStop
+	return decoded[api.Info](c.Daemon.Call(ipc.Request{Op: op}))
+}
+
+func call[Result, Payload any](c Client, op ipc.Op, target []string, payload Payload) (Result, error) {
+	req := c.newRequest(op, target)
+	text, err := json.Marshal(payload)
+	if err != nil {
+		return decoded[Result]("", err)
+	}
+	req.MayPrompt = req.MayPrompt && !c.Unattended
+	req.Payload, req.Terminal = string(text), req.Terminal && !c.Unattended
+	req.ExecInfo = c.execInfo(req.Terminal)
+	return decoded[Result](c.send(req))
+}
+
+func decoded[Result any](output string, err error) (Result, error) {
+	var result Result
+	if err == nil && json.Unmarshal([]byte(output), &result) != nil {
+		err = fault.New(fault.NoDaemon, "the daemon's answer is malformed", "install kube-cred and kube-credd from one release")
+	}
+	return result, err
+}
+
+func (c Client) send(req ipc.Request) (string, error) {
+	if !c.alone {
+		output, err := c.Daemon.Call(req)
+		if !errors.Is(err, plugin.ErrCannotListen) {
+			return output, err
+		}
+		plugin.Notify(err.Error() + "; going on without a cache")
+	}
+	req.Timeout = c.Daemon.Timeout
+	reply := c.inProcess.Answer(&req)
+	if reply.Err != nil {
+		return "", reply.Err
+	}
+	return reply.Output, nil
+}

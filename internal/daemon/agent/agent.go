@@ -1,0 +1,194 @@
+// Package agent answers the daemon's requests: it decides who may have what,
+// asks the broker, and keeps the audit log and the latest errors.
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/daemon/broker"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sys"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/suggest"
+	"github.com/kube-cred/kube-cred/internal/version"
+)
+
+// Options configure an [Agent].
+type Options struct {
+	Broker broker.Options
+	// Config is a sidecar's config file.
+	Config string
+	Socket string
+	// Audit, if set, gets a JSON line for each request. AuditRequired refuses
+	// those whose line it does not take.
+	Audit         io.Writer
+	AuditRequired bool
+	// Prefetch and Observer are for a sidecar. Observer may be nil.
+	Prefetch bool
+	Observer func(Answered)
+}
+
+// CachePath returns the cache file beside a socket, or "" if others could reach it there.
+func CachePath(socket string) string {
+	if dir := ipc.Dir(socket); sys.IsPrivate(dir) {
+		return filepath.Join(dir, "cache.db")
+	}
+	return ""
+}
+
+// Agent is safe for concurrent use.
+type Agent struct {
+	broker *broker.Broker
+	log    *slog.Logger
+	uid    int
+	info   api.Info
+	// sidecar is nil in a personal daemon.
+	sidecar    *sidecar
+	personal   personal
+	audit      *auditLog
+	failures   failures
+	allowances allowances
+	// prefetcher and observer may be nil.
+	prefetcher *prefetcher
+	observer   func(Answered)
+}
+
+// New returns an agent, whose [Agent.Broker] is to be closed after use. A
+// sidecar's config must be wholly valid.
+func New(options Options) (*Agent, error) {
+	a := &Agent{
+		broker: broker.New(options.Broker), log: options.Broker.Log, uid: os.Geteuid(),
+		audit: newAuditLog(options.Audit, options.AuditRequired, options.Broker.Log), observer: options.Observer,
+		info: api.Info{PID: os.Getpid(), Version: version.String(), Protocol: ipc.Version, Sidecar: options.Broker.Sidecar, Socket: options.Socket, Started: time.Now().UTC().Truncate(time.Second)},
+	}
+	a.personal.broker = a.broker
+	if options.Broker.Sidecar {
+		a.sidecar = &sidecar{broker: a.broker, log: a.log, uid: a.uid, self: caller.Self(), path: options.Config}
+		if err := a.sidecar.load(); err != nil {
+			return nil, err
+		}
+		if options.Prefetch {
+			a.prefetcher = &prefetcher{sidecar: a.sidecar, failures: &a.failures, warm: map[string]bool{}}
+		}
+	}
+	return a, nil
+}
+
+// Broker gives the daemon the cache's housekeeping.
+func (a *Agent) Broker() *broker.Broker { return a.broker }
+
+// Requester is the way back to a caller before its answer is ready.
+type Requester interface {
+	// Tell sends an [ipc.Waiting].
+	Tell(notice *ipc.Response)
+	// Run sends an [ipc.Run] and returns the outcome.
+	Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error)
+}
+
+// exchange is one request on its way through the agent.
+type exchange struct {
+	*ipc.Request
+	peer      ipc.Peer
+	requester Requester
+	// label names the target, once that is known.
+	label string
+	// began is when the call on the target did. receipt is filled in only if
+	// something will read it.
+	began   time.Time
+	receipt broker.Receipt
+	// forgotten are the targets whose credentials a job has dropped.
+	forgotten []string
+}
+
+// cached reports whether the credential was at hand before the call.
+func (x *exchange) cached() bool { return x.receipt.Fetched.Before(x.began) }
+
+// Handle answers one request.
+func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, requester Requester) *ipc.Response {
+	x := &exchange{Request: req, peer: peer, requester: requester}
+	output, err := a.dispatch(ctx, x)
+	reply := &ipc.Response{Output: output}
+	if err != nil {
+		reply = &ipc.Response{Err: fault.From(err)}
+		if req.Op == ipc.OpGet && reply.Err.About != fault.UnknownWord || req.Op == api.OpAccess || req.Op == api.OpEndpoint || req.Op == api.OpLogin {
+			a.failures.add(peer.UID, x.label, reply.Err)
+		}
+	}
+	reply = a.audit.record(x, reply)
+	a.observe(ctx, x, reply.Err)
+	return reply
+}
+
+func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // its text may quote a secret
+			err = fault.New(fault.Other, fmt.Sprintf("the request crashed with a %T", cause), "this is a bug in kube-cred: please report it")
+		}
+	}()
+	if a.sidecar == nil && x.peer.UID != a.uid {
+		return "", fault.New(fault.Refused, "this daemon serves only its own user", "unset KUBE_CRED_SOCKET to use your own, or run the daemon with --sidecar")
+	}
+	if err := a.audit.admit(x.Op); err != nil {
+		return "", err
+	}
+	switch x.Op {
+	case ipc.OpGet:
+		return a.get(ctx, x)
+	case api.OpDescribe:
+		return encoded(a.describe(x))
+	case api.OpEndpoint:
+		return encoded(a.endpoint(ctx, x))
+	case api.OpAccess:
+		return encoded(a.access(ctx, x))
+	case api.OpLogin:
+		return encoded(a.login(ctx, x))
+	case api.OpList:
+		return encoded(a.list(ctx, x))
+	case api.OpReadiness:
+		return encoded(a.readiness(ctx, x))
+	case api.OpStatus:
+		return encoded(a.status(x), nil)
+	case api.OpForget:
+		return encoded(a.forget(x))
+	case api.OpStop:
+		if x.peer.UID != a.uid {
+			return "", fault.New(fault.Refused, "only the daemon's own user may stop it", "send it SIGTERM from its pod or service manager")
+		}
+		fallthrough
+	case api.OpPing:
+		return encoded(a.describeSelf(), nil)
+	}
+	return "", fault.New(fault.NoDaemon, fmt.Sprintf("kube-credd %s does not know the request %q", a.info.Version, suggest.Word(string(x.Op))), "upgrade and restart the daemon")
+}
+
+func (a *Agent) describeSelf() *api.Info {
+	info := a.info
+	info.Goroutines, info.NotReady = runtime.NumGoroutine(), a.NotReady()
+	return &info
+}
+
+func encoded[T any](value T, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	text, err := json.Marshal(value)
+	return string(text), err
+}
+
+func payload[T any](x *exchange) (value T, err error) {
+	if x.Payload != "" && json.Unmarshal([]byte(x.Payload), &value) != nil {
+		err = errors.New("the request's payload is malformed")
+	}
+	return value, err
+}

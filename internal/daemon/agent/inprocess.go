@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/daemon/broker"
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/plugin"
+)
+
+// InProcess is an agent for a command that has no daemon. It starts on first
+// use, and its cache is in memory. The zero value is ready.
+type InProcess struct {
+	// CachePath is for a command that only reads what a daemon has left there.
+	CachePath string
+
+	once  sync.Once
+	agent *Agent
+}
+
+// Answer handles a request of this very process.
+func (p *InProcess) Answer(req *ipc.Request) *ipc.Response {
+	p.once.Do(func() { // only a sidecar's config can fail
+		p.agent, _ = New(Options{Broker: broker.Options{CachePath: p.CachePath, Log: slog.New(slog.DiscardHandler)}})
+	})
+	if p.agent == nil {
+		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the command is ending", "")}
+	}
+	return p.agent.Handle(context.Background(), ipc.Peer{UID: os.Geteuid(), PID: os.Getpid()}, req, foreground{req.Dir, time.Now().Add(req.Timeout)})
+}
+
+// Close ends what is being fetched.
+func (p *InProcess) Close() {
+	p.once.Do(func() {})
+	if p.agent != nil {
+		p.agent.broker.Close()
+	}
+}
+
+// foreground is the [Requester] of an agent in this process.
+type foreground struct {
+	dir      string
+	deadline time.Time
+}
+
+func (foreground) Tell(notice *ipc.Response) { plugin.Notify(notice.Output) }
+
+func (f foreground) Run(_ context.Context, order *ipc.Response) (*ipc.Response, error) {
+	if order.Attended {
+		f.deadline = time.Time{}
+	}
+	return plugin.RunProgram(order, f.dir, f.deadline), nil
+}

@@ -1,0 +1,213 @@
+// Package loginstore holds the logins that took a person, apart from the cache:
+// they outlive their tokens, and losing one costs that person's time.
+//
+// Each is in memory, and also in a sealed file of its own if the caller has a
+// keyring. Whoever renews one holds its [Lock], so that a refresh token is used once
+// among all processes, and its successor is on disk before anybody hears of it.
+//
+// Only its issuer's verdict, its expiry, the user or a successor removes a login.
+package loginstore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/keyring"
+)
+
+// renewalLife is how long a refresh token is kept after its last use.
+const renewalLife = 90 * 24 * time.Hour
+
+// Name is that of the login's cache entry.
+type Name = [32]byte
+
+// Target is the one that a login was made for.
+type Target struct {
+	ID    Name
+	Label string
+}
+
+// Place is where a caller's logins are saved.
+type Place struct {
+	dir     string
+	keyring keyring.Address
+}
+
+// PlaceOf returns the caller's.
+func PlaceOf(c *caller.Caller) Place {
+	state := c.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		state = c.Path("~/.local/state")
+	}
+	return Place{filepath.Join(state, "kube-cred", "logins"), keyring.AddressOf(c)}
+}
+
+// Store is safe for concurrent use. The zero value keeps logins in memory alone.
+type Store struct {
+	// Durable lets it use the disk.
+	Durable bool
+
+	keys  keyring.Keys
+	mu    sync.Mutex
+	slots map[Name]*slot
+}
+
+// slot is one login. Its fields need Store.mu.
+type slot struct {
+	// busy is full while somebody holds the lock.
+	busy  chan struct{}
+	users int
+	// forgotten says that the store has let go of the slot.
+	forgotten bool
+	state
+}
+
+// state is what a process knows of a login. It is zero if there is none.
+type state struct {
+	held  record
+	label string
+	// file is zero for a login that is only in memory. Otherwise its renewals go
+	// to the same place, whoever calls, so that no spent token is left there.
+	file savedFile
+	// saveErr says why held is not in the file, and renewErr why it was last not renewed.
+	saveErr, renewErr error
+}
+
+// record is a login, with what tells it from its successors.
+type record struct {
+	Login sources.Login `json:"login"`
+	Made  time.Time     `json:"made"`
+	// LoggedIn is when the person logged in. The files of earlier releases lack it.
+	LoggedIn time.Time `json:"loggedIn,omitzero"`
+	// Target is the one that it was made for.
+	Target Name `json:"-"`
+}
+
+func (r record) loggedIn() time.Time { return cmp.Or(r.LoggedIn, r.Made) }
+
+func (r record) ends() time.Time {
+	if r.Login.Renewal != "" || r.Login.Expires.IsZero() {
+		return r.Made.Add(renewalLife)
+	}
+	return r.Login.Expires
+}
+
+func (r record) isLive() bool { return time.Now().Before(r.ends()) }
+
+// Holds reports whether there is a login that can be used or renewed, and why its
+// latest renewal gave no token, if it did not.
+func (s *Store) Holds(name Name, place Place) (held bool, failure error) {
+	var known state
+	s.mu.Lock()
+	if slot := s.slots[name]; slot != nil {
+		known = slot.state
+	}
+	s.mu.Unlock()
+	if !known.held.isLive() && s.Durable {
+		text, _ := os.ReadFile(place.path(name))
+		known = state{}
+		known.held, _ = s.open(name, place, text)
+	}
+	if unusable := known.held.Login.Unusable; known.renewErr == nil && unusable != nil {
+		known.renewErr = unusable
+	}
+	return known.held.isLive(), known.renewErr
+}
+
+// Unsaved is a login whose latest form is only in memory.
+type Unsaved struct {
+	Name           Name
+	Label, Subject string
+	// Expires is the end of its token, which a refresh token outlasts.
+	Expires time.Time
+	Why     error
+}
+
+// Unsaved lists them, in no order.
+func (s *Store) Unsaved() (all []Unsaved) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, slot := range s.slots {
+		if slot.saveErr != nil && slot.held.isLive() {
+			all = append(all, Unsaved{name, slot.label, slot.held.Login.Subject, slot.held.Login.Expires, slot.saveErr})
+		}
+	}
+	return all
+}
+
+// HoldsUnsaved reports whether ending the process could lose a refresh token.
+func (s *Store) HoldsUnsaved() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, slot := range s.slots {
+		if slot.held.Login.Renewal != "" && slot.saveErr != nil && slot.held.isLive() {
+			return true
+		}
+	}
+	return false
+}
+
+// Sweep lets go of what has ended.
+func (s *Store) Sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.slots, func(_ Name, slot *slot) bool { return slot.users == 0 && !slot.held.isLive() })
+}
+
+// Forget ends the logins that match, in memory and at the place. target is the
+// one that a login was made for.
+func (s *Store) Forget(place Place, matches func(name, target Name) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, slot := range s.slots {
+		if matches(name, slot.held.Target) {
+			if slot.forgotten = true; slot.file.text != nil {
+				_ = os.Remove(slot.file.place.path(name))
+			}
+			slot.state = state{}
+			delete(s.slots, name)
+		}
+	}
+	if s.Durable {
+		place.removeWhere(func(name Name, e envelope) bool { return matches(name, e.target()) })
+	}
+}
+
+// Replace stores a person's new login. Its error says why that is only in memory.
+// The old one goes even then, as it may be another person's.
+func (s *Store) Replace(ctx context.Context, name Name, place Place, login sources.Login, target Target) error {
+	s.Forget(place, func(other, _ Name) bool { return other == name })
+	lock := s.lockSlot(name, place)
+	defer lock.Unlock()
+	lock.newLogin = true
+	return lock.Save(ctx, login, target)
+}
+
+// EndDead ends a login that its issuer has called dead, unless it can be renewed
+// or has been replaced.
+func (s *Store) EndDead(name Name, dead sources.Login) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slot := s.slots[name]; slot != nil && slot.held.Login.Renewal == "" && bytes.Equal(slot.held.Login.Data, dead.Data) {
+		slot.end(name)
+	}
+}
+
+func (s *slot) end(name Name) {
+	s.file.remove(name)
+	s.state = state{}
+}
+
+// EndSessions removes the saved logins that have no refresh token, as stopping
+// the daemon is meant to.
+func (p Place) EndSessions() {
+	p.removeWhere(func(_ Name, e envelope) bool { return e.Format == fileFormat && !e.Renews })
+}

@@ -1,0 +1,100 @@
+package kubeconfig
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	execapi "k8s.io/client-go/pkg/apis/clientauthentication/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
+	saved "k8s.io/client-go/tools/clientcmd/api/v1"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
+	"github.com/kube-cred/kube-cred/internal/text/textfile"
+)
+
+// execExtension is the part of a cluster's entry that kubectl hands to a plugin.
+const execExtension = "client.authentication.k8s.io/exec"
+
+// Context is one whose user runs kube-cred.
+type Context struct {
+	Name string
+	// Args and Env are the exec block's.
+	Args []string
+	Env  []Variable
+	// Cluster is what kubectl tells the plugin, which may be nothing.
+	Cluster *execapi.Cluster
+	// Endpoint is the context's own cluster and namespace. EndpointProblem says
+	// why they cannot be used as kubectl would use them.
+	Endpoint        kube.Endpoint
+	EndpointProblem error
+}
+
+// Contexts returns those that use kube-cred, by name.
+func (v *View) Contexts() (contexts []*Context) {
+	for _, name := range v.Names() {
+		if RunsUs(v.config.AuthInfos[v.config.Contexts[name].AuthInfo]) {
+			contexts = append(contexts, v.context(name, v.config.Contexts[name]))
+		}
+	}
+	return contexts
+}
+
+// Context returns one by name.
+func (v *View) Context(name string) (*Context, error) {
+	found, err := v.lookUp(name)
+	if err != nil {
+		return nil, err
+	}
+	if user := v.config.AuthInfos[found.AuthInfo]; !RunsUs(user) {
+		hint := "name a target, or another context: `kube-cred targets` lists them"
+		if user.Exec != nil || user.AuthProvider != nil {
+			hint = "`" + shell.Join(Command, "adopt", "--kube-context", name) + "` switches it, with --wrap if no source replaces its plugin"
+		}
+		return nil, fault.New(fault.Usage, fmt.Sprintf("the context %q does not use kube-cred", name), hint)
+	}
+	return v.context(name, found), nil
+}
+
+func (v *View) context(name string, found *api.Context) *Context {
+	user, cluster := v.config.AuthInfos[found.AuthInfo], v.config.Clusters[found.Cluster]
+	c := &Context{Name: name, Args: user.Exec.Args}
+	for _, variable := range user.Exec.Env {
+		c.Env = append(c.Env, Variable(variable))
+	}
+	if cluster == nil {
+		cluster = &api.Cluster{}
+	}
+	read := fileReader(func(path string) ([]byte, error) {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(cluster.LocationOfOrigin), path)
+		}
+		return textfile.Read(path, maxSize)
+	})
+	c.Endpoint, c.EndpointProblem = read.endpoint([]saved.NamedCluster{{Name: found.Cluster, Cluster: saved.Cluster{
+		Server: cluster.Server, TLSServerName: cluster.TLSServerName, ProxyURL: cluster.ProxyURL, InsecureSkipTLSVerify: cluster.InsecureSkipTLSVerify,
+		CertificateAuthority: cluster.CertificateAuthority, CertificateAuthorityData: cluster.CertificateAuthorityData,
+	}}}, found.Cluster)
+	c.Endpoint.Namespace = found.Namespace
+	if c.EndpointProblem == nil {
+		_, c.EndpointProblem = kube.ServerURL(c.Endpoint.Server)
+	}
+	if c.EndpointProblem != nil {
+		c.EndpointProblem = fault.New(fault.Usage, fmt.Sprintf("the context %q: %v", name, c.EndpointProblem), "give its cluster an https server and, unless a public CA signed it, a CA")
+	} else if user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0 {
+		c.EndpointProblem = fault.New(fault.Refused, fmt.Sprintf("the context %q impersonates another user, and this command would act as the real one", name), "use a context without `as` settings")
+	}
+	if user.Exec.ProvideClusterInfo && cluster.Server != "" {
+		ca, _ := read.value(cluster.CertificateAuthorityData, cluster.CertificateAuthority, "")
+		c.Cluster = &execapi.Cluster{
+			Server: cluster.Server, TLSServerName: cluster.TLSServerName, InsecureSkipTLSVerify: cluster.InsecureSkipTLSVerify,
+			CertificateAuthorityData: []byte(ca), ProxyURL: cluster.ProxyURL, DisableCompression: cluster.DisableCompression,
+		}
+		if extension, ok := cluster.Extensions[execExtension].(*runtime.Unknown); ok {
+			c.Cluster.Config.Raw = extension.Raw
+		}
+	}
+	return c
+}

@@ -1,0 +1,98 @@
+package kubeconfig
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/userfile"
+	"github.com/kube-cred/kube-cred/internal/text/textfile"
+)
+
+const maxSize = 32 << 20
+
+// Files returns the kubeconfigs that kubectl reads, in its order.
+func Files() []string {
+	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(path string) bool { return path == "" })
+	if len(files) == 0 {
+		return []string{defaultFile()}
+	}
+	return files
+}
+
+// FilesOf is [Files] for another process.
+func FilesOf(c *caller.Caller) (files []string) {
+	for _, path := range filepath.SplitList(cmp.Or(c.Getenv("KUBECONFIG"), "~/.kube/config")) {
+		if path != "" {
+			files = append(files, c.Path(path))
+		}
+	}
+	return files
+}
+
+func defaultFile() string { return caller.Self().Path("~/.kube/config") }
+
+// namesOf returns those by which kubectl may know the file, starting with path.
+func namesOf(path string) []string {
+	names := []string{path}
+	for _, other := range slices.Concat(names, Files(), []string{defaultFile()}) {
+		if userfile.SameFile(path, other) {
+			linked, _ := userfile.Names(other)
+			names = append(names, linked...)
+		}
+	}
+	return names
+}
+
+func lockOptions(path string) (options userfile.Options) {
+	for _, name := range namesOf(path) {
+		options.LockFiles = append(options.LockFiles, name+".lock")
+	}
+	return options
+}
+
+// Read returns a kubeconfig to look at.
+func Read(path string) (*Document, error) {
+	text, err := textfile.Read(path, maxSize)
+	if err != nil {
+		return nil, fault.Wrap(fault.Usage, err, "cannot read the kubeconfig", "check the path and its permissions")
+	}
+	return parse(path, text)
+}
+
+// Rehearse fails as [Edit] would over what the file holds, and writes nothing.
+func Rehearse(path string, change func(*Document) error) error {
+	d, err := Read(path)
+	if err == nil {
+		err = change(d)
+	}
+	if err == nil && d.changed {
+		_, err = d.render()
+	}
+	return err
+}
+
+// Edit saves what change does to a kubeconfig, which need not exist. change may
+// be called again. beforeSave, if set, is given the old bytes once the new ones
+// are known to be right.
+func Edit(ctx context.Context, path string, change func(*Document) error, beforeSave func(old []byte) error) error {
+	err := userfile.Edit(ctx, path, lockOptions(path), func(old []byte) ([]byte, error) {
+		d, err := parse(path, old)
+		if err == nil {
+			err = change(d)
+		}
+		if err != nil || !d.changed {
+			return old, err
+		}
+		text, err := d.render()
+		if err == nil && beforeSave != nil {
+			err = beforeSave(old)
+		}
+		return text, err
+	})
+	return userfile.Explain(err, "cannot change the kubeconfig")
+}

@@ -1,0 +1,57 @@
+package sys
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kube-cred/kube-cred/internal/ipc"
+)
+
+// Detach prepares a process that the plugin started in the background.
+func Detach() {
+	closeStrayFiles()
+	NoCoreFile()
+}
+
+// NoCoreFile keeps a crash from writing every secret to disk.
+func NoCoreFile() { _ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) }
+
+// closeStrayFiles closes what the plugin's own caller leaked to it. A CI step
+// waits for ever on a pipe that a daemon holds. This process opens everything
+// close-on-exec, which tells the two apart.
+func closeStrayFiles() {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // on macOS, ReadDir stats each entry, and stops at a kqueue
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > ipc.LockFD {
+			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+				_ = unix.Close(fd)
+			}
+		}
+	}
+}
+
+// IsPrivate reports whether only this uid can put files in dir.
+func IsPrivate(dir string) bool {
+	var st unix.Stat_t
+	return unix.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() && st.Mode&0o022 == 0
+}
+
+// PeerOf asks the kernel who is at the other end of a connection.
+func PeerOf(conn *net.UnixConn) (peer ipc.Peer, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return peer, err
+	}
+	closed := raw.Control(func(fd uintptr) { peer, err = ipc.PeerOf(int(fd)) })
+	return peer, cmp.Or(closed, err)
+}

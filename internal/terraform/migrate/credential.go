@@ -1,0 +1,132 @@
+package migrate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+)
+
+// credentialSettings each make a provider pass over its exec block.
+func credentialSettings() []string {
+	return []string{"token", "client_certificate", "client_key", "username", "password"}
+}
+
+// readCredential finds the call that gives the block's credential. It leaves
+// that nil if there is nothing to replace.
+func (p *planner) readCredential(r *rewrite) error {
+	exec, hasExec, execErr := r.connection.Nested("exec")
+	if !slices.ContainsFunc(credentialSettings(), func(name string) bool { return r.connection.Get(name).IsSet() }) {
+		if execErr != nil || !hasExec {
+			return execErr
+		}
+		r.exec, r.when = &exec, exec.When
+		return p.readProgram(r)
+	}
+	if err := p.readSettings(r); err != nil || !hasExec {
+		return err
+	}
+	item, _ := r.connection.Item("exec")
+	if r.when.IsSet() {
+		return item.At.Remarkf("this exec block takes over where the credential is empty, perhaps as someone else").WithFix("keep one of the two")
+	}
+	r.call.Caveats = append(r.call.Caveats, r.provider.At.Remarkf("its old exec block never ran, since %s won over it, and is replaced too", r.from.Address))
+	return nil
+}
+
+func (p *planner) readSettings(r *rewrite) (err error) {
+	reads := sources.Reads{Caller: p.Caller}
+	paths := []*tfconfig.Path{&reads.Token, &reads.Certificate, &reads.Key, &reads.Username, &reads.Password}
+	var first tfconfig.Expr
+	for i, name := range credentialSettings() {
+		value := r.connection.Get(name)
+		if !value.IsSet() {
+			continue
+		}
+		origin, err := value.Trace("its " + name)
+		switch {
+		case err != nil:
+			return err
+		case !first.IsSet():
+			first, r.from, r.when = value, origin.Instance, origin.When
+		case !origin.Same(r.from) || !origin.When.Same(r.when):
+			return value.At.Remarkf("its %s does not come from %s as the rest of its credential does", name, r.from.Address)
+		}
+		*paths[i] = append(tfconfig.Path{}, origin.Path...)
+	}
+	i := slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Types, r.from.Type) })
+	if i < 0 {
+		return first.At.Remarkf("its credential comes from %s, which no source of kube-cred replaces", r.from.Address).
+			WithFix("write its exec block by hand: `kube-cred terraform TARGET` prints one")
+	}
+	r.source, reads.From = p.sources[i], r.from
+	r.call, err = r.source.FromBlock(reads)
+	return err
+}
+
+func (p *planner) readProgram(r *rewrite) error {
+	program, err := tfconfig.ProgramOf(*r.exec)
+	switch {
+	case err != nil:
+		return err
+	case program.Name == kubeconfig.Command:
+		return p.readOwnCall(r, program)
+	}
+	i := slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Programs, program.Name) })
+	if i < 0 {
+		return r.exec.At.Remarkf("it runs %.40q, which no source of kube-cred replaces", program.Name).WithFix("to cache its answers, see `kube-cred help exec`")
+	}
+	r.source = p.sources[i]
+	if r.call, err = r.source.FromProgram(program); err == nil && program.InModule {
+		r.call.Caveats = append(r.call.Caveats, r.exec.At.Remarkf("the %s that it ran from a path of its own is taken to be the official program, and not a wrapper", program.Name).
+			WithFix("kube-cred and kube-credd must be on PATH, or named in command in the same way"))
+	}
+	return err
+}
+
+// ownFlags returns every flag that a call of kube-cred may have.
+func (p *planner) ownFlags() *pflag.FlagSet {
+	flags := target.CommonFlags()
+	new(target.Ref).Flags(flags)
+	for _, s := range p.sources {
+		flags.AddFlagSet(target.SourceFlags(s.Definition))
+	}
+	return flags
+}
+
+// readOwnCall reads a block that calls kube-cred already. Only the move to the
+// gateway changes it, or something that it lacks there.
+func (p *planner) readOwnCall(r *rewrite, program tfconfig.Program) (err error) {
+	args := r.exec.Get("args").Follow().Source()
+	r.atGateway = strings.Contains(args, "--gateway-port")
+	lacksNothing := strings.Contains(args, "--gateway-path") && (p.Gateway == nil || len(p.Gateway.SettingArgs()) == 0)
+	if p.Gateway == nil && !r.atGateway || lacksNothing {
+		p.checkSameGateway(r)
+		return nil
+	}
+	flags := p.ownFlags()
+	r.call, err = program.Args(func(written string) *pflag.Flag { return target.LookupFlag(flags, written) })
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(p.sources, func(s source) bool { return r.call.HasWords(s.Name) })
+	if i >= 0 {
+		r.source = p.sources[i]
+	}
+	if _, r.atGateway = r.call.Flag("gateway-port"); r.atGateway {
+		p.checkSameGateway(r)
+		if addedPath, addedSettings := p.addClusterPath(r), p.Gateway != nil && p.addSettings(r.call); !addedPath && !addedSettings {
+			r.call = nil
+		}
+	} else if p.Gateway == nil {
+		r.call = nil
+	} else if i < 0 && (len(r.call.Words) != 2 || !r.call.Words[0].Is("get")) {
+		return r.exec.At.Remarkf("its arguments are neither `get NAME` nor a source with its flags")
+	}
+	return nil
+}

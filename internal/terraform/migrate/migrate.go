@@ -1,0 +1,139 @@
+// Package migrate rewrites a Terraform module's provider blocks to call
+// kube-cred. It knows Terraform and the providers that talk to Kubernetes. What
+// a credential is, and which call gives the same one, each source tells it.
+package migrate
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
+)
+
+// Options say what to migrate to.
+type Options struct {
+	Sources []sources.Definition
+	// Accepts checks a command line of kube-cred.
+	Accepts func(args []string) error
+	// Gateway is nil for blocks that talk to the cluster itself.
+	Gateway *tfwrite.Gateway
+	// Caller, if set, is warned of variables under which the new blocks would fail.
+	Caller *caller.Caller
+}
+
+// Plan is a migration that has yet to be written. Its positions are those of the
+// files as they were: see [Plan.After].
+type Plan struct {
+	Changes []Change
+	// Migrated are the provider blocks that change, and Left those that cannot.
+	Migrated []tfconfig.Block
+	Left     []Left
+	// Removed are the data sources and locals that nothing uses any more.
+	Removed []tfconfig.Address
+	// Stored are the data sources whose credentials were replaced. The state
+	// holds those for as long as the data source stays, and its earlier versions for good.
+	Stored  []tfconfig.Address
+	Caveats []*tfconfig.Remark
+	// Unread says why each file that could not be read was not.
+	Unread []*tfconfig.Remark
+	// Backends are the kubernetes backends that only their owner can move.
+	Backends []Backend
+}
+
+// Left is a block that stays as it is.
+type Left struct {
+	tfconfig.Block
+	Why *tfconfig.Remark
+}
+
+// source is one that has something to replace.
+type source struct {
+	sources.Definition
+	sources.Migration
+}
+
+// planner is one run over a module.
+type planner struct {
+	Options
+	plan    Plan
+	sources []source
+}
+
+// New works out a module's migration. It changes nothing.
+func New(module *tfconfig.Module, options Options) (*Plan, error) {
+	p := &planner{Options: options}
+	for _, definition := range options.Sources {
+		s := source{Definition: definition}
+		if definition.Migration != nil {
+			s.Migration = definition.Migration()
+		}
+		p.sources = append(p.sources, s)
+	}
+	migrated, err := edited(module, p.providerEdits(module))
+	if err == nil {
+		migrated, err = p.removeUnused(module, migrated)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i, f := range module.Files {
+		if f.Broken != nil {
+			p.plan.Unread = append(p.plan.Unread, f.Broken)
+		} else if after := migrated.Files[i].Text; !bytes.Equal(f.Text, after) {
+			p.plan.Changes = append(p.plan.Changes, Change{f.Name, f.Text, keepFormatted(f.Text, after)})
+		}
+	}
+	p.warnOfStored(module, migrated)
+	p.plan.Backends = backendsOf(module)
+	return &p.plan, nil
+}
+
+func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {
+	for _, block := range module.Blocks(tfconfig.Provider) {
+		r, err := p.rewriteProvider(block)
+		if err != nil {
+			why, isRemark := errors.AsType[*tfconfig.Remark](err)
+			if !isRemark {
+				why = block.At.Remarkf("%v", err)
+			}
+			p.plan.Left = append(p.plan.Left, Left{block, why})
+		} else if r != nil {
+			edits = append(edits, r.edit)
+			p.plan.Migrated = append(p.plan.Migrated, block)
+			p.caveat(r.call.Caveats...)
+			if r.from.Kind == tfconfig.Data && !slices.Contains(p.plan.Stored, r.from.Address) {
+				p.plan.Stored = append(p.plan.Stored, r.from.Address)
+			}
+		}
+	}
+	return edits
+}
+
+// caveat adds those that another block has not given already.
+func (p *planner) caveat(remarks ...*tfconfig.Remark) {
+	for _, remark := range remarks {
+		if !slices.ContainsFunc(p.plan.Caveats, func(other *tfconfig.Remark) bool { return *other == *remark }) {
+			p.plan.Caveats = append(p.plan.Caveats, remark)
+		}
+	}
+}
+
+// edited returns the module after the edits, which must not overlap.
+func edited(module *tfconfig.Module, edits []edit) (*tfconfig.Module, error) {
+	files := slices.Clone(module.Files)
+	for i, f := range files {
+		own := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.file != f })
+		if len(own) == 0 {
+			continue
+		}
+		if files[i] = tfconfig.Parse(f.Name, []byte(apply(string(f.Text), own))); files[i].Broken != nil {
+			return nil, fault.Wrap(fault.Other, files[i].Broken, "nothing was changed, because the result would not parse", "migrate this file's blocks by hand, and report it as a bug")
+		}
+	}
+	return tfconfig.NewModule(files, module.IsRoot), nil
+}
