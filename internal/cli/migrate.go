@@ -58,7 +58,7 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 	if flags.isRoot {
 		module = tfconfig.NewModule(module.Files, true)
 	}
-	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Accepts: acceptsArgs, Gateway: flags.gateway, Caller: caller.Self()})
+	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, Caller: caller.Self()})
 	if err != nil {
 		return err
 	}

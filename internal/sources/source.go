@@ -39,8 +39,6 @@ type Definition struct {
 	StoresEndpoint bool
 	// ShortenHint says how to get a shorter life, where the user decides it.
 	ShortenHint string
-	// Migration is for a source that `kube-cred migrate` can write calls of.
-	Migration func() Migration
 	// Search is for a source whose clusters `kube-cred clusters` can find.
 	Search func() Search
 }

@@ -19,7 +19,7 @@ func TestNoSourceIsNamedOutsideItsFolder(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == "sources" || entry.Name() == "testbed":
+		case entry.Name() == "sources" || entry.Name() == "rules" || entry.Name() == "testbed":
 			return filepath.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil

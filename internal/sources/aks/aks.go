@@ -27,7 +27,8 @@ const (
 	loginBrowser   = "interactive"
 )
 
-func logins() []string {
+// Logins returns the values of --login.
+func Logins() []string {
 	return []string{loginCLI, loginWorkload, loginPrincipal, loginManaged, loginDevice, loginBrowser}
 }
 
@@ -46,7 +47,7 @@ func Definition() sources.Definition {
 			"kube-cred aks --login workloadidentity",
 			"kube-cred kubeconfig aks --subscription 00000000-0000-0000-0000-000000000000 --resource-group prod --cluster-name prod",
 		},
-		New: func() sources.Source { return new(source) }, Convert: convert, Migration: migration, AfterVersion1: true,
+		New: func() sources.Source { return new(source) }, Convert: convert, AfterVersion1: true,
 		Search: func() sources.Search { return new(search) },
 	}
 }
@@ -62,7 +63,7 @@ type source struct {
 }
 
 func (s *source) Flags(fs *pflag.FlagSet) {
-	sources.ChoiceVar(fs, &s.login, "login", "", "the `method`: "+strings.Join(logins(), ", ")+" (default the one that Terraform's azurerm provider would use)", logins()...)
+	sources.ChoiceVar(fs, &s.login, "login", "", "the `method`: "+strings.Join(Logins(), ", ")+" (default the one that Terraform's azurerm provider would use)", Logins()...)
 	fs.StringVar(&s.tenant, "tenant-id", "", "the Entra ID `tenant`")
 	fs.StringVar(&s.client, "client-id", "", "the `id` of the application or managed identity")
 	sources.PathVar(fs, &s.secretFile, "client-secret-file", "a `file` with the application's secret")

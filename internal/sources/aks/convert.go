@@ -12,8 +12,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
-// kubeloginFlags are those of `kubelogin get-token` that the source can honour.
-func kubeloginFlags() *pflag.FlagSet {
+// KubeloginFlags are those of `kubelogin get-token` that the source can honour.
+func KubeloginFlags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	for spelling := range strings.FieldsSeq(`login:l server-id: environment:e tenant-id:t client-id: subscription:s client-secret: client-certificate:
 		client-certificate-password: federated-token-file: identity-resource-id: authority-host: redirect-url: login-hint: timeout: v:v`) {
@@ -27,28 +27,30 @@ func kubeloginFlags() *pflag.FlagSet {
 	return flags
 }
 
-func isSecretFlag(name string) bool {
+// IsSecretFlag is true of those of kubelogin's flags whose value is a secret.
+func IsSecretFlag(name string) bool {
 	return name == "client-secret" || name == "client-certificate-password"
 }
 
-// isIgnoredFlag is true of those that only shape the log.
-func isIgnoredFlag(name string) bool { return name == "v" || name == "logtostderr" }
+// IsIgnoredFlag is true of those that only shape the log.
+func IsIgnoredFlag(name string) bool { return name == "v" || name == "logtostderr" }
 
 const (
-	// timeoutVariable wins over kubelogin's --timeout.
-	timeoutVariable = "AZURE_CLI_TIMEOUT"
-	// cacheVariable is the default of its --cache-dir.
-	cacheVariable = "KUBECACHEDIR"
+	// TimeoutVariable wins over kubelogin's --timeout.
+	TimeoutVariable = "AZURE_CLI_TIMEOUT"
+	// CacheVariable is the default of its --cache-dir.
+	CacheVariable = "KUBECACHEDIR"
 	// defaultTimeout is kubelogin's. It is longer than ours, which a slow az notices.
 	defaultTimeout = time.Minute
 )
 
 const signInNote = "it needs one new login"
 
+// Why a call of kubelogin has no equal.
 var (
 	errLegacy   = errors.New("it asks for legacy tokens, whose audience starts with spn")
-	errLogin    = errors.New("its login is none of " + strings.Join(logins(), ", "))
-	errOwnCache = errors.New("its cache directory may keep a second account apart: give it --login-hint instead")
+	ErrLogin    = errors.New("its login is none of " + strings.Join(Logins(), ", "))
+	ErrOwnCache = errors.New("its cache directory may keep a second account apart: give it --login-hint instead")
 )
 
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
@@ -59,7 +61,7 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	if user.Program != "kubelogin" || !slices.ContainsFunc(user.Args, func(arg string) bool { return strings.HasPrefix(arg, "--server-id") }) {
 		return nil, nil
 	}
-	flags := kubeloginFlags()
+	flags := KubeloginFlags()
 	others := pflag.NewFlagSet("", pflag.ContinueOnError)
 	legacy, possession := others.Bool("legacy", false, ""), others.Bool("pop-enabled", false, "")
 	cacheDir := others.String("cache-dir", "", "")
@@ -70,7 +72,7 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	}
 	method := cmp.Or(flags.Lookup("login").Value.String(), loginDevice)
 	if flags.Lookup("disable-environment-override").Value.String() == "true" {
-		user.Env, user.Shell = map[string]string{cacheVariable: user.Env[cacheVariable]}, nil
+		user.Env, user.Shell = map[string]string{CacheVariable: user.Env[CacheVariable]}, nil
 	}
 	effective := cmp.Or(user.Getenv("AAD_LOGIN_METHOD"), method)
 	byPerson := effective == loginDevice || effective == loginBrowser
@@ -78,28 +80,28 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	if effective == loginCLI {
 		conversion.Timeout = defaultTimeout
 	}
-	for _, given := range []string{flags.Lookup("timeout").Value.String(), user.Getenv(timeoutVariable)} {
+	for _, given := range []string{flags.Lookup("timeout").Value.String(), user.Getenv(TimeoutVariable)} {
 		if timeout, err := time.ParseDuration(given); err == nil && timeout > 0 {
 			conversion.Timeout = timeout
 		}
 	}
 	switch {
-	case !slices.Contains(logins(), method) || !slices.Contains(logins(), effective):
-		conversion.Loses = errLogin
+	case !slices.Contains(Logins(), method) || !slices.Contains(Logins(), effective):
+		conversion.Loses = ErrLogin
 	case *legacy:
 		conversion.Loses = errLegacy
 	case *possession:
 		conversion.Loses = errors.New("it asks for proof-of-possession tokens")
-	case *cacheDir+user.Env[cacheVariable] != "" && byPerson:
-		conversion.Loses = errOwnCache
+	case *cacheDir+user.Env[CacheVariable] != "" && byPerson:
+		conversion.Loses = ErrOwnCache
 	}
 	if byPerson {
 		conversion.Note = signInNote
 	}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch value := flag.Value.String(); {
-		case flag.Name == "login" || flag.Name == "timeout" || isIgnoredFlag(flag.Name) || others.Lookup(flag.Name) != nil || value == "":
-		case isSecretFlag(flag.Name):
+		case flag.Name == "login" || flag.Name == "timeout" || IsIgnoredFlag(flag.Name) || others.Lookup(flag.Name) != nil || value == "":
+		case IsSecretFlag(flag.Name):
 			conversion.Secrets = append(conversion.Secrets, sources.MovedSecret{Flag: flag.Name + "-file", Value: value})
 		default:
 			conversion.Args = append(conversion.Args, "--"+flag.Name+"="+value)

@@ -65,7 +65,7 @@ func (r *reading) likeKubelogin() (err error) {
 		}
 		return r.readAssertion(r.override(r.tokenFile, "AZURE_FEDERATED_TOKEN_FILE"))
 	default:
-		return fault.New(fault.Usage, "AAD_LOGIN_METHOD names a login that kube-cred does not have", "unset it, or set it to one of "+strings.Join(logins(), ", "))
+		return fault.New(fault.Usage, "AAD_LOGIN_METHOD names a login that kube-cred does not have", "unset it, or set it to one of "+strings.Join(Logins(), ", "))
 	}
 	return err
 }

@@ -36,12 +36,12 @@ func fromCLI(user sources.KubeconfigUser) *sources.Conversion {
 	}
 	given := map[string]string{}
 	flags.Visit(func(flag *pflag.Flag) { given[flag.Name] = flag.Value.String() })
-	conversion.Timeout, conversion.Loses = cliTimeout(given), lostFromCLI(given, user.Env)
+	conversion.Timeout, conversion.Loses = CLITimeout(given), LostFromCLI(given, user.Env)
 	return conversion
 }
 
-// lostFromCLI names a flag or variable of the AWS CLI that matters, and that kube-cred would pass over.
-func lostFromCLI(flags, env map[string]string) error {
+// LostFromCLI names a flag or variable of the AWS CLI that matters, and that kube-cred would pass over.
+func LostFromCLI(flags, env map[string]string) error {
 	for _, name := range []string{"cluster-name", "cluster-id", "role-arn"} {
 		if strings.HasPrefix(flags[name], "file://") || strings.HasPrefix(flags[name], "fileb://") {
 			return errors.New("its --" + name + " is read from a file")
@@ -59,13 +59,13 @@ func lostFromCLI(flags, env map[string]string) error {
 	return nil
 }
 
-// timeoutFlags are the AWS CLI's, in seconds, for each request.
-var timeoutFlags = []string{"cli-connect-timeout", "cli-read-timeout"}
+// CLITimeoutFlags are the AWS CLI's, in seconds, for each request.
+var CLITimeoutFlags = []string{"cli-connect-timeout", "cli-read-timeout"}
 
-// cliTimeout is zero if kube-cred's own limit leaves room for what the flags allow.
-func cliTimeout(flags map[string]string) (total time.Duration) {
+// CLITimeout is zero if kube-cred's own limit leaves room for what the flags allow.
+func CLITimeout(flags map[string]string) (total time.Duration) {
 	const ours, unlimited = 30 * time.Second, time.Hour
-	for _, name := range timeoutFlags {
+	for _, name := range CLITimeoutFlags {
 		seconds, err := strconv.ParseUint(flags[name], 10, 31)
 		if total += time.Duration(seconds) * time.Second; err == nil && seconds == 0 {
 			return unlimited
@@ -77,8 +77,8 @@ func cliTimeout(flags map[string]string) (total time.Duration) {
 	return total
 }
 
-// lostFromAuthenticator names variables by which its library picks another identity than the AWS CLI.
-func lostFromAuthenticator(env map[string]string) error {
+// LostFromAuthenticator names variables by which its library picks another identity than the AWS CLI.
+func LostFromAuthenticator(env map[string]string) error {
 	profile, named := env["AWS_PROFILE"]
 	switch {
 	case env["AWS_ACCESS_KEY"] != "" && env["AWS_ACCESS_KEY_ID"] == "", env["AWS_SECRET_KEY"] != "" && env["AWS_SECRET_ACCESS_KEY"] == "":
@@ -122,7 +122,7 @@ func fromAuthenticator(user sources.KubeconfigUser) (*sources.Conversion, error)
 		add("--external-id", *externalID)
 		add("--session-name", *session)
 	}
-	conversion := &sources.Conversion{Args: args, Loses: lostFromAuthenticator(user.Env)}
+	conversion := &sources.Conversion{Args: args, Loses: LostFromAuthenticator(user.Env)}
 	if *role == "" && user.Getenv("DEFAULT_ROLE") != user.Env["DEFAULT_ROLE"] {
 		conversion.Loses = errors.New("its role comes from this shell's DEFAULT_ROLE, which kube-cred does not read: give it --role")
 	}

@@ -18,6 +18,18 @@ var (
 	ignoredSwitches = []string{"debug", "no-cli-pager", "no-paginate", "no-verify-ssl", "no-sign-request", "cli-auto-prompt", "no-cli-auto-prompt"}
 )
 
+// IgnoredCLIFlags returns those of the AWS CLI's flags that the source accepts and passes over.
+func IgnoredCLIFlags() []string { return slices.Concat(ignoredFlags, ignoredSwitches) }
+
+// CLIFlag returns the flag that the AWS CLI takes a word for, or nil if it is
+// unknown or ambiguous.
+func CLIFlag(written string) *pflag.Flag {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(source).Flags(flags)
+	name, _ := spellOut(strings.TrimPrefix(written, "--"), flags)
+	return flags.Lookup(name)
+}
+
 func defineIgnoredFlags(fs *pflag.FlagSet) {
 	const usage = "ignored; accepted from command lines written for the AWS CLI"
 	for _, name := range ignoredFlags {

@@ -28,11 +28,10 @@ func Definition() sources.Definition {
 			"kube-cred --region eu-west-1 eks get-token --cluster-name prod --output json",
 			"kube-cred eks --cluster-name prod --role-arn arn:aws:iam::111122223333:role/deployer --jwt-github sts.amazonaws.com",
 		},
-		New:       func() sources.Source { return new(source) },
-		FindName:  findName,
-		Convert:   convert,
-		Migration: migration,
-		Search:    func() sources.Search { return new(search) },
+		New:      func() sources.Source { return new(source) },
+		FindName: findName,
+		Convert:  convert,
+		Search:   func() sources.Search { return new(search) },
 	}
 }
 

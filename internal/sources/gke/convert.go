@@ -20,8 +20,8 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	case user.Program == "gke-gcloud-auth-plugin":
 		conversion := &sources.Conversion{Args: fromPlugin(user.Args)}
 		if slices.Contains(conversion.Args, "--credentials") {
-			conversion.Loses = lostFromGcloud(user.Env, slices.ContainsFunc(user.Args, func(arg string) bool {
-				return strings.HasPrefix(arg, "--account") || strings.HasPrefix(arg, "--"+impersonateFlag)
+			conversion.Loses = LostFromGcloud(user.Env, slices.ContainsFunc(user.Args, func(arg string) bool {
+				return strings.HasPrefix(arg, "--account") || strings.HasPrefix(arg, "--impersonate_service_account")
 			}))
 		}
 		return conversion, nil
@@ -58,9 +58,9 @@ var (
 	harmlessVariable = regexp.MustCompile(`^CLOUDSDK_(ROOT_DIR|(PYTHON|COMPUTE_|CONTAINER_|COMPONENT_MANAGER_|METRICS_).*|CORE_(PROJECT|VERBOSITY|(DISABLE|LOG)_.*))$`)
 )
 
-// lostFromGcloud names a variable of the exec block that would no longer have its effect.
+// LostFromGcloud names a variable of the exec block that would no longer have its effect.
 // namesAccount says that a flag names one to use or to impersonate.
-func lostFromGcloud(env map[string]string, namesAccount bool) error {
+func LostFromGcloud(env map[string]string, namesAccount bool) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if strings.HasPrefix(name, "CLOUDSDK_") && env[name] != "" && !honouredVariable.MatchString(name) && !harmlessVariable.MatchString(name) {
 			return fmt.Errorf("it sets %.60q for gcloud, which kube-cred does not read", name)

@@ -24,10 +24,9 @@ func Definition() sources.Definition {
 			"kube-cred gke --credentials terraform --impersonate_service_account deployer@acme.iam.gserviceaccount.com",
 			"kube-cred kubeconfig gke --project acme --location europe-west1 --cluster prod",
 		},
-		New:       func() sources.Source { return new(source) },
-		Convert:   convert,
-		Migration: migration,
-		Search:    func() sources.Search { return new(search) },
+		New:     func() sources.Source { return new(source) },
+		Convert: convert,
+		Search:  func() sources.Search { return new(search) },
 	}
 }
 

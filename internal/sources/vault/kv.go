@@ -11,10 +11,11 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
+// The fields that a secret's parts are looked for in.
 const (
-	defaultTokenField  = "token"
-	defaultServerField = "host"
-	defaultCAField     = "ca_cert"
+	DefaultTokenField  = "token"
+	DefaultServerField = "host"
+	DefaultCAField     = "ca_cert"
 )
 
 // kv is the source vault-kv.
@@ -26,9 +27,9 @@ type kv struct {
 
 func (k *kv) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&k.path, "path", "", "the secret's `path`, as vault kv get or vault read takes it")
-	fs.StringVar(&k.layout.token, "token-field", defaultTokenField, "`field` with the bearer token")
-	fs.StringVar(&k.layout.server, "server-field", defaultServerField, "`field` with the cluster's address")
-	fs.StringVar(&k.layout.ca, "ca-field", defaultCAField, "`field` with the cluster's CA, in PEM or base64 of it")
+	fs.StringVar(&k.layout.token, "token-field", DefaultTokenField, "`field` with the bearer token")
+	fs.StringVar(&k.layout.server, "server-field", DefaultServerField, "`field` with the cluster's address")
+	fs.StringVar(&k.layout.ca, "ca-field", DefaultCAField, "`field` with the cluster's CA, in PEM or base64 of it")
 	fs.StringVar(&k.layout.cert, "cert-field", "", "`field` with a client certificate, in place of the token")
 	fs.StringVar(&k.layout.key, "key-field", "", "`field` with that certificate's key")
 	fs.StringVar(&k.layout.kubeconfig, "kubeconfig-field", "", "`field` with a whole kubeconfig, in place of all the others")

@@ -28,9 +28,9 @@ func (l layout) validate() error {
 	switch {
 	case (l.cert == "") != (l.key == ""):
 		return usage("--cert-field and --key-field go together", "give both, or neither")
-	case l.cert != "" && l.token != defaultTokenField:
+	case l.cert != "" && l.token != DefaultTokenField:
 		return usage("--token-field and --cert-field exclude each other", "a credential is a token or a certificate: leave one out")
-	case l.kubeconfig != "" && l != layout{token: defaultTokenField, server: defaultServerField, ca: defaultCAField, kubeconfig: l.kubeconfig}:
+	case l.kubeconfig != "" && l != layout{token: DefaultTokenField, server: DefaultServerField, ca: DefaultCAField, kubeconfig: l.kubeconfig}:
 		return usage("--kubeconfig-field excludes the other field settings", "the kubeconfig supplies both credential and endpoint: leave them out")
 	}
 	return nil
@@ -92,7 +92,7 @@ func (l layout) credential(s storedSecret) (kube.Credential, error) {
 	var serverErr, caErr error
 	credential.Endpoint.Server, serverErr = l.address(s, credential.Token)
 	// A cluster with a public CA needs none, but a field that was asked for must exist.
-	if value := s.fields[l.ca]; l.ca != defaultCAField && l.ca != "" || value != nil && value != "" {
+	if value := s.fields[l.ca]; l.ca != DefaultCAField && l.ca != "" || value != nil && value != "" {
 		credential.Endpoint.CA, caErr = s.pem(l.ca, "--ca-field", pemtext.CA)
 	}
 	if problem := cmp.Or(serverErr, caErr); problem != nil {

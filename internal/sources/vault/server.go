@@ -181,3 +181,10 @@ func (s *server) warnings() []string {
 	}
 	return warnings
 }
+
+// NamesAnother reports whether the caller's address variable, which it returns,
+// is for another Vault than this one.
+func NamesAnother(c *caller.Caller, address string) (variable string, other bool) {
+	s := server{env: environmentOf(c)}
+	return s.env.prefix + "ADDR", s.locate(address) == nil && s.foreign
+}

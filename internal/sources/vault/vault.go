@@ -23,7 +23,6 @@ func Definitions() []sources.Definition {
 			"kube-cred vault-kubernetes --role deployer --auth jwt --auth-role ci --jwt-github vault",
 		},
 		New:         func() sources.Source { return &kubernetes{} },
-		Migration:   kubernetesMigration,
 		ShortenHint: shortenHint,
 	}, {
 		Name:    kvName,
@@ -33,7 +32,6 @@ func Definitions() []sources.Definition {
 			"kube-cred vault-kv --path secret/clusters/prod --kubeconfig-field kubeconfig",
 		},
 		New:            func() sources.Source { return &kv{} },
-		Migration:      kvMigration,
 		StoresEndpoint: true,
 	}, {
 		Name:        pkiName,

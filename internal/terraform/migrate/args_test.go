@@ -15,6 +15,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -113,21 +114,18 @@ func TestTextStaysText(t *testing.T) {
 	})
 }
 
-// A later source is its own Migration and nothing more. This one's credential
+// A later source is its own rule and nothing more. This one's credential
 // is a certificate on a resource, which stays.
 func TestTheEngineKnowsNoSource(t *testing.T) {
-	options := migrate.Options{Accepts: func([]string) error { return nil }, Sources: []sources.Definition{{
-		Name: "acme",
-		Migration: func() sources.Migration {
-			return sources.Migration{Types: []string{"acme_cluster"}, FromBlock: func(reads sources.Reads) (*tfconfig.Call, error) {
-				if !reads.Certificate.Is("kube_config", "0", "client_certificate", "base64decode()") || !reads.Password.Is("kube_config", "0", "password") {
-					return nil, reads.From.At.Remarkf("unexpected")
-				}
-				settings, err := reads.From.Settings()
-				call := tfconfig.NewCall("acme")
-				call.Add("cluster", settings.Get("name"))
-				return call, err
-			}}
+	options := migrate.Options{Accepts: func([]string) error { return nil }, Sources: []sources.Definition{{Name: "acme"}}, Rules: []rules.Rule{{
+		Source: "acme", Types: []string{"acme_cluster"}, FromBlock: func(reads rules.Reads) (*tfconfig.Call, error) {
+			if !reads.Certificate.Is("kube_config", "0", "client_certificate", "base64decode()") || !reads.Password.Is("kube_config", "0", "password") {
+				return nil, reads.From.At.Remarkf("unexpected")
+			}
+			settings, err := reads.From.Settings()
+			call := tfconfig.NewCall("acme")
+			call.Add("cluster", settings.Get("name"))
+			return call, err
 		},
 	}}}
 	module := files{"cluster.tf": `resource "acme_cluster" "c" { name = "prod" }`, "main.tf": kubernetes(

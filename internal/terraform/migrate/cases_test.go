@@ -33,7 +33,9 @@ func accepts(args []string) error {
 	return err
 }
 
-func direct() migrate.Options { return migrate.Options{Sources: target.Sources(), Accepts: accepts} }
+func direct() migrate.Options {
+	return migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: accepts}
+}
 
 func throughGateway() migrate.Options {
 	options := direct()

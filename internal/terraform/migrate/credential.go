@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -40,7 +40,7 @@ func (p *planner) readCredential(r *rewrite) error {
 }
 
 func (p *planner) readSettings(r *rewrite) (err error) {
-	reads := sources.Reads{Caller: p.Caller}
+	reads := rules.Reads{Caller: p.Caller}
 	paths := []*tfconfig.Path{&reads.Token, &reads.Certificate, &reads.Key, &reads.Username, &reads.Password}
 	var first tfconfig.Expr
 	for i, name := range credentialSettings() {

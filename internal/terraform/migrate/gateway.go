@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
@@ -15,7 +15,7 @@ import (
 func (p *planner) throughGateway(r *rewrite) error {
 	host, ca := r.connection.Get("host"), r.connection.Get("cluster_ca_certificate")
 	// An endpoint that leads to no block is passed on as it is.
-	cluster := sources.Cluster{Credential: r.from}
+	cluster := rules.Cluster{Credential: r.from}
 	cluster.Host, _ = host.Trace("")
 	cluster.CA, _ = ca.Trace("")
 	hostValue, hostWhen := host.Optional()
@@ -82,7 +82,7 @@ func (p *planner) checkSameGateway(r *rewrite) {
 	}
 }
 
-func (r *rewrite) locate(cluster sources.Cluster, host, ca tfconfig.Expr) error {
+func (r *rewrite) locate(cluster rules.Cluster, host, ca tfconfig.Expr) error {
 	if _, given := r.call.Flag("server"); !given && r.source.Locate != nil {
 		if found, err := r.source.Locate(r.call, cluster); found || err != nil {
 			return err

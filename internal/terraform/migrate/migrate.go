@@ -1,9 +1,11 @@
 // Package migrate rewrites a Terraform module's provider blocks to call
 // kube-cred. It knows Terraform and the providers that talk to Kubernetes. What
-// a credential is, and which call gives the same one, each source tells it.
+// a credential is, and which call gives the same one, package rules tells it.
 package migrate
 
 import (
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
+
 	"bytes"
 	"errors"
 	"slices"
@@ -18,6 +20,7 @@ import (
 // Options say what to migrate to.
 type Options struct {
 	Sources []sources.Definition
+	Rules   []rules.Rule
 	// Accepts checks a command line of kube-cred.
 	Accepts func(args []string) error
 	// Gateway is nil for blocks that talk to the cluster itself.
@@ -54,7 +57,7 @@ type Left struct {
 // source is one that has something to replace.
 type source struct {
 	sources.Definition
-	sources.Migration
+	rules.Rule
 }
 
 // planner is one run over a module.
@@ -69,8 +72,8 @@ func New(module *tfconfig.Module, options Options) (*Plan, error) {
 	p := &planner{Options: options}
 	for _, definition := range options.Sources {
 		s := source{Definition: definition}
-		if definition.Migration != nil {
-			s.Migration = definition.Migration()
+		if i := slices.IndexFunc(options.Rules, func(rule rules.Rule) bool { return rule.Source == definition.Name }); i >= 0 {
+			s.Rule = options.Rules[i]
 		}
 		p.sources = append(p.sources, s)
 	}

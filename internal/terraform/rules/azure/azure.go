@@ -1,4 +1,5 @@
-package aks
+// Package azure replaces the azurerm provider's certificates, and Azure's kubelogin.
+package azure
 
 import (
 	"cmp"
@@ -7,15 +8,18 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/aks"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 const clusterResource = "azurerm_kubernetes_cluster"
 
-func migration() sources.Migration {
-	return sources.Migration{
-		Types: []string{clusterResource}, FromBlock: fromClusterBlock,
+// Rule writes calls of aks.
+func Rule() rules.Rule {
+	return rules.Rule{
+		Source: "aks",
+		Types:  []string{clusterResource}, FromBlock: fromClusterBlock,
 		Programs: []string{"kubelogin"}, FromProgram: fromPluginBlock,
 		Locate: locate,
 	}
@@ -23,7 +27,7 @@ func migration() sources.Migration {
 
 // fromClusterBlock takes a certificate from kube_config or kube_admin_config. A
 // username and password beside it never count, since the certificate wins.
-func fromClusterBlock(reads sources.Reads) (*tfconfig.Call, error) {
+func fromClusterBlock(reads rules.Reads) (*tfconfig.Call, error) {
 	from := reads.From
 	for _, attribute := range []string{"kube_config", "kube_admin_config"} {
 		if !reads.Certificate.Without("base64decode").Is(attribute, "0", "client_certificate") || !reads.Key.Without("base64decode").Is(attribute, "0", "client_key") {
@@ -90,9 +94,9 @@ func nameCluster(call *tfconfig.Call, cluster tfconfig.Instance) error {
 	return nil
 }
 
-// fromPluginBlock is [convert] for arguments that are expressions.
+// fromPluginBlock does what `adopt` does, for arguments that are expressions.
 func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
-	flags := kubeloginFlags()
+	flags := aks.KubeloginFlags()
 	old, err := program.Args(func(written string) *pflag.Flag {
 		if name, isLong := strings.CutPrefix(written, "--"); isLong {
 			return flags.Lookup(name)
@@ -106,10 +110,10 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	}
 	login, given := old.Flag("login")
 	if !given {
-		login.Value = tfconfig.String(loginDevice)
+		login.Value = tfconfig.String("devicecode")
 	}
-	if !old.HasWords("get-token") || login.When.IsSet() || !slices.ContainsFunc(logins(), login.Value.Is) {
-		return nil, program.Exec.At.Remarkf("its arguments do not show that it runs get-token with one of the logins %s", strings.Join(logins(), ", "))
+	if !old.HasWords("get-token") || login.When.IsSet() || !slices.ContainsFunc(aks.Logins(), login.Value.Is) {
+		return nil, program.Exec.At.Remarkf("its arguments do not show that it runs get-token with one of the logins %s", strings.Join(aks.Logins(), ", "))
 	}
 	call := tfconfig.NewCall("aks")
 	call.Add("login", login.Value)
@@ -117,27 +121,27 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	override, overridden := old.Flag("disable-environment-override")
 	readsVariables := !overridden || override.Value.Is("false")
 	if method := env.Get("AAD_LOGIN_METHOD"); method.IsSet() && readsVariables {
-		if login.Value = method; !slices.ContainsFunc(logins(), method.Is) {
-			return nil, method.At.Remarkf("%v", errLogin)
+		if login.Value = method; !slices.ContainsFunc(aks.Logins(), method.Is) {
+			return nil, method.At.Remarkf("%v", aks.ErrLogin)
 		}
 	}
 	timeout, _ := old.Flag("timeout")
-	if given := env.Get(timeoutVariable); given.IsSet() && readsVariables {
+	if given := env.Get(aks.TimeoutVariable); given.IsSet() && readsVariables {
 		timeout = tfconfig.Flag{Value: given}
 	}
-	sources.CarryTimeout(call, program, timeout)
-	if login.Value.Is(loginDevice) || login.Value.Is(loginBrowser) {
-		if dir := env.Get(cacheVariable); dir.IsSet() {
-			return nil, dir.At.Remarkf("%v", errOwnCache)
+	rules.CarryTimeout(call, program, timeout)
+	if login.Value.Is("devicecode") || login.Value.Is("interactive") {
+		if dir := env.Get(aks.CacheVariable); dir.IsSet() {
+			return nil, dir.At.Remarkf("%v", aks.ErrOwnCache)
 		}
 		call.Caveats = append(call.Caveats, program.Exec.At.Remarkf("this login takes a person, and kube-cred does not prompt under Terraform").
 			WithFix("run `kube-cred login` with the same arguments first"))
 	}
 	for _, flag := range old.Flags {
-		if isSecretFlag(flag.Name) {
+		if aks.IsSecretFlag(flag.Name) {
 			return nil, program.Exec.At.Remarkf("its --%s cannot be carried over", flag.Name).WithFix("move it to the variable that kubelogin reads, such as AZURE_CLIENT_SECRET")
 		}
-		if flag.Name != "login" && flag.Name != "timeout" && !isIgnoredFlag(flag.Name) {
+		if flag.Name != "login" && flag.Name != "timeout" && !aks.IsIgnoredFlag(flag.Name) {
 			call.Flags = append(call.Flags, flag)
 		}
 	}
@@ -145,7 +149,7 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 }
 
 // locate has the call look the cluster up where the module creates or reads it.
-func locate(call *tfconfig.Call, cluster sources.Cluster) (bool, error) {
+func locate(call *tfconfig.Call, cluster rules.Cluster) (bool, error) {
 	host := cluster.Host
 	if host.Type != clusterResource || !host.Path.Is("kube_config", "0", "host") && !host.Path.Is("kube_admin_config", "0", "host") {
 		return false, nil

@@ -1,14 +1,19 @@
-package sources
+// Package rules says what each Terraform provider's credential is, and which call
+// of kube-cred gives the same one. Below it is a folder for each provider.
+package rules
 
 import (
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
-// Migration is what a source can replace in a Terraform module's provider
+// Rule is what a source can replace in a Terraform module's provider
 // blocks. Its functions keep the identity the same, or else return a
 // [tfconfig.Remark] that says why they cannot.
-type Migration struct {
+type Rule struct {
+	// Source is the one whose calls it writes.
+	Source string
 	// Types are the data sources and resources whose credentials FromBlock replaces.
 	Types     []string
 	FromBlock func(Reads) (*tfconfig.Call, error)
@@ -64,11 +69,11 @@ func EnvOf(program tfconfig.Program) map[string]string {
 // CarryTimeout gives the call the time limit in another tool's flag, if that is set
 // and the block has none of ours. An empty variable is as good as none.
 func CarryTimeout(call *tfconfig.Call, program tfconfig.Program, limit tfconfig.Flag) {
-	if _, has := EnvOf(program)[TimeoutVariable]; has || !limit.Value.IsSet() {
+	if _, has := EnvOf(program)[sources.TimeoutVariable]; has || !limit.Value.IsSet() {
 		return
 	}
 	if limit.When.IsSet() {
 		limit.Value = tfconfig.Compose(`%[1]s ? %[2]s : ""`, limit.When, limit.Value)
 	}
-	call.Env = append(call.Env, tfconfig.Setting{Name: TimeoutVariable, Value: limit.Value})
+	call.Env = append(call.Env, tfconfig.Setting{Name: sources.TimeoutVariable, Value: limit.Value})
 }

@@ -1,13 +1,14 @@
-package eks
+package aws
 
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/eks"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -33,12 +34,7 @@ func fromProgram(program tfconfig.Program) (*tfconfig.Call, error) {
 }
 
 func fromCLIBlock(program tfconfig.Program) (*tfconfig.Call, error) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(source).Flags(flags)
-	call, err := program.Args(func(written string) *pflag.Flag {
-		name, _ := spellOut(strings.TrimPrefix(written, "--"), flags) // an ambiguous one is unknown
-		return flags.Lookup(name)
-	})
+	call, err := program.Args(eks.CLIFlag)
 	if err != nil {
 		return nil, err
 	}
@@ -48,17 +44,17 @@ func fromCLIBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	given := map[string]string{}
 	for _, flag := range call.Flags {
 		value, known := flag.Value.Constant()
-		if given[flag.Name] = value; !known && slices.Contains(timeoutFlags, flag.Name) {
+		if given[flag.Name] = value; !known && slices.Contains(eks.CLITimeoutFlags, flag.Name) {
 			return nil, flag.Value.At.Remarkf("its --%s is not a constant", flag.Name).WithFix("write it out, or set " + sources.TimeoutVariable + " in env in its place")
 		}
 	}
-	if err := lostFromCLI(given, sources.EnvOf(program)); err != nil {
+	if err := eks.LostFromCLI(given, rules.EnvOf(program)); err != nil {
 		return nil, program.Exec.At.Remarkf("%v", err)
 	}
-	if timeout := cliTimeout(given); timeout > 0 {
-		sources.CarryTimeout(call, program, tfconfig.Flag{Value: tfconfig.String(timeout.String())})
+	if timeout := eks.CLITimeout(given); timeout > 0 {
+		rules.CarryTimeout(call, program, tfconfig.Flag{Value: tfconfig.String(timeout.String())})
 	}
-	call.Drop(slices.Concat(ignoredFlags, ignoredSwitches, []string{"output"})...)
+	call.Drop(append(eks.IgnoredCLIFlags(), "output")...)
 	return call, nil
 }
 
@@ -82,7 +78,7 @@ func fromAuthenticatorBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	if err = cmp.Or(err, envErr); err != nil {
 		return nil, err
 	}
-	if err := lostFromAuthenticator(sources.EnvOf(program)); err != nil {
+	if err := eks.LostFromAuthenticator(rules.EnvOf(program)); err != nil {
 		return nil, program.Exec.At.Remarkf("%v", err)
 	}
 	call.Drop("")

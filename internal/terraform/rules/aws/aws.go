@@ -1,11 +1,12 @@
-package eks
+// Package aws replaces the aws provider's tokens, and the AWS CLI and aws-iam-authenticator as plugins.
+package aws
 
 import (
 	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -14,15 +15,17 @@ const (
 	clusterType  = "aws_eks_cluster"
 )
 
-func migration() sources.Migration {
-	return sources.Migration{
-		Types: []string{"aws_eks_cluster_auth"}, FromBlock: fromAuthBlock,
+// Rule writes calls of eks.
+func Rule() rules.Rule {
+	return rules.Rule{
+		Source: "eks",
+		Types:  []string{"aws_eks_cluster_auth"}, FromBlock: fromAuthBlock,
 		Programs: []string{"aws", "aws-iam-authenticator"}, FromProgram: fromProgram,
 		Locate: locate,
 	}
 }
 
-func fromAuthBlock(reads sources.Reads) (*tfconfig.Call, error) {
+func fromAuthBlock(reads rules.Reads) (*tfconfig.Call, error) {
 	auth, err := reads.From.Settings()
 	if err = cmp.Or(reads.OnlyToken("token"), err); err != nil {
 		return nil, err
@@ -51,7 +54,7 @@ func carryRegion(call *tfconfig.Call, block, provider tfconfig.Body) {
 }
 
 // locate has the call look the cluster up where the module creates or reads it.
-func locate(call *tfconfig.Call, cluster sources.Cluster) (bool, error) {
+func locate(call *tfconfig.Call, cluster rules.Cluster) (bool, error) {
 	host := cluster.Host
 	_, isLocal := call.Flag("cluster-id")
 	if isLocal || host.Kind != tfconfig.ModuleUse && (host.Type != clusterType || !host.Path.Is("endpoint")) {

@@ -1,24 +1,29 @@
+// Package vault replaces the vault provider's tokens and secrets.
 package vault
 
 import (
 	"cmp"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/sources"
+	source "github.com/kube-cred/kube-cred/internal/sources/vault"
+
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
 const versionedSecretType = "vault_kv_secret_v2"
 
-func kubernetesMigration() sources.Migration {
-	return sources.Migration{Types: []string{"vault_kubernetes_service_account_token"}, FromBlock: fromServiceAccountToken}
+// KubernetesRule writes calls of vault-kubernetes.
+func KubernetesRule() rules.Rule {
+	return rules.Rule{Source: "vault-kubernetes", Types: []string{"vault_kubernetes_service_account_token"}, FromBlock: fromServiceAccountToken}
 }
 
-func kvMigration() sources.Migration {
-	return sources.Migration{Types: []string{"vault_generic_secret", "vault_kv_secret", versionedSecretType}, FromBlock: fromSecret, Locate: locateInSecret}
+// KVRule writes calls of vault-kv.
+func KVRule() rules.Rule {
+	return rules.Rule{Source: "vault-kv", Types: []string{"vault_generic_secret", "vault_kv_secret", versionedSecretType}, FromBlock: fromSecret, Locate: locateInSecret}
 }
 
-func fromServiceAccountToken(reads sources.Reads) (*tfconfig.Call, error) {
+func fromServiceAccountToken(reads rules.Reads) (*tfconfig.Call, error) {
 	block, err := reads.From.Settings()
 	if err = cmp.Or(reads.OnlyToken("service_account_token"), err); err != nil {
 		return nil, err
@@ -27,7 +32,7 @@ func fromServiceAccountToken(reads sources.Reads) (*tfconfig.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	call := tfconfig.NewCall(kubernetesName)
+	call := tfconfig.NewCall("vault-kubernetes")
 	call.Add("mount", mount)
 	call.Add("role", block.Get("role"))
 	call.Carry("namespace", block.Get("kubernetes_namespace"))
@@ -58,7 +63,7 @@ func inNamespace(block tfconfig.Body, path tfconfig.Expr) (tfconfig.Expr, error)
 	return tfconfig.Join(namespace, tfconfig.String("/"), path), nil
 }
 
-func fromSecret(reads sources.Reads) (*tfconfig.Call, error) {
+func fromSecret(reads rules.Reads) (*tfconfig.Call, error) {
 	block, err := reads.From.Settings()
 	if err != nil {
 		return nil, err
@@ -73,12 +78,12 @@ func fromSecret(reads sources.Reads) (*tfconfig.Call, error) {
 	if path, err = inNamespace(block, path); err != nil {
 		return nil, err
 	}
-	call := tfconfig.NewCall(kvName)
+	call := tfconfig.NewCall("vault-kv")
 	call.Add("path", path)
 	token, certificate, key := fieldOf(reads.Token), pemFieldOf(reads.Certificate), pemFieldOf(reads.Key)
 	switch password := reads.Username != nil || reads.Password != nil; {
 	case !password && token.IsSet() && reads.Certificate == nil && reads.Key == nil:
-		addField(call, "token-field", token, defaultTokenField)
+		addField(call, "token-field", token, source.DefaultTokenField)
 	case !password && reads.Token == nil && certificate.IsSet() && key.IsSet():
 		call.Add("cert-field", certificate)
 		call.Add("key-field", key)
@@ -107,24 +112,24 @@ func addField(call *tfconfig.Call, flag string, field tfconfig.Expr, usual strin
 }
 
 // locateInSecret takes the endpoint from the secret that has the credential.
-func locateInSecret(call *tfconfig.Call, cluster sources.Cluster) (bool, error) {
+func locateInSecret(call *tfconfig.Call, cluster rules.Cluster) (bool, error) {
 	server, ca := fieldOf(cluster.Host.Path), pemFieldOf(cluster.CA.Path)
 	if !server.IsSet() || !ca.IsSet() || !cluster.Host.Same(cluster.CA.Instance) || !readsSecret(call, cluster) {
 		return false, nil
 	}
 	call.Drop("server-field", "ca-field")
-	addField(call, "server-field", server, defaultServerField)
-	addField(call, "ca-field", ca, defaultCAField)
+	addField(call, "server-field", server, source.DefaultServerField)
+	addField(call, "ca-field", ca, source.DefaultCAField)
 	return true, nil
 }
 
 // readsSecret reports whether the call reads the secret that the host is in.
 // One that an earlier migration wrote does if it would be written so again.
-func readsSecret(call *tfconfig.Call, cluster sources.Cluster) bool {
+func readsSecret(call *tfconfig.Call, cluster rules.Cluster) bool {
 	if cluster.Credential.Kind != "" {
 		return cluster.Credential.Same(cluster.Host.Instance)
 	}
-	again, err := fromSecret(sources.Reads{From: cluster.Host.Instance, Token: cluster.Host.Path})
+	again, err := fromSecret(rules.Reads{From: cluster.Host.Instance, Token: cluster.Host.Path})
 	if err != nil {
 		return false
 	}

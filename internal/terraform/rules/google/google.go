@@ -1,4 +1,5 @@
-package gke
+// Package google replaces the google provider's tokens, and gke-gcloud-auth-plugin.
+package google
 
 import (
 	"cmp"
@@ -7,8 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/gke"
 	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -20,9 +22,11 @@ const (
 	maxImpersonations = 4
 )
 
-func migration() sources.Migration {
-	return sources.Migration{
-		Types: []string{"google_client_config", impersonationType}, FromBlock: fromTokenBlock,
+// Rule writes calls of gke.
+func Rule() rules.Rule {
+	return rules.Rule{
+		Source: "gke",
+		Types:  []string{"google_client_config", impersonationType}, FromBlock: fromTokenBlock,
 		Programs: []string{"gke-gcloud-auth-plugin"}, FromProgram: fromPluginBlock,
 		Locate: locate,
 	}
@@ -32,7 +36,7 @@ func providerOf(instance tfconfig.Instance) (tfconfig.ProviderConfig, error) {
 	return instance.Provider("google", "google-beta")
 }
 
-func fromTokenBlock(reads sources.Reads) (*tfconfig.Call, error) {
+func fromTokenBlock(reads rules.Reads) (*tfconfig.Call, error) {
 	provider, err := providerOf(reads.From)
 	if err = cmp.Or(reads.OnlyToken("access_token"), err); err != nil {
 		return nil, err
@@ -154,10 +158,10 @@ func checkProvider(provider tfconfig.Body) error {
 	return nil
 }
 
-// fromPluginBlock is [fromPlugin] for arguments that are expressions.
+// fromPluginBlock does what `adopt` does, for arguments that are expressions.
 func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(source).Flags(flags)
+	gke.Definition().New().Flags(flags)
 	old, err := program.Args(func(written string) *pflag.Flag {
 		if name := strings.TrimLeft(written, "-"); name != "use_edge_cloud" {
 			return flags.Lookup(name)
@@ -183,14 +187,14 @@ func fromPluginBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 		}
 	}
 	namesAccount := slices.ContainsFunc(call.Flags, func(flag tfconfig.Flag) bool { return flag.Name == "account" || flag.Name == impersonateFlag })
-	if err := lostFromGcloud(sources.EnvOf(program), namesAccount); err != nil && order == googleauth.OrderGcloud {
+	if err := gke.LostFromGcloud(rules.EnvOf(program), namesAccount); err != nil && order == googleauth.OrderGcloud {
 		return nil, program.Exec.At.Remarkf("%v", err)
 	}
 	return call, nil
 }
 
 // locate has the call look the cluster up where the module creates or reads it.
-func locate(call *tfconfig.Call, cluster sources.Cluster) (bool, error) {
+func locate(call *tfconfig.Call, cluster rules.Cluster) (bool, error) {
 	host := cluster.Host
 	kind, known := endpointKind(host.Path)
 	if host.Type != "google_container_cluster" || !known {
@@ -223,11 +227,11 @@ func locate(call *tfconfig.Call, cluster sources.Cluster) (bool, error) {
 func endpointKind(path tfconfig.Path) (kind string, known bool) {
 	switch {
 	case path.Is("private_cluster_config", "0", "private_endpoint"):
-		return endpointPrivate, true
+		return "private", true
 	case path.Is("private_cluster_config", "0", "public_endpoint"):
-		return endpointPublic, true
+		return "public", true
 	case path.Is("control_plane_endpoints_config", "0", "dns_endpoint_config", "0", "endpoint"):
-		return endpointDNS, true
+		return "dns", true
 	}
 	return "", path.Is("endpoint")
 }

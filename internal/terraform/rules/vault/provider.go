@@ -5,8 +5,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/sources"
+	source "github.com/kube-cred/kube-cred/internal/sources/vault"
+
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -14,7 +16,7 @@ import (
 //
 // Its child token has the policies and the entity of its parent, so neither
 // skip_child_token nor that token's name and life change what may be read.
-func carryAccess(call *tfconfig.Call, reads sources.Reads) error {
+func carryAccess(call *tfconfig.Call, reads rules.Reads) error {
 	provider, err := reads.From.Provider("vault")
 	if err != nil {
 		return err
@@ -54,8 +56,8 @@ func carryAccess(call *tfconfig.Call, reads sources.Reads) error {
 // sends the environment's token to any address.
 func tokenCaveat(address tfconfig.Expr, c *caller.Caller) *tfconfig.Remark {
 	if usual, _ := address.Usual(); c != nil {
-		if s := (server{env: environmentOf(c)}); s.locate(usual) == nil && s.foreign {
-			return address.At.Remarkf("Terraform will fail in this shell: %sADDR names another address, so kube-cred will not send your Vault token to this one", s.env.prefix).
+		if variable, other := source.NamesAnother(c, usual); other {
+			return address.At.Remarkf("Terraform will fail in this shell: %s names another address, so kube-cred will not send your Vault token to this one", variable).
 				WithFix("set that variable to this address or unset it, or add --token-file to args")
 		}
 	}
@@ -135,7 +137,7 @@ func carryTokenFile(call *tfconfig.Call, block tfconfig.Body) error {
 }
 
 func carryJWTLogin(call *tfconfig.Call, block tfconfig.Body) error {
-	addLogin(call, authJWT, block.Get("mount"), block.Get("role"))
+	addLogin(call, "jwt", block.Get("mount"), block.Get("role"))
 	if !block.Get("jwt").IsSet() {
 		call.Add("jwt-env", tfconfig.String("TERRAFORM_VAULT_AUTH_JWT"))
 		return nil
@@ -144,19 +146,19 @@ func carryJWTLogin(call *tfconfig.Call, block tfconfig.Body) error {
 }
 
 func carryCertLogin(call *tfconfig.Call, block tfconfig.Body) error {
-	addLogin(call, authCert, block.Get("mount"), block.Get("name"))
+	addLogin(call, "cert", block.Get("mount"), block.Get("name"))
 	return carryCertificate(call, block)
 }
 
 func carryAWSLogin(call *tfconfig.Call, block tfconfig.Body) error {
-	addLogin(call, authAWS, block.Get("mount"), block.Get("role"))
+	addLogin(call, "aws", block.Get("mount"), block.Get("role"))
 	call.Carry("aws-region", block.Get("aws_region"))
 	call.Carry("aws-server-id", block.Get("header_value"))
 	return nil
 }
 
 func carryOIDCLogin(call *tfconfig.Call, block tfconfig.Body) error {
-	addLogin(call, authOIDC, block.Get("mount"), block.Get("role"))
+	addLogin(call, "oidc", block.Get("mount"), block.Get("role"))
 	call.Caveats = append(call.Caveats, block.At.Remarkf("kube-cred opens no browser under Terraform").WithFix("first run `kube-cred login` with the block's args"))
 	return nil
 }
@@ -175,10 +177,10 @@ func carryGenericLogin(call *tfconfig.Call, block tfconfig.Body) error {
 	switch {
 	case mount == nil || parameters.When.IsSet():
 	case !notJWT && parameters.Get("jwt").IsSet(): // the kubernetes method takes the same request
-		addLogin(call, authJWT, tfconfig.String(mount[1]), parameters.Get("role"))
+		addLogin(call, "jwt", tfconfig.String(mount[1]), parameters.Get("role"))
 		return addSecretFile(call, "jwt-file", parameters.Get("jwt"), "jwt")
 	case !notAppRole && parameters.Get("role_id").IsSet():
-		addLogin(call, authAppRole, tfconfig.String(mount[1]), tfconfig.Expr{})
+		addLogin(call, "approle", tfconfig.String(mount[1]), tfconfig.Expr{})
 		call.Add("role-id", parameters.Get("role_id"))
 		if !parameters.Get("secret_id").IsSet() {
 			return nil
