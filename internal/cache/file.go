@@ -5,7 +5,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // maxFileSize bounds the cache file. One that would pass it is begun anew.
@@ -16,7 +17,7 @@ var errLocked = errors.New("another process has locked it")
 // openChecked opens a file for bbolt, if it is empty or sound. It takes
 // bbolt's lock first, since a file that is being written can look damaged.
 func openChecked(path string, flags int, mode fs.FileMode) (*os.File, error) {
-	file, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW, mode)
+	file, err := sys.OpenOwn(path, flags, mode)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func openChecked(path string, flags int, mode fs.FileMode) (*os.File, error) {
 }
 
 func checkFile(file *os.File) error {
-	if errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+	if !sys.TryLock(file) {
 		return errLocked
 	}
 	info, err := file.Stat()

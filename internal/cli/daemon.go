@@ -11,9 +11,13 @@ import (
 	"github.com/kube-cred/kube-cred/internal/daemon/loginstore"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
+
+// stopAnswerWait is far more than a daemon that runs at all needs.
+const stopAnswerWait = 3 * time.Second
 
 func daemonCommand() command {
 	verbs := []string{"start", "stop", "status", "wait"}
@@ -78,7 +82,7 @@ func (s *session) stopDaemon() (err error) {
 	}()
 	s.client.Daemon.Timeout = min(s.client.Daemon.Timeout, stopAnswerWait)
 	stopped, err = s.client.Control(api.OpStop)
-	if silence, frozen := errors.AsType[plugin.Silence](err); frozen && endFrozen(silence.Peer) {
+	if silence, frozen := errors.AsType[plugin.Silence](err); frozen && sys.EndFrozen(silence.Peer) {
 		s.stderr.note("the daemon, pid %d, did not answer and was ended with a signal", silence.Peer.PID)
 		return nil
 	}

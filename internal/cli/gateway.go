@@ -16,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
@@ -77,7 +78,7 @@ func (s *session) eachGateway(only string, op ipc.Op) (running []api.GatewayInfo
 		info, err := s.client.ControlGateway(port, op)
 		silence, frozen := errors.AsType[plugin.Silence](err)
 		switch {
-		case frozen && op == api.OpStop && endFrozen(silence.Peer):
+		case frozen && op == api.OpStop && sys.EndFrozen(silence.Peer):
 			info.Port, _ = strconv.Atoi(port)
 		case errors.Is(err, plugin.ErrNotRunning):
 			continue

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // typingPause is how soon a question that is withdrawn lets go of the terminal.
@@ -47,13 +47,10 @@ func (r *lineReader) next(ctx context.Context) string {
 }
 
 // awaitLine waits without reading, as a read cannot be called off and would take
-// the next program's first line. macOS has no poll for terminals.
+// the next program's first line.
 func (r *lineReader) awaitLine(ctx context.Context) bool {
-	for fd := int(r.file.Fd()); ctx.Err() == nil; {
-		var readable unix.FdSet
-		readable.Set(fd)
-		pause := unix.NsecToTimeval(int64(typingPause))
-		if n, err := unix.Select(fd+1, &readable, nil, nil, &pause); n > 0 || err != nil && err != unix.EINTR { //nolint:errorlint // a bare errno
+	for ctx.Err() == nil {
+		if sys.HasInput(r.file, typingPause) {
 			return true
 		}
 	}

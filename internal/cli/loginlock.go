@@ -4,11 +4,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // failureHold covers the calls with which kubectl follows up a failed one.
@@ -30,11 +29,9 @@ func (s *session) lockLogin(key string) loginLock {
 	if err != nil {
 		return loginLock{}
 	}
-	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK {
+	if !sys.TryLock(file) {
 		s.stderr.note("waiting for the same login, which another command has begun")
-		for syscall.Flock(int(file.Fd()), syscall.LOCK_EX) == syscall.EINTR {
-			continue
-		}
+		sys.Lock(file)
 	}
 	return loginLock{file}
 }
@@ -44,7 +41,7 @@ func (l loginLock) unlock() { _ = l.file.Close() }
 // noteFailure records that this shell job's login failed.
 func (l loginLock) noteFailure() {
 	if l.file.Truncate(0) == nil {
-		_, _ = l.file.WriteAt([]byte(jobName()), 0)
+		_, _ = l.file.WriteAt([]byte(sys.ShellJob()), 0)
 	}
 }
 
@@ -57,7 +54,5 @@ func (l loginLock) justFailed() bool {
 	}
 	noted := make([]byte, info.Size())
 	_, _ = l.file.ReadAt(noted, 0)
-	return string(noted) == jobName()
+	return string(noted) == sys.ShellJob()
 }
-
-func jobName() string { return strconv.Itoa(syscall.Getpgrp()) }

@@ -31,11 +31,11 @@ func userPath(path string) string {
 }
 
 // lastingProgram returns kube-cred's path for clients that lack the shell's PATH.
-func lastingProgram() (path string, lasts bool, err error) {
+func lastingProgram() (path string, stable bool, err error) {
 	if path, err = plugin.FindProgram(kubeconfig.Command); err == nil {
-		path, lasts = sys.Lasting(path)
+		path, stable = sys.StablePath(path)
 	}
-	return path, lasts, err
+	return path, stable, err
 }
 
 func (s *session) warnOfUpgrades(program string) {

@@ -3,14 +3,14 @@ package cli
 import (
 	"context"
 	"os/exec"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/sys/desktop"
 )
 
 // person is the [sources.Person] at a session's terminal.
@@ -31,7 +31,7 @@ func (p *person) Ask(ctx context.Context, prompt string) (string, error) {
 func (p *person) AskSecret(ctx context.Context, prompt string) (string, error) {
 	if isTerminal(p.stdin) {
 		// Ctrl-C must not leave the terminal's echo off.
-		interruptible, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+		interruptible, stop := sys.UntilInterrupted(ctx)
 		defer stop()
 		defer plugin.HideTyping()()
 		ctx = interruptible
@@ -40,7 +40,7 @@ func (p *person) AskSecret(ctx context.Context, prompt string) (string, error) {
 }
 
 // errInterrupted ends the command as Ctrl-C does anywhere else.
-var errInterrupted = &exitStatus{status: 128 + int(syscall.SIGINT)}
+var errInterrupted = &exitStatus{status: sys.InterruptedStatus}
 
 // ask also takes its answer from a pipe, as from a hardware key's tool.
 func (p *person) ask(ctx context.Context, prompt string, hidden bool, trim func(string) string) (string, error) {
@@ -70,7 +70,9 @@ func (p *person) AtTerminal() bool { return isTerminal(p.stdin) && plugin.MayPro
 
 func (p *person) Tell(text string) { p.stderr.note("%s", printable(text)) }
 
-func (p *person) HasBrowser() bool { return !p.logins.noBrowser && browser.Find(p.caller) != nil }
+func (p *person) HasBrowser() bool {
+	return !p.logins.noBrowser && desktop.FindBrowser(p.caller) != nil
+}
 
 func (p *person) Visit(_ context.Context, page string) error {
 	if !p.isPresent() {
@@ -84,7 +86,7 @@ func (p *person) Visit(_ context.Context, page string) error {
 		return nil
 	}
 	p.stderr.note("finish the login in your browser; if none opens, visit\n\n    %s\n", page)
-	browser.Find(p.caller).Open(page)
+	desktop.FindBrowser(p.caller).Open(page)
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/daemon/agent"
-	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
 
@@ -50,7 +50,7 @@ type daemon struct {
 	released chan struct{}
 
 	executable      string
-	executableStamp caller.Stamp
+	executableStamp sys.Stamp
 
 	connections connections
 	handlers    sync.WaitGroup
@@ -70,7 +70,7 @@ func (d *daemon) run(signalled context.Context) error {
 	}
 	if d.inherited {
 		d.executable, _ = os.Executable()
-		d.executableStamp = caller.StampOf(d.executable).Content()
+		d.executableStamp = sys.StampOf(d.executable).Content()
 	}
 	living, leave := context.WithCancelCause(signalled)
 	serving, abort := context.WithCancel(context.WithoutCancel(signalled))
@@ -167,7 +167,7 @@ func (d *daemon) listenAgain(old *socket) *socket {
 }
 
 func (d *daemon) upgraded() bool {
-	return d.inherited && caller.StampOf(d.executable).Content() != d.executableStamp
+	return d.inherited && sys.StampOf(d.executable).Content() != d.executableStamp
 }
 
 func (d *daemon) idle() bool {

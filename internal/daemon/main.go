@@ -8,10 +8,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/daemon/agent"
@@ -65,22 +63,17 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		s.socket = ipc.PersonalSocket()
 	}
 	if s.inherited {
-		sys.Detach()
+		sys.EnterBackground()
 		s.idleTimeout = cmp.Or(s.idleTimeout, defaultIdleTimeout)
 	}
 	sys.NoCoreFile()
 	// A cached call is a few microseconds of work. Waking a second thread for
 	// it costs more than that, and takes a core from the callers.
 	runtime.GOMAXPROCS(1)
-	defer time.AfterFunc(startUp, func() {
-		debug.SetGCPercent(50) // it lives long beside other work, so memory matters more
-		sys.ReleaseCode()
-	}).Stop()
-
-	// A log whose reader has left must not end the daemon. Ignoring the signal
-	// would do, but helper programs would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	// It lives long beside other work, so memory matters more.
+	defer time.AfterFunc(startUp, func() { debug.SetGCPercent(50) }).Stop()
+	sys.SurviveBrokenPipes() // as when the reader of its log leaves
+	ctx, stop := sys.UntilStopped(ctx)
 	defer stop()
 	return s.serve(ctx, stdout, log)
 }

@@ -1,14 +1,13 @@
 package daemon
 
 import (
-	"errors"
 	"io"
 	"net"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/daemon/monitor"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // maxHousekeepingGap is many rounds. A round takes every lock that a request
@@ -20,7 +19,7 @@ func (d *daemon) startMonitor(events *monitor.Events) (io.Closer, error) {
 	listener, err := net.Listen("tcp", d.metricsAddress)
 	if err != nil {
 		code := fault.Usage
-		if errors.Is(err, syscall.EADDRINUSE) { // which may pass, so a service manager should try again
+		if sys.IsPortTaken(err) { // which may pass, so a service manager should try again
 			code = fault.NoDaemon
 		}
 		return nil, fault.Wrap(code, err, "cannot listen at --metrics-address", "choose a free port on an address of this machine")

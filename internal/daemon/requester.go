@@ -5,8 +5,6 @@ import (
 	"net"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
@@ -16,29 +14,6 @@ type requester struct {
 	peer   ipc.Peer
 	ticket *ticket
 	frames ipc.Reader
-}
-
-// withDescriptor does nothing once the connection is closed.
-func (c *requester) withDescriptor(use func(fd int)) {
-	if raw, err := c.conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
-	}
-}
-
-func (c *requester) identify() error {
-	err := net.ErrClosed
-	c.withDescriptor(func(fd int) { c.peer, err = ipc.PeerOf(fd) })
-	return err
-}
-
-func (c *requester) findGroups() {
-	c.withDescriptor(func(fd int) { c.peer.GIDs = groupsOf(fd) })
-}
-
-// holdUntilExit leaks a descriptor, so that `daemon stop` sees the connection
-// end only when the process does.
-func (c *requester) holdUntilExit() {
-	c.withDescriptor(func(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) })
 }
 
 func (c *requester) readRequest() (*ipc.Request, error) {

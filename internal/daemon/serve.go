@@ -3,13 +3,13 @@ package daemon
 import (
 	"errors"
 	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // A worker serves the one that it accepted: handing it to a new goroutine, with
 // a new stack and buffer, would add 3% to a cached call.
 func (d *daemon) startAccepting(sock *socket) {
-	uid := os.Geteuid()
+	uid := ipc.Self().UID
 	var free atomic.Int32
 	var work func()
 	work = func() {
@@ -68,7 +68,7 @@ func (d *daemon) acceptNext(sock *socket) (*requester, bool) {
 			continue
 		}
 		c := &requester{conn: conn}
-		if c.identify() == nil {
+		if c.peer, err = sys.PeerOf(conn); err == nil {
 			var refusal *fault.Error
 			if c.ticket, refusal = d.connections.admit(c.peer.UID, c.conn); refusal == nil {
 				return c, true
@@ -103,7 +103,7 @@ func (d *daemon) serve(c *requester, buffer []byte, ownUID int) {
 		return
 	}
 	if d.sidecar { // only now, since a silent connection should cost little
-		c.findGroups()
+		c.peer.GIDs = sys.GroupsOf(c.conn)
 	}
 	d.lastRequest.Store(time.Now().UnixNano())
 	if req.Op != api.OpStop && d.upgraded() {
@@ -118,7 +118,7 @@ func (d *daemon) serve(c *requester, buffer []byte, ownUID int) {
 	}
 	c.Tell(reply)
 	if req.Op == api.OpStop && reply.Err == nil {
-		c.holdUntilExit()
+		sys.HoldUntilExit(c.conn) // so that `daemon stop` returns only then
 		d.leave(errStopped)
 	}
 }

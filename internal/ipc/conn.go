@@ -16,6 +16,9 @@ type Peer struct {
 	GIDs []uint32
 }
 
+// Self returns this process as a peer would see it.
+func Self() Peer { return Peer{UID: os.Geteuid(), PID: os.Getpid()} }
+
 // Conn is a client's blocking connection.
 type Conn struct {
 	fd int

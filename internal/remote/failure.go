@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // Unreachable is the error for a request that got no answer from the named
@@ -29,7 +29,7 @@ func Unreachable(service string, err error, caHint string) *fault.Error {
 		hint = caHint
 	} else if errors.Is(err, http.ErrSchemeMismatch) {
 		hint = "that port serves plain HTTP: check the port, or start the address with http://"
-	} else if errors.Is(err, syscall.ECONNREFUSED) {
+	} else if sys.IsNobodyListening(err) {
 		hint = "nothing listens there: check that the server is running, its address, and HTTPS_PROXY"
 	}
 	failure := fault.Wrap(fault.Unavailable, err, "cannot reach "+service, hint)

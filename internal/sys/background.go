@@ -1,8 +1,6 @@
 package sys
 
 import (
-	"cmp"
-	"net"
 	"os"
 	"strconv"
 	"syscall"
@@ -12,8 +10,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
-// Detach prepares a process that the plugin started in the background.
-func Detach() {
+// EnterBackground prepares a process that the plugin started there.
+func EnterBackground() {
+	_, _ = SelfPath() // while its file is still there
 	closeStrayFiles()
 	NoCoreFile()
 }
@@ -38,20 +37,4 @@ func closeStrayFiles() {
 			}
 		}
 	}
-}
-
-// IsPrivate reports whether only this uid can put files in dir.
-func IsPrivate(dir string) bool {
-	var st unix.Stat_t
-	return unix.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() && st.Mode&0o022 == 0
-}
-
-// PeerOf asks the kernel who is at the other end of a connection.
-func PeerOf(conn *net.UnixConn) (peer ipc.Peer, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return peer, err
-	}
-	closed := raw.Control(func(fd uintptr) { peer, err = ipc.PeerOf(int(fd)) })
-	return peer, cmp.Or(closed, err)
 }

@@ -68,7 +68,7 @@ type Agent struct {
 // sidecar's config must be wholly valid.
 func New(options Options) (*Agent, error) {
 	a := &Agent{
-		broker: broker.New(options.Broker), log: options.Broker.Log, uid: os.Geteuid(),
+		broker: broker.New(options.Broker), log: options.Broker.Log, uid: ipc.Self().UID,
 		audit: newAuditLog(options.Audit, options.AuditRequired, options.Broker.Log), observer: options.Observer,
 		info: api.Info{PID: os.Getpid(), Version: version.String(), Protocol: ipc.Version, Sidecar: options.Broker.Sidecar, Socket: options.Socket, Started: time.Now().UTC().Truncate(time.Second)},
 	}

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -31,7 +30,7 @@ func (p *InProcess) Answer(req *ipc.Request) *ipc.Response {
 	if p.agent == nil {
 		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the command is ending", "")}
 	}
-	return p.agent.Handle(context.Background(), ipc.Peer{UID: os.Geteuid(), PID: os.Getpid()}, req, foreground{req.Dir, time.Now().Add(req.Timeout)})
+	return p.agent.Handle(context.Background(), ipc.Self(), req, foreground{req.Dir, time.Now().Add(req.Timeout)})
 }
 
 // Close ends what is being fetched.

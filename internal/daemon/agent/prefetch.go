@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -76,7 +75,7 @@ func (p *prefetcher) keepWarm(ctx context.Context, name string) {
 			wait = prefetchTick
 			continue
 		}
-		p.failures.add(os.Geteuid(), name, fault.From(err))
+		p.failures.add(ipc.Self().UID, name, fault.From(err))
 		wait = min(max(2*wait, prefetchTick), maxPrefetchPause)
 	}
 }

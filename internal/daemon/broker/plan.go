@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/cache"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -62,7 +63,7 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 	for _, path := range t.Watch {
 		data, err := c.ReadFile(path)
 		if err != nil { // a directory, or too large to read
-			data = fmt.Append(nil, caller.StampOf(path))
+			data = fmt.Append(nil, sys.StampOf(path))
 		}
 		watched.Add(path, string(data))
 	}

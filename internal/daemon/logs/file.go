@@ -4,7 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // File appends to whatever file has its path at the time, so a log may be
@@ -18,10 +19,8 @@ type File struct {
 // OpenFile creates the file if need be. A named pipe may get its reader later.
 func OpenFile(path string) (*File, error) {
 	f := &File{path: path}
-	if err := f.reopen(); err != nil {
-		if info, _ := os.Stat(path); !errors.Is(err, syscall.ENXIO) || info == nil || info.Mode()&fs.ModeNamedPipe == 0 {
-			return nil, err
-		}
+	if err := f.reopen(); err != nil && !errors.Is(err, sys.ErrNoReader) {
+		return nil, err
 	}
 	return f, nil
 }
@@ -36,7 +35,7 @@ func (f *File) Write(text []byte) (int, error) {
 }
 
 func (f *File) reopen() error {
-	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600)
+	file, err := sys.OpenLog(f.path)
 	if err != nil {
 		return err
 	}

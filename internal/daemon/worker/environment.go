@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -20,13 +21,13 @@ type Environment struct {
 	variables []string
 	dir       string
 	// roots tells the versions of a CA file apart, as a process reads it once.
-	roots caller.Stamp
+	roots sys.Stamp
 }
 
 // EnvironmentFor returns the one in which an identity's steps run as the caller's own would.
 func EnvironmentFor(c *caller.Caller, identity *sources.Identity) Environment {
 	roots := c.Path(c.Getenv("SSL_CERT_FILE"))
-	env := Environment{dir: "/", roots: caller.StampOf(roots)}
+	env := Environment{dir: "/", roots: sys.StampOf(roots)}
 	if identity.OwnProcess {
 		env.variables = c.ProgramEnv(identity.LibraryEnv...)
 		if c.Exists(c.Path(".") + "/.") {

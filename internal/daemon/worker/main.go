@@ -5,14 +5,12 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
-	"os"
-	"os/signal"
 	"runtime/debug"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // Arg is the argument that makes kube-credd run [Main].
@@ -39,7 +37,10 @@ type report struct {
 // them return: one may be saving a token that exists nowhere else.
 func Main(stdin io.Reader, stdout io.Writer) error {
 	debug.SetGCPercent(50)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the daemon's death must not be ours
+	sys.SurviveBrokenPipes() // the daemon's death must not be ours
+	// A shutdown signals every process at once, and this one may be renewing a login.
+	_, release := sys.UntilStopped(context.Background())
+	defer release()
 	lifetime, end := context.WithCancel(context.Background())
 	var (
 		steps   sync.WaitGroup

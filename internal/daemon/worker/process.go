@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -64,7 +63,7 @@ type process struct {
 
 // start calls onExit once the process has gone.
 func start(env Environment, onExit func(*process)) (*process, error) {
-	program, err := sys.Path()
+	cmd, err := sys.SelfCommand(Arg)
 	if err != nil {
 		return nil, err
 	}
@@ -73,9 +72,9 @@ func start(env Environment, onExit func(*process)) (*process, error) {
 		return nil, err
 	}
 	defer stdin.Close()
-	p := &process{started: time.Now(), input: input, orders: gob.NewEncoder(input), exited: make(chan struct{}), waiting: map[int]chan report{}}
-	// A session of its own keeps it from the terminal and its signals.
-	p.cmd = &exec.Cmd{Path: program, Args: []string{"kube-credd", Arg}, Env: env.variables, Dir: env.dir, Stdin: stdin, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	p := &process{cmd: cmd, started: time.Now(), input: input, orders: gob.NewEncoder(input), exited: make(chan struct{}), waiting: map[int]chan report{}}
+	cmd.Env, cmd.Dir, cmd.Stdin = env.variables, env.dir, stdin
+	sys.Detach(cmd)
 	reports, err := p.cmd.StdoutPipe()
 	if err == nil {
 		err = p.cmd.Start()

@@ -11,9 +11,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 	"github.com/kube-cred/kube-cred/internal/text/pemtext"
@@ -30,13 +30,13 @@ const keyFile = "~/.local/state/kube-cred/gateway-ca.key"
 // that [CAFile] did not hold it until now.
 func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, err error) {
 	cannotSave := func(err error) error {
-		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		if sys.IsDiskFull(err) {
 			return userfile.Explain(err, "cannot save the gateway's CA")
 		}
 		return fault.Wrap(fault.Other, err, "cannot save the gateway's CA", "make "+filepath.Dir(c.Path(CAFile))+" writable; a single-tenant runner can do without, by `insecure = true`")
 	}
 	pair, err := c.ReadFile(keyFile)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if sys.IsMissing(err) {
 		if err = create(c.Path(keyFile)); err != nil && !errors.Is(err, fs.ErrExist) { // another process was first
 			return ca, false, cannotSave(err)
 		}

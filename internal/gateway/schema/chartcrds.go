@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
@@ -49,7 +50,7 @@ func renderedCRDs(c *chart.Chart, renderer chart.Renderer) (CRDs, error) {
 	}
 	dir := filepath.Join(cmp.Or(renderer.Caller.Getenv("XDG_CACHE_HOME"), renderer.Caller.Path("~/.cache")), "kube-cred", "charts")
 	cached := filepath.Join(dir, digest+".json")
-	if text, err := textfile.Read(cached, maxCRDFileSize); err == nil {
+	if text, err := sys.ReadText(cached, maxCRDFileSize); err == nil {
 		if crds, err := parseCRDs(c.Path, text); err == nil && len(crds) > 0 {
 			_ = os.Chtimes(cached, time.Time{}, time.Now())
 			return crds, nil

@@ -19,6 +19,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
@@ -114,7 +115,7 @@ func list(root string) (l listing, err error) {
 
 func (l listing) read(renderer chart.Renderer, tell func(string)) (all CRDs, err error) {
 	for _, file := range l.files {
-		text, err := textfile.Read(file, maxCRDFileSize)
+		text, err := sys.ReadText(file, maxCRDFileSize)
 		if err != nil {
 			return nil, fault.Wrap(fault.Usage, err, "cannot read the CRDs", "correct --crds, or split a large file")
 		}

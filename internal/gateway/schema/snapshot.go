@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
@@ -43,7 +44,7 @@ type Snapshot struct {
 // Load reads a file that [Snapshot.Encode] wrote.
 func Load(path string) (*Snapshot, error) {
 	const hint = "`kube-cred schema TARGET -o FILE` writes one"
-	text, err := textfile.Read(path, MaxDocument)
+	text, err := sys.ReadText(path, MaxDocument)
 	if err != nil {
 		return nil, fault.Wrap(fault.Usage, err, "cannot read the schema", hint)
 	}

@@ -34,7 +34,7 @@ type control struct {
 
 // inherit takes over the socket that the plugin claimed.
 func inherit(path string) (*control, error) {
-	sys.Detach()
+	sys.EnterBackground()
 	c := &control{path: path, answered: make(chan struct{})}
 	return c, c.adopt(ipc.Inherited(path))
 }
@@ -104,7 +104,7 @@ func (c *control) exchange(conn *net.UnixConn) {
 	_ = conn.SetDeadline(time.Now().Add(ioTimeout))
 	body, readErr := (&ipc.Reader{From: conn, Limit: ipc.MaxBody}).ReadFrame()
 	req, decodeErr := ipc.DecodeRequest(body)
-	if errors.Join(err, readErr, decodeErr) != nil || peer.UID != os.Geteuid() {
+	if errors.Join(err, readErr, decodeErr) != nil || peer.UID != ipc.Self().UID {
 		_ = conn.Close()
 		return
 	}

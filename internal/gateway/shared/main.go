@@ -12,10 +12,8 @@ import (
 	"log"
 	"net"
 	"os"
-	"os/signal"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api/client"
@@ -23,6 +21,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 const (
@@ -69,7 +68,7 @@ func Main(ctx context.Context, args []string, alone client.Answerer) error {
 	if os.Stderr, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := sys.UntilStopped(ctx)
 	defer stop()
 	s := &server{port: port, started: time.Now(), tokens: tokens{key: []byte(rand.Text())}, network: gateway.NewNetwork(), alone: alone, released: released}
 	if s.identity, err = pki.NewServer(); err != nil {

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // maxSessions is far above the providers of any one machine's runs. Past it, an
@@ -166,7 +166,7 @@ func (all *sessions) evict() {
 
 // clientRuns reports whether a process is left that may ask again. It needs sessions.mu.
 func (s *session) clientRuns() bool {
-	return s.client != 0 && !errors.Is(syscall.Kill(s.client, 0), syscall.ESRCH)
+	return s.client != 0 && sys.IsRunning(s.client)
 }
 
 // refuseNew sends later callers to the next gateway, and returns when the last token expires.

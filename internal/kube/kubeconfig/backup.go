@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 )
@@ -24,7 +24,7 @@ const backupSuffix = ".before-kube-cred"
 // it, or in the user's state directory if its own is read-only.
 func BackUp(path string, original []byte) (string, error) {
 	name, err := createNumbered(path+backupSuffix, original)
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+	if sys.IsUnwritable(err) {
 		_ = os.MkdirAll(filepath.Dir(backupElsewhere(path)), 0o700) // creating reports a failure
 		name, err = createNumbered(backupElsewhere(path), original)
 	}

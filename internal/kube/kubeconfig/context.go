@@ -11,8 +11,8 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
-	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 // execExtension is the part of a cluster's entry that kubectl hands to a plugin.
@@ -71,7 +71,7 @@ func (v *View) context(name string, found *api.Context) *Context {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(cluster.LocationOfOrigin), path)
 		}
-		return textfile.Read(path, maxSize)
+		return sys.ReadText(path, maxSize)
 	})
 	c.Endpoint, c.EndpointProblem = read.endpoint([]saved.NamedCluster{{Name: found.Cluster, Cluster: saved.Cluster{
 		Server: cluster.Server, TLSServerName: cluster.TLSServerName, ProxyURL: cluster.ProxyURL, InsecureSkipTLSVerify: cluster.InsecureSkipTLSVerify,

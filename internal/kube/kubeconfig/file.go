@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/sys/userfile"
-	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 const maxSize = 32 << 20
@@ -57,7 +57,7 @@ func lockOptions(path string) (options userfile.Options) {
 
 // Read returns a kubeconfig to look at.
 func Read(path string) (*Document, error) {
-	text, err := textfile.Read(path, maxSize)
+	text, err := sys.ReadText(path, maxSize)
 	if err != nil {
 		return nil, fault.Wrap(fault.Usage, err, "cannot read the kubeconfig", "check the path and its permissions")
 	}

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
-	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 // View is what kubectl makes of its files together: of two entries with one
@@ -29,7 +29,7 @@ type View struct {
 func Load(files []string) (*View, error) {
 	v := &View{files: files, config: api.NewConfig()}
 	for _, path := range slices.Backward(files) {
-		text, err := textfile.Read(path, maxSize)
+		text, err := sys.ReadText(path, maxSize)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

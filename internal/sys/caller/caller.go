@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/text/textfile"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // MaxFileSize bounds every config, credentials and token file.
@@ -102,7 +102,7 @@ func (c *Caller) ReadFile(path string) ([]byte, error) {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: errProcessPath}
 	}
 	c.noteFile(path)
-	return textfile.Read(path, MaxFileSize)
+	return sys.ReadText(path, MaxFileSize)
 }
 
 // Exists reports whether there is a file or directory at [Caller.Path].

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 func write(t *testing.T, path, content string) {
@@ -61,29 +60,11 @@ func TestTraceSeesFiles(t *testing.T) {
 
 	// The same size and modification time, as `cp -p` can leave.
 	before, _ := os.Stat(path)
-	for stamp := StampOf(path); StampOf(path).changed == stamp.changed; {
+	for stamp := sys.StampOf(path); sys.StampOf(path) == stamp; {
 		write(t, path, "two")
 	}
 	if err := os.Chtimes(path, before.ModTime(), before.ModTime()); err != nil || recent.FilesUntouched() {
 		t.Errorf("a rewrite in place went unseen (%v)", err)
-	}
-}
-
-func TestAFileThatCouldChangeWithinItsTimestampIsNotTrusted(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // the clock starts on a whole second
-		coarse := Stamp{changed: time.Now().UnixNano()}
-		fine := Stamp{changed: coarse.changed + 1}
-		for _, step := range []struct {
-			sleep        time.Duration
-			fine, coarse bool
-		}{{10 * time.Millisecond, false, false}, {time.Second, true, false}, {time.Second, true, true}} {
-			if time.Sleep(step.sleep); fine.settled() != step.fine || coarse.settled() != step.coarse {
-				t.Errorf("at %v: fine %v, coarse %v", time.Now(), fine.settled(), coarse.settled())
-			}
-		}
-	})
-	if (Trace{unsettled: true}).HoldsFor(New(nil, "/")) {
-		t.Error("an unsettled trace holds")
 	}
 }
 

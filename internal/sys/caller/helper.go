@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // MaxHelperOutput bounds what a helper program may print.
@@ -117,7 +118,7 @@ func (c *Caller) RunHelper(ctx context.Context, argv, extra []string, hint strin
 	cmd := exec.CommandContext(ctx, path, argv[1:]...)
 	cmd.Env, cmd.Stdout = c.ProgramEnv(extra...), &stdout
 	// With no controlling terminal it cannot prompt, and one signal ends its children too.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	sys.Detach(cmd)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // a helper's own agent may keep the pipe open
 	if c.Exists(c.dir + "/.") { // a refresh can outlast it, and sudo can leave one that is closed to us

@@ -3,9 +3,10 @@ package caller
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 type probeKind uint8
@@ -25,41 +26,9 @@ type probe struct {
 	answer string
 }
 
-// Stamp changes whenever a file does. It is zero for a missing file.
-type Stamp struct {
-	device, inode     uint64
-	size              int64
-	modified, changed int64
-}
-
-// StampOf returns the file's present stamp.
-func StampOf(path string) Stamp {
-	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
-		return Stamp{}
-	}
-	return Stamp{uint64(st.Dev), st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} //nolint:unconvert // Dev is narrower on macOS
-}
-
-// settled reports whether another write would get another stamp. Timestamps
-// move in ticks of up to 10 ms, or of up to 2 s where they have no fraction.
-func (s Stamp) settled() bool {
-	tick := 50 * time.Millisecond
-	if s.changed%int64(time.Second) == 0 {
-		tick = 2 * time.Second
-	}
-	return time.Since(time.Unix(0, s.changed)) >= tick
-}
-
-// Content leaves out the inode's change time, which a chmod or a new link moves.
-func (s Stamp) Content() Stamp {
-	s.changed = 0
-	return s
-}
-
 type fileProbe struct {
 	path  string
-	stamp Stamp
+	stamp sys.Stamp
 }
 
 // Trace is everything that was looked up through a [Caller].
@@ -98,7 +67,7 @@ func (t Trace) HoldsFor(c *Caller) bool {
 // FilesUntouched reports whether no file that was read has been written since,
 // even back to its old content.
 func (t Trace) FilesUntouched() bool {
-	return !slices.ContainsFunc(t.files, func(f fileProbe) bool { return StampOf(f.path) != f.stamp })
+	return !slices.ContainsFunc(t.files, func(f fileProbe) bool { return sys.StampOf(f.path) != f.stamp })
 }
 
 // SameCaller reports whether two traces differ in file contents at most.
@@ -115,8 +84,8 @@ func (c *Caller) note(p probe) string {
 
 // noteFile must come before the read, so that a write between the two shows.
 func (c *Caller) noteFile(path string) {
-	stamp := StampOf(path)
-	if !stamp.settled() {
+	stamp := sys.StampOf(path)
+	if !stamp.Settled() {
 		c.trace.unsettled = true
 	}
 	if file := (fileProbe{path, stamp}); !slices.Contains(c.trace.files, file) {

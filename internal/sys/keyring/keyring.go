@@ -112,7 +112,7 @@ var errSilent = errors.New("the keyring does not answer")
 // ask uses a process, because the library takes its bus from its own
 // environment and cannot be given a deadline.
 func ask(address Address, create bool) (Key, error) {
-	program, err := sys.Path()
+	program, err := sys.SelfPath()
 	if err != nil {
 		return Key{}, err
 	}

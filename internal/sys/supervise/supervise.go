@@ -53,11 +53,11 @@ type Supervisor struct {
 
 // New starts the witness.
 func New() (*Supervisor, error) {
-	path, err := sys.Path()
+	witness, err := sys.SelfCommand(WitnessArg)
 	if err != nil {
 		return nil, err
 	}
-	s := &Supervisor{witness: &exec.Cmd{Path: path, Args: []string{"kube-credd", WitnessArg}, Env: []string{}, Dir: "/"}}
+	s := &Supervisor{witness: witness}
 	if s.ask, err = s.witness.StdinPipe(); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // Explain gives this package's errors their fix, after a message such as
@@ -18,7 +19,7 @@ func Explain(err error, message string) error {
 		hint = "try again; if none is, remove " + busy.LockFile
 	case isBusy || errors.Is(err, ErrChanged):
 		hint = "try again"
-	case isFull(err):
+	case sys.IsDiskFull(err):
 		hint = "free some space on that disk"
 	}
 	return fault.Wrap(fault.Other, err, message, hint)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 const (
@@ -130,7 +132,7 @@ func (f *File) lockContent() error {
 		return about("open", f.name, err)
 	}
 	f.locks = append(f.locks, file)
-	if !flock(file) || !isAt(file, path) { // its last holder may have replaced it
+	if !sys.TryLock(file) || !isAt(file, path) { // its last holder may have replaced it
 		return &BusyError{Path: f.name}
 	}
 	if absent {
@@ -156,7 +158,7 @@ func (f *File) claim(name string) error {
 	}
 	if err == nil {
 		f.locks, f.lockFiles = append(f.locks, file), append(f.lockFiles, name)
-		if flock(file) {
+		if sys.TryLock(file) {
 			_, _ = file.WriteString(signature) // without it, a crash leaves the removal to the user
 		}
 	}
@@ -170,7 +172,7 @@ func removeIfAbandoned(lockFile string) {
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, int64(len(signature))+1))
-	if string(text) == signature && flock(file) && isAt(file, lockFile) {
+	if string(text) == signature && sys.TryLock(file) && isAt(file, lockFile) {
 		_ = os.Remove(lockFile)
 	}
 }
@@ -190,13 +192,6 @@ func (f *File) Unlock() {
 	if done != nil {
 		done()
 	}
-}
-
-// flock reports whether nobody else has the lock. A file system without locks
-// leaves us with the lock files and [ErrChanged].
-func flock(file *os.File) bool {
-	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	return !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, syscall.EINTR)
 }
 
 func isAt(file *os.File, path string) bool {

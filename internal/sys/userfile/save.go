@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 const defaultMaxSize = 64 << 20
@@ -80,7 +82,7 @@ func (f *File) stage(data []byte) (*staged, error) {
 	name := beside(f.path, "new")
 	_ = os.Remove(name)
 	if s.successor, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-		if exists && !isFull(err) {
+		if exists && !sys.IsDiskFull(err) {
 			return s, nil
 		}
 		return nil, about("write", f.name, err)
@@ -97,8 +99,6 @@ func (f *File) stage(data []byte) (*staged, error) {
 	}
 	return s, nil
 }
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func fill(file *os.File, data []byte) error {
 	if _, err := file.Write(data); err != nil {
@@ -125,7 +125,7 @@ func (s *staged) commit() error {
 	case s.successor == nil:
 		err = overwrite(s.path, current, s.data)
 	default:
-		if err = s.rename(); err != nil && current != nil && !isFull(err) { // as onto a bind mount
+		if err = s.rename(); err != nil && current != nil && !sys.IsDiskFull(err) { // as onto a bind mount
 			s.discard()
 			err = overwrite(s.path, current, s.data)
 		}
@@ -138,7 +138,7 @@ func (s *staged) commit() error {
 
 // rename hands the lock on to the successor before anyone can find it.
 func (s *staged) rename() error {
-	flock(s.successor)
+	sys.TryLock(s.successor)
 	if err := os.Rename(s.successor.Name(), s.path); err != nil {
 		return err
 	}

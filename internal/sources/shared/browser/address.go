@@ -2,15 +2,14 @@ package browser
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // freePortTries is for a port that is free on one loopback address and not the other.
@@ -118,7 +117,7 @@ func listen(host, port string) (listeners []net.Listener, err error) {
 		}
 	}
 	hint := "choose an address of this machine, with a port above 1023"
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if sys.IsPortTaken(err) {
 		hint = fmt.Sprintf("finish or stop the other login or program that is using port %s", port)
 	}
 	return nil, fault.Wrap(fault.Other, err, "cannot wait for the browser", hint)
@@ -131,7 +130,7 @@ func listenOnAll(hosts []string, port string) (listeners []net.Listener, failure
 		switch listener, err := net.Listen("tcp", net.JoinHostPort(host, port)); {
 		case err == nil:
 			listeners, port = append(listeners, listener), strconv.Itoa(portOf(listener))
-		case errors.Is(err, syscall.EADDRINUSE):
+		case sys.IsPortTaken(err):
 			closeAll(listeners)
 			return nil, err
 		case failure == nil:

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
 
 	"cloud.google.com/go/compute/metadata"
@@ -19,6 +18,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // connectTimeout is short because most callers that get this far are not on
@@ -97,7 +97,7 @@ func (m machine) transport() remote.RoundTripper {
 		req.URL.Host, req.Host = m.host, ""
 		resp, err := direct.RoundTrip(req)
 		switch {
-		case err != nil && !m.inPod && remote.Unsent(err) && !errors.Is(err, syscall.ECONNREFUSED):
+		case err != nil && !m.inPod && remote.Unsent(err) && !sys.IsNobodyListening(err):
 			return nil, errNoServer
 		case errors.Is(err, io.EOF): // in the form that the library tries again
 			return nil, io.ErrUnexpectedEOF

@@ -5,13 +5,11 @@
 package inifile
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
-	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -38,7 +36,7 @@ func (f File) Section(name string) map[string]string {
 // Read parses the caller's file. One that does not exist is empty.
 func Read(c *caller.Caller, path string) (File, error) {
 	text, err := c.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if sys.IsMissing(err) {
 		return nil, nil
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-package cli
+package sys
 
 import (
 	"os"
@@ -13,16 +13,12 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
-const (
-	// stopAnswerWait is far more than a daemon that runs at all needs.
-	stopAnswerWait = 3 * time.Second
-	// signalWait lets a thawed daemon finish its calls and revoke its logins.
-	signalWait = 20 * time.Second
-)
+// signalWait lets a thawed daemon finish its calls and revoke its logins.
+const signalWait = 20 * time.Second
 
-// endFrozen ends a daemon of this user's that does not answer, and reports
+// EndFrozen ends a daemon of this user's that does not answer, and reports
 // whether it has gone.
-func endFrozen(daemon ipc.Peer) bool {
+func EndFrozen(daemon ipc.Peer) bool {
 	if daemon.UID != os.Geteuid() || !isDaemon(daemon.PID) {
 		return false
 	}

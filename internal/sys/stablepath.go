@@ -12,10 +12,10 @@ import (
 // version, or for a hash as in Nix's store.
 var release = regexp.MustCompile(`(^|[-_@])v?\d+\.\d+|^[0-9a-z]{32}-`)
 
-// Lasting returns a path to the program that names no release of it, such as
+// StablePath returns a path to the program that names no release of it, such as
 // the link that a package manager moves on an upgrade. With none, it returns
 // the program's own and false.
-func Lasting(program string) (path string, lasts bool) {
+func StablePath(program string) (path string, stable bool) {
 	wanted, err := os.Stat(program)
 	if err != nil {
 		return program, false

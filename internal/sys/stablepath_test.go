@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestLastingPathOfEachInstaller(t *testing.T) {
+func TestStablePathOfEachInstaller(t *testing.T) {
 	const hash = "0123456789abcdfghijklmnpqrsvwxyz"
 	for name, row := range map[string]struct{ program, link, linkTo, path, want string }{
 		"plain":               {program: "opt/tool", want: "opt/tool"},
@@ -27,8 +27,8 @@ func TestLastingPathOfEachInstaller(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Setenv("PATH", in(row.path))
-		if got, lasts := Lasting(in(row.program)); lasts != (row.want != "") || lasts && got != in(row.want) || !lasts && got != in(row.program) {
-			t.Errorf("%s: %s, %v", name, got, lasts)
+		if got, stable := StablePath(in(row.program)); stable != (row.want != "") || stable && got != in(row.want) || !stable && got != in(row.program) {
+			t.Errorf("%s: %s, %v", name, got, stable)
 		}
 	}
 }

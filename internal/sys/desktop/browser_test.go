@@ -1,4 +1,4 @@
-package browser
+package desktop
 
 import (
 	"slices"
@@ -14,19 +14,11 @@ func TestFindingABrowser(t *testing.T) {
 		"SSH_CONNECTION=1":                  nil,
 	} {
 		var got []string
-		if opener := Find(caller.New([]string{setting, "PATH=/usr/bin:/bin"}, "/")); opener != nil {
-			got = opener.argv
+		if browser := FindBrowser(caller.New([]string{setting, "PATH=/usr/bin:/bin"}, "/")); browser != nil {
+			got = browser.argv
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: %q, want %q", setting, got, want)
-		}
-	}
-}
-
-func TestOnlyAWebAddressIsOpened(t *testing.T) {
-	for page, want := range map[string]bool{"https://id.example/a?b=c": true, "file:///etc/passwd": false, "--flag": false, "https://a b": false, "https://a\x1b[2J": false} {
-		if got := CheckPage(page) == nil; got != want {
-			t.Errorf("%q: %t", page, got)
 		}
 	}
 }

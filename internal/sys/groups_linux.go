@@ -1,4 +1,4 @@
-package daemon
+package sys
 
 import (
 	"unsafe"
