@@ -19,7 +19,4 @@ func TestAFileThatCouldChangeWithinItsTimestampIsNotTrusted(t *testing.T) {
 			}
 		}
 	})
-	if (Trace{unsettled: true}).HoldsFor(New(nil, "/")) {
-		t.Error("an unsettled trace holds")
-	}
 }

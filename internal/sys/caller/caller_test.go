@@ -109,3 +109,9 @@ func TestRunHelperQuotesNothing(t *testing.T) {
 		t.Errorf("a program in the working directory: %v", err)
 	}
 }
+
+func TestATraceOfAFileThatIsStillChangingDoesNotHold(t *testing.T) {
+	if (Trace{unsettled: true}).HoldsFor(New(nil, "/")) {
+		t.Error("an unsettled trace holds")
+	}
+}
