@@ -6,7 +6,10 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/version"
 
 	"github.com/kube-cred/kube-cred/internal/cli"
 	"github.com/kube-cred/kube-cred/internal/daemon"
@@ -20,6 +23,9 @@ import (
 )
 
 func main() {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version.Default(info.Main.Version)
+	}
 	var err error
 	switch args := os.Args[1:]; {
 	case len(args) == 1 && args[0] == worker.Arg:

@@ -95,13 +95,29 @@ func (c *Cache[V]) Recover() {
 func (c *Cache[V]) HoldsUnrepeatable() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return len(c.unrepeatable()) > 0
+}
+
+// UnrepeatableInMemory names those of them whose latest value is not on disk.
+func (c *Cache[V]) UnrepeatableInMemory() (names []Name) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.unrepeatable() {
+		if saved := c.load(e.req.Key); e.flight != nil || saved == nil || !saved.Fetched.Equal(e.item.Fetched) {
+			names = append(names, e.req.Key.Name)
+		}
+	}
+	return names
+}
+
+func (c *Cache[V]) unrepeatable() (entries []*entry[V]) {
 	now := c.now()
 	for _, e := range c.entries {
 		if e.isUnrepeatable() && (e.item == nil || now.Before(e.item.end())) {
-			return true
+			entries = append(entries, e)
 		}
 	}
-	return false
+	return entries
 }
 
 func (e *entry[V]) isUnrepeatable() bool {

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/daemon/agent"
-	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
 
@@ -32,10 +32,8 @@ const (
 )
 
 var (
-	errStopped  = errors.New("asked to stop")
-	errIdle     = errors.New("idle")
-	errUpgraded = errors.New("the executable was replaced")
-	errLost     = errors.New("the socket was removed")
+	errIdle = errors.New("idle")
+	errLost = errors.New("the socket was removed")
 )
 
 type daemon struct {
@@ -43,53 +41,41 @@ type daemon struct {
 	agent *agent.Agent
 	log   *slog.Logger
 
-	// leave begins the shutdown, and serving ends the calls still under way.
-	leave   context.CancelCauseFunc
-	serving context.Context
-	// released is closed once a successor can have the socket and the cache.
-	released chan struct{}
-
-	executable      string
-	executableStamp sys.Stamp
-
-	connections connections
-	handlers    sync.WaitGroup
-	// lastRequest is in Unix nanoseconds.
-	lastRequest atomic.Int64
-	// These are for the probes.
+	// These are for the probes. server is nil until the socket is claimed.
+	server    atomic.Pointer[server.Server]
 	listening atomic.Bool
-	keptHouse atomic.Pointer[time.Time]
+	lastSweep atomic.Pointer[time.Time]
 }
 
 // run returns once the agent is closed, or should have been.
 func (d *daemon) run(signalled context.Context) error {
-	sock, err := d.claimSocket()
+	socket, err := server.Listen(signalled, d.serverOptions(d.log))
 	if err != nil {
 		d.agent.Broker().Close()
 		return err
 	}
-	if d.inherited {
-		d.executable, _ = os.Executable()
-		d.executableStamp = sys.StampOf(d.executable).Content()
-	}
-	living, leave := context.WithCancelCause(signalled)
+	leaving := socket.Leaving()
 	serving, abort := context.WithCancel(context.WithoutCancel(signalled))
-	d.leave, d.serving, d.released = leave, serving, make(chan struct{})
-	d.lastRequest.Store(time.Now().UnixNano())
-	d.keptHouse.Store(new(time.Now()))
+	d.server.Store(socket)
+	d.lastSweep.Store(new(time.Now()))
 	d.listening.Store(true)
-	d.startAccepting(sock)
 	d.log.Info("listening", "socket", d.socket, "sidecar", d.sidecar, "version", version.String(), "pid", os.Getpid())
-	d.handlers.Go(func() { d.agent.Prefetch(living) })
+	socket.Serve(serving, d.agent)
+	var prefetching sync.WaitGroup
+	prefetching.Go(func() { d.agent.Prefetch(leaving) })
 
 	context.AfterFunc(signalled, func() { time.AfterFunc(stopDrain, abort) })
-	context.AfterFunc(living, func() { time.AfterFunc(drainAfter(context.Cause(living)), abort) })
+	context.AfterFunc(leaving, func() { time.AfterFunc(drainAfter(context.Cause(leaving)), abort) })
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		last := d.keepHouse(living, sock)
-		d.stopListening(last, context.Cause(living))
-		d.handlers.Wait()
+		d.maintain(socket)
+		d.listening.Store(false)
+		d.log.Info("stopping", "why", context.Cause(leaving))
+		d.agent.Broker().ReleaseDisk()
+		socket.Release()
+		socket.Wait()
+		prefetching.Wait()
 		abort()
 		d.agent.Broker().Close()
 	}()
@@ -103,23 +89,14 @@ func (d *daemon) run(signalled context.Context) error {
 }
 
 func drainAfter(cause error) time.Duration {
-	if errors.Is(cause, errUpgraded) || errors.Is(cause, errLost) {
+	if errors.Is(cause, server.ErrReplaced) || errors.Is(cause, server.ErrOutdated) || errors.Is(cause, errLost) {
 		return replacedDrain
 	}
 	return stopDrain
 }
 
-func (d *daemon) stopListening(sock *socket, cause error) {
-	d.listening.Store(false)
-	d.log.Info("stopping", "why", cause)
-	d.agent.Broker().ReleaseDisk()
-	sock.close()
-	close(d.released)
-	d.connections.closeSilent()
-}
-
-// keepHouse returns the daemon's socket once it is time to leave.
-func (d *daemon) keepHouse(living context.Context, sock *socket) *socket {
+// maintain sweeps the cache and checks on the daemon, until it is time to leave.
+func (d *daemon) maintain(socket *server.Server) {
 	interval := managedTick
 	if d.inherited {
 		interval = personalTick
@@ -131,21 +108,18 @@ func (d *daemon) keepHouse(living context.Context, sock *socket) *socket {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-living.Done():
-			return sock
+		case <-socket.Leaving().Done():
+			return
 		case <-ticker.C:
 		}
 		d.agent.Sweep()
-		d.keptHouse.Store(new(time.Now()))
-		switch lost := sock.lost(); {
-		case lost && d.inherited:
-			d.leave(errLost)
-		case lost:
-			sock = d.listenAgain(sock)
-		case d.upgraded():
-			d.leave(errUpgraded)
-		case d.idle():
-			d.leave(errIdle)
+		d.lastSweep.Store(new(time.Now()))
+		switch {
+		case socket.Lost():
+			d.listenAgain(socket)
+		case socket.LeaveIfReplaced():
+		case d.idleTimeout > 0 && socket.IdleFor(d.idleTimeout) && !d.agent.Broker().HoldsUnrepeatableLogin():
+			socket.Leave(errIdle)
 		}
 		if info, err := os.Stderr.Stat(); d.inherited && err == nil && info.Size() > maxLogSize {
 			_ = os.Stderr.Truncate(0)
@@ -153,25 +127,19 @@ func (d *daemon) keepHouse(living context.Context, sock *socket) *socket {
 	}
 }
 
-func (d *daemon) listenAgain(old *socket) *socket {
-	_ = d.makeSocketDir() // claiming reports the outcome
-	sock, err := d.claimSocket()
-	if d.listening.Store(err == nil); err != nil {
-		d.log.Error("the socket was removed and cannot be made again", "err", err)
-		return old
+// listenAgain leaves instead, if the next call can start a daemon that lacks nothing.
+func (d *daemon) listenAgain(socket *server.Server) {
+	if d.inherited && d.agent.MustStay() == nil {
+		socket.Leave(errLost)
+		return
 	}
-	d.log.Warn("the socket was removed, and has been made again")
-	old.close()
-	d.startAccepting(sock)
-	return sock
-}
-
-func (d *daemon) upgraded() bool {
-	return d.inherited && sys.StampOf(d.executable).Content() != d.executableStamp
-}
-
-func (d *daemon) idle() bool {
-	open, _ := d.connections.count()
-	return d.idleTimeout > 0 && time.Since(time.Unix(0, d.lastRequest.Load())) >= d.idleTimeout &&
-		open == 0 && !d.agent.Broker().HoldsUnrepeatableLogin()
+	err := socket.ListenAgain()
+	switch d.listening.Store(err == nil); {
+	case err == nil:
+		d.log.Warn("the socket was removed, and has been made again")
+	case d.inherited:
+		socket.Leave(errLost)
+	default:
+		d.log.Error("the socket was removed and cannot be made again", "err", err)
+	}
 }

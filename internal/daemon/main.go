@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/daemon/agent"
 	"github.com/kube-cred/kube-cred/internal/daemon/broker"
 	"github.com/kube-cred/kube-cred/internal/daemon/monitor"
@@ -90,7 +91,7 @@ func (s *settings) serve(ctx context.Context, stdout io.Writer, log *slog.Logger
 		events = monitor.NewEvents()
 		options.Observer, options.Broker.Observer = events.Answered, events.Fetching
 	}
-	if err := s.makeSocketDir(); err != nil {
+	if err := s.serverOptions(log).MakeDir(); err != nil {
 		return err
 	}
 	// What is revoked on exit must not be found again after it.
@@ -103,12 +104,12 @@ func (s *settings) serve(ctx context.Context, stdout io.Writer, log *slog.Logger
 	}
 	d := &daemon{settings: s, agent: a, log: log}
 	if events != nil {
-		server, err := d.startMonitor(events)
+		probes, err := d.startMonitor(events)
 		if err != nil {
 			a.Broker().Close()
 			return err
 		}
-		defer server.Close()
+		defer probes.Close()
 	}
 	err = d.run(ctx)
 	if s.revokeOnExit {
@@ -120,4 +121,8 @@ func (s *settings) serve(ctx context.Context, stdout io.Writer, log *slog.Logger
 	defer cancel()
 	a.CloseAudit(ctx)
 	return err
+}
+
+func (s *settings) serverOptions(log *slog.Logger) server.Options {
+	return server.Options{Path: s.socket, Inherited: s.inherited, Sidecar: s.sidecar, Log: log}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
-// maxHousekeepingGap is many rounds. A round takes every lock that a request
+// maxSweepGap is many sweeps. A sweep takes every lock that a request
 // needs and asks no source, so only a daemon that is stuck misses them all.
-const maxHousekeepingGap = 30 * time.Second
+const maxSweepGap = 30 * time.Second
 
 // startMonitor serves the metrics and the probes.
 func (d *daemon) startMonitor(events *monitor.Events) (io.Closer, error) {
@@ -25,12 +25,12 @@ func (d *daemon) startMonitor(events *monitor.Events) (io.Closer, error) {
 		return nil, fault.Wrap(code, err, "cannot listen at --metrics-address", "choose a free port on an address of this machine")
 	}
 	d.log.Info("serving metrics", "address", listener.Addr().String())
-	sidecar := monitor.Sidecar{Health: d.agent.Health, NotLive: d.notLive, NotReady: d.notReady, Connections: d.connections.count}
+	sidecar := monitor.Sidecar{Health: d.agent.Health, NotLive: d.notLive, NotReady: d.notReady, Connections: d.connections}
 	return monitor.Serve(listener, sidecar, events, d.log), nil
 }
 
 func (d *daemon) notLive() string {
-	if last := d.keptHouse.Load(); last != nil && time.Since(*last) > maxHousekeepingGap {
+	if last := d.lastSweep.Load(); last != nil && time.Since(*last) > maxSweepGap {
 		return "the daemon is stuck"
 	}
 	return ""
@@ -41,4 +41,11 @@ func (d *daemon) notReady() string {
 		return "the socket is not open"
 	}
 	return d.agent.NotReady()
+}
+
+func (d *daemon) connections() (open int, evicted uint64) {
+	if socket := d.server.Load(); socket != nil {
+		return socket.Connections()
+	}
+	return 0, 0
 }

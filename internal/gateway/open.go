@@ -10,6 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -55,7 +56,7 @@ func (r Request) Options() (opts Options, err error) {
 	opts.Found, opts.Absence = access.Endpoint, err
 	opts.Found.Namespace = cmp.Or(opts.Found.Namespace, r.Target.Namespace)
 	unattended, args := r.Client, r.Args
-	unattended.Unattended = true
+	unattended.Unattended, unattended.Daemon.OwnProgram = true, sys.SelfPath
 	opts.StillHas = func(earlier api.Access) bool { return unattended.StillHas(args, earlier) }
 	opts.Access = func(req api.AccessRequest) (api.Access, error) {
 		client := unattended

@@ -39,6 +39,8 @@ type Request struct {
 	Payload string
 	// Job is the caller's own label for the audit log, which nothing verifies.
 	Job string
+	// Release is the caller's version. It is empty for a build that has none.
+	Release string
 }
 
 // Kind says what a response asks of the client.
@@ -54,6 +56,9 @@ const (
 	Run
 	// Restart says that the daemon is leaving, and to ask its successor.
 	Restart
+	// NameProgram asks a client of a newer release for a Done with the path of its
+	// kube-credd, which is to take over. Another response follows.
+	NameProgram
 )
 
 // Response is any later message on a connection.
@@ -65,6 +70,8 @@ type Response struct {
 	Env     []string
 	// Attended lifts the client's deadline, since a person is being asked.
 	Attended bool
+	// Release comes with an error, from any but the first releases.
+	Release string
 }
 
 // Field tags are never reused. Decoders skip those they do not know, so a new
@@ -88,6 +95,7 @@ const (
 	tagErrAbout
 	tagMayPrompt
 	tagJob
+	tagRelease
 )
 
 // Encode returns the request as one frame.
@@ -104,6 +112,7 @@ func (r *Request) Encode() []byte {
 	f.number(tagTimeoutMillis, int(r.Timeout.Milliseconds()))
 	f.text(tagPayload, r.Payload)
 	f.text(tagJob, r.Job)
+	f.text(tagRelease, r.Release)
 	return f.finish()
 }
 
@@ -134,6 +143,8 @@ func DecodeRequest(body string) (*Request, error) {
 			r.Payload = value
 		case tagJob:
 			r.Job = value
+		case tagRelease:
+			r.Release = value
 		}
 	})
 }
@@ -152,6 +163,7 @@ func (r *Response) Encode() []byte {
 	f.list(tagArg, r.Program)
 	f.list(tagEnv, r.Env)
 	f.flag(tagAttended, r.Attended)
+	f.text(tagRelease, r.Release)
 	return f.finish()
 }
 
@@ -179,6 +191,8 @@ func DecodeResponse(body string) (*Response, error) {
 			r.Env = append(r.Env, value)
 		case tagAttended:
 			r.Attended = true
+		case tagRelease:
+			r.Release = value
 		}
 	})
 	if failure.Code != 0 {

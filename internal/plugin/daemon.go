@@ -6,8 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/kube-cred/kube-cred/internal/version"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -40,6 +43,9 @@ type Daemon struct {
 	// FirstReply, if set, is how long the daemon has to show that it is alive. One
 	// that is at work says so within a second.
 	FirstReply time.Duration
+	// OwnProgram, if set, names a kube-credd to start where none is found. It is for
+	// a process of that program whose own copy has been removed.
+	OwnProgram func() (string, error)
 	// Quiet hides the daemon's notices of what a slow call waits for.
 	Quiet bool
 
@@ -75,7 +81,7 @@ func NewRequest(op ipc.Op, args []string) ipc.Request {
 	dir, _ := syscall.Getwd() // a deleted directory matters only to relative paths, which then fail by name
 	terminal := isTerminal(syscall.Stdin)
 	return ipc.Request{
-		Op: op, Args: args, Env: os.Environ(), Dir: dir, Job: os.Getenv("KUBE_CRED_JOB"),
+		Op: op, Args: args, Env: os.Environ(), Dir: dir, Job: os.Getenv("KUBE_CRED_JOB"), Release: version.Release(),
 		ExecInfo: os.Getenv("KUBERNETES_EXEC_INFO"), Parent: os.Getppid(), Terminal: terminal, MayPrompt: terminal && MayPrompt(),
 	}
 }
@@ -102,7 +108,7 @@ func (d Daemon) Call(req ipc.Request) (string, error) {
 		_, explained := errors.AsType[*fault.Error](err)
 		switch {
 		case err == nil && reply.Kind == ipc.Done && reply.Err != nil:
-			return "", reply.Err
+			return "", d.withAgeHint(reply)
 		case err == nil && reply.Kind == ipc.Done:
 			return reply.Output, nil
 		case explained:
@@ -202,6 +208,16 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			if err := conn.Send(outcome.Encode()); err != nil {
 				return nil, err
 			}
+		case ipc.NameProgram:
+			var offer ipc.Response
+			if program, err := FindProgram("kube-credd"); err == nil && ours {
+				offer.Output = program
+			} else {
+				offer.Err = fault.New(fault.NoDaemon, "no program is offered", "")
+			}
+			if err := conn.Send(offer.Encode()); err != nil {
+				return nil, err
+			}
 		default:
 			if !ours && reply.Err != nil && reply.Err.About == fault.Person { // another user's daemon must not start a login here
 				reply.Err.About = fault.Login
@@ -213,6 +229,22 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			return reply, nil
 		}
 	}
+}
+
+// withAgeHint speaks for the first releases, which neither give way to a newer
+// one nor say so.
+func (d Daemon) withAgeHint(reply *ipc.Response) error {
+	if failure := reply.Err; reply.Release == "" && !d.Managed && strings.HasPrefix(failure.Message, "unknown flag") {
+		failure.Hint += "; if the flag is new, " + d.name() + " is of an earlier release: " + d.stopHint()
+	}
+	return reply.Err
+}
+
+func (d Daemon) stopHint() string {
+	if d.gatewayPort != "" {
+		return "`kube-cred gateway stop` ends it"
+	}
+	return "`kube-cred daemon stop` ends it"
 }
 
 // Silence is the cause of an error from a daemon that does not answer.
@@ -229,10 +261,8 @@ func (d Daemon) silent(peer ipc.Peer) error {
 	if peer.PID > 0 {
 		name += " (pid " + strconv.Itoa(peer.PID) + ")"
 	}
-	remedy := "`kube-cred daemon stop` ends it"
-	if d.gatewayPort != "" {
-		remedy = "`kube-cred gateway stop` ends it"
-	} else if d.Managed && peer.UID != os.Geteuid() {
+	remedy := d.stopHint()
+	if d.Managed && peer.UID != os.Geteuid() {
 		remedy = "have its operator restart it"
 	}
 	return fault.Wrap(fault.NoDaemon, Silence{peer, min(cmp.Or(d.FirstReply, d.Timeout), d.Timeout)}, name, "if it is frozen, "+remedy+"; otherwise raise KUBE_CRED_TIMEOUT, or "+d.logHint())

@@ -23,15 +23,18 @@ func LogPath(socket string) string { return ipc.Dir(socket) + "/agent.log" }
 func (d Daemon) start() error {
 	socket := d.Socket
 	program, err := FindProgram("kube-credd")
+	if err != nil && d.OwnProgram != nil {
+		program, err = d.OwnProgram()
+	}
 	if err != nil {
 		return err
 	}
-	args := []string{program, "--socket", socket, "--inherited"}
+	args := []string{"--socket", socket, "--inherited"}
 	// Collecting garbage while its libraries load would add a fifth to this call.
 	// The daemon turns that on again.
 	env := []string{"GOGC=off", "GOMAXPROCS=1"}
 	if d.gatewayPort != "" {
-		args, env = []string{program, GatewayArg, d.gatewayPort, socket}, nil
+		args, env = []string{GatewayArg, d.gatewayPort, socket}, nil
 	} else if text := d.idleTimeout; text != "" {
 		if idle, err := time.ParseDuration(text); err != nil || idle <= 0 {
 			return notADuration("KUBE_CRED_IDLE_TIMEOUT")
@@ -48,6 +51,16 @@ func (d Daemon) start() error {
 		return fault.Wrap(fault.NoDaemon, cannotListen{err}, ErrCannotListen.Error(), "set XDG_RUNTIME_DIR to a short, writable directory")
 	}
 	defer claimed.Close()
+	return StartInBackground(program, args, env, socket, claimed)
+}
+
+// StartInBackground hands a claimed socket to a new kube-credd. An older release
+// starts a newer one this way, so the arguments and descriptors must stay as they are.
+func StartInBackground(program string, args, env []string, socket string, claimed ipc.Claimed) error {
+	name := program
+	if !strings.HasSuffix(name, "/kube-credd") { // by which a frozen one is recognised
+		name = "kube-credd"
+	}
 
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
@@ -60,7 +73,7 @@ func (d Daemon) start() error {
 	}
 	defer log.Close()
 
-	pid, err := syscall.ForkExec(program, args, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(program, append([]string{name}, args...), &syscall.ProcAttr{
 		Dir:   "/",
 		Env:   env,
 		Files: []uintptr{null.Fd(), null.Fd(), log.Fd(), ipc.ListenerFD: claimed.Listener.Fd(), ipc.LockFD: claimed.Lock.Fd()},

@@ -1,22 +1,25 @@
-// Package version says which release this is.
+// Package version says which release this is. The plugin links it, so it imports
+// nothing that slows start-up.
 package version
 
 import (
-	"runtime/debug"
+	"cmp"
 	"strings"
 )
 
 // release is set by the linker in a release build.
 var release string
 
-// String returns the version, without a leading v.
-func String() string {
-	version := release
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		version = info.Main.Version // go stamps it from the module or the git tag
+// Default gives a build without that the version of its module, which go stamps
+// from the git tag. It must come before any other call.
+func Default(module string) {
+	if module != "(devel)" {
+		release = cmp.Or(release, module)
 	}
-	if version == "" || version == "(devel)" {
-		return "devel"
-	}
-	return strings.TrimPrefix(version, "v")
 }
+
+// Release returns the version without a leading v, or "" if the build has none.
+func Release() string { return strings.TrimPrefix(release, "v") }
+
+// String is [Release] for people.
+func String() string { return cmp.Or(Release(), "devel") }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/daemon/broker"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -88,19 +89,19 @@ func New(options Options) (*Agent, error) {
 // Broker gives the daemon the cache's housekeeping.
 func (a *Agent) Broker() *broker.Broker { return a.broker }
 
-// Requester is the way back to a caller before its answer is ready.
-type Requester interface {
-	// Tell sends an [ipc.Waiting].
-	Tell(notice *ipc.Response)
-	// Run sends an [ipc.Run] and returns the outcome.
-	Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error)
+// MustStay keeps the daemon from giving way to another release at the cost of a login.
+func (a *Agent) MustStay() *server.Reason {
+	if !a.broker.HoldsLoginOnlyInMemory() {
+		return nil
+	}
+	return &server.Reason{Because: "it holds a login only in memory", Fix: "`kube-cred daemon stop` ends both"}
 }
 
 // exchange is one request on its way through the agent.
 type exchange struct {
 	*ipc.Request
 	peer      ipc.Peer
-	requester Requester
+	requester server.Requester
 	// label names the target, once that is known.
 	label string
 	// began is when the call on the target did. receipt is filled in only if
@@ -115,7 +116,7 @@ type exchange struct {
 func (x *exchange) cached() bool { return x.receipt.Fetched.Before(x.began) }
 
 // Handle answers one request.
-func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, requester Requester) *ipc.Response {
+func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, requester server.Requester) *ipc.Response {
 	x := &exchange{Request: req, peer: peer, requester: requester}
 	output, err := a.dispatch(ctx, x)
 	reply := &ipc.Response{Output: output}
@@ -131,11 +132,7 @@ func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, req
 }
 
 func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // its text may quote a secret
-			err = fault.New(fault.Other, fmt.Sprintf("the request crashed with a %T", cause), "this is a bug in kube-cred: please report it")
-		}
-	}()
+	defer server.Recover(&err) // here too, so that the audit log has the request
 	if a.sidecar == nil && x.peer.UID != a.uid {
 		return "", fault.New(fault.Refused, "this daemon serves only its own user", "unset KUBE_CRED_SOCKET to use your own, or run the daemon with --sidecar")
 	}

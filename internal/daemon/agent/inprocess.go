@@ -4,8 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/daemon/broker"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -19,29 +21,39 @@ type InProcess struct {
 	CachePath string
 
 	once  sync.Once
-	agent *Agent
+	agent atomic.Pointer[Agent]
 }
 
 // Answer handles a request of this very process.
 func (p *InProcess) Answer(req *ipc.Request) *ipc.Response {
 	p.once.Do(func() { // only a sidecar's config can fail
-		p.agent, _ = New(Options{Broker: broker.Options{CachePath: p.CachePath, Log: slog.New(slog.DiscardHandler)}})
+		a, _ := New(Options{Broker: broker.Options{CachePath: p.CachePath, Log: slog.New(slog.DiscardHandler)}})
+		p.agent.Store(a)
 	})
-	if p.agent == nil {
+	a := p.agent.Load()
+	if a == nil {
 		return &ipc.Response{Err: fault.New(fault.NoDaemon, "the command is ending", "")}
 	}
-	return p.agent.Handle(context.Background(), ipc.Self(), req, foreground{req.Dir, time.Now().Add(req.Timeout)})
+	return a.Handle(context.Background(), ipc.Self(), req, foreground{req.Dir, time.Now().Add(req.Timeout)})
+}
+
+// MustStay is [Agent.MustStay].
+func (p *InProcess) MustStay() *server.Reason {
+	if a := p.agent.Load(); a != nil {
+		return a.MustStay()
+	}
+	return nil
 }
 
 // Close ends what is being fetched.
 func (p *InProcess) Close() {
 	p.once.Do(func() {})
-	if p.agent != nil {
-		p.agent.broker.Close()
+	if a := p.agent.Load(); a != nil {
+		a.broker.Close()
 	}
 }
 
-// foreground is the [Requester] of an agent in this process.
+// foreground is the [server.Requester] of an agent in this process.
 type foreground struct {
 	dir      string
 	deadline time.Time

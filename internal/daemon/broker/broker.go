@@ -5,6 +5,7 @@ package broker
 
 import (
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/cache"
@@ -64,6 +65,12 @@ func (b *Broker) Sweep() {
 // a single-use secret.
 func (b *Broker) HoldsUnrepeatableLogin() bool {
 	return b.cache.HoldsUnrepeatable() || b.people.HoldsUnsaved()
+}
+
+// HoldsLoginOnlyInMemory is [Broker.HoldsUnrepeatableLogin] for those that a
+// successor would not find on disk.
+func (b *Broker) HoldsLoginOnlyInMemory() bool {
+	return len(b.people.Unsaved()) > 0 || slices.ContainsFunc(b.cache.UnrepeatableInMemory(), func(name cache.Name) bool { return !b.people.IsSaved(name) })
 }
 
 // ReleaseDisk leaves the cache file to a successor.

@@ -143,6 +143,14 @@ func (s *Store) Unsaved() (all []Unsaved) {
 	return all
 }
 
+// IsSaved reports whether the login's latest form is in its file.
+func (s *Store) IsSaved(name Name) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slot := s.slots[name]
+	return slot != nil && slot.saveErr == nil && slot.file.text != nil
+}
+
 // HoldsUnsaved reports whether ending the process could lose a refresh token.
 func (s *Store) HoldsUnsaved() bool {
 	s.mu.Lock()

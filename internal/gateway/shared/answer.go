@@ -11,22 +11,23 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/api/client"
+	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
 
-// answer serves the plugin, and the gateway command.
-func (s *server) answer(req *ipc.Request) *ipc.Response {
-	output, err := s.dispatch(req)
+// Handle serves the plugin, and the gateway command.
+func (s *process) Handle(_ context.Context, peer ipc.Peer, req *ipc.Request, _ server.Requester) *ipc.Response {
+	output, err := s.dispatch(peer, req)
 	switch {
 	case errors.Is(err, errEnding):
-		<-s.released
 		return &ipc.Response{Kind: ipc.Restart}
 	case err != nil:
 		return &ipc.Response{Err: fault.From(err)}
@@ -34,12 +35,18 @@ func (s *server) answer(req *ipc.Request) *ipc.Response {
 	return &ipc.Response{Output: output}
 }
 
-func (s *server) dispatch(req *ipc.Request) (string, error) {
+// TurnedAway has nowhere to tell of a caller whose request was not read.
+func (*process) TurnedAway(ipc.Peer, *fault.Error) {}
+
+func (s *process) dispatch(peer ipc.Peer, req *ipc.Request) (string, error) {
 	switch {
+	case peer.UID != ipc.Self().UID:
+		return "", fault.New(fault.Refused, "this gateway serves only its own user", "choose another port")
 	case s.cannotListen != nil:
 		if req.Op == ipc.OpGet {
 			journalOf(caller.New(req.Env, req.Dir), "gateway "+s.address()).add(fault.From(s.cannotListen))
 		}
+		s.socket.Leave(s.cannotListen)
 		return "", s.cannotListen
 	case req.Op == ipc.OpGet:
 		return s.token(req)
@@ -54,7 +61,7 @@ func (s *server) dispatch(req *ipc.Request) (string, error) {
 	return string(text), err
 }
 
-func (s *server) token(req *ipc.Request) (string, error) {
+func (s *process) token(req *ipc.Request) (string, error) {
 	session, err := s.sessions.get(req, func(session *session) error { return s.open(session, req) })
 	if err != nil {
 		return "", err
@@ -69,7 +76,8 @@ func (s *server) token(req *ipc.Request) (string, error) {
 
 // open fails with the exit code that the plain call would have, unless the
 // cluster is merely absent.
-func (s *server) open(session *session, req *ipc.Request) (err error) {
+func (s *process) open(session *session, req *ipc.Request) (err error) {
+	defer server.Recover(&err) // since other calls wait for the session
 	c := caller.New(req.Env, req.Dir)
 	session.journal = journalOf(c, "gateway "+s.address())
 	var toDaemon bool
@@ -83,9 +91,10 @@ func (s *server) open(session *session, req *ipc.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	if request.Client, err = client.For(req.Env, req.Dir, s.alone); err != nil {
+	if request.Client, err = client.For(req.Env, req.Dir, s.inProcess); err != nil {
 		return err
 	}
+	request.Client.Daemon.OwnProgram = sys.SelfPath
 	request.Client.Daemon.Timeout = cmp.Or(req.Timeout, request.Client.Daemon.Timeout)
 	request.Args, toDaemon = ref.Args(), true
 	if request.Target, err = request.Client.Describe(request.Args); err != nil {
@@ -105,7 +114,7 @@ func (s *server) open(session *session, req *ipc.Request) (err error) {
 }
 
 // parse takes the gateway's own flags out, since a sidecar would refuse them.
-func (s *server) parse(req *ipc.Request, session *session, given *api.GatewaySettings) (ref target.Ref, err error) {
+func (s *process) parse(req *ipc.Request, session *session, given *api.GatewaySettings) (ref target.Ref, err error) {
 	flags := target.NewFlagSet()
 	target.GatewayFlags(flags, given)
 	args, err := target.TakeFlags(req.Args, flags)
@@ -128,8 +137,8 @@ func (s *server) parse(req *ipc.Request, session *session, given *api.GatewaySet
 
 // vouch has the caller's CA sign for this process. A failure is left to the
 // client, which may be one that verifies nothing.
-func (s *server) vouch(c *caller.Caller, journal journal) {
-	ctx, cancel := context.WithTimeout(context.Background(), ioTimeout)
+func (s *process) vouch(c *caller.Caller, journal journal) {
+	ctx, cancel := context.WithTimeout(context.Background(), callerWait)
 	defer cancel()
 	ca, _, err := pki.UserCA(ctx, c.Fresh())
 	if err == nil {

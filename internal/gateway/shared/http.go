@@ -12,7 +12,7 @@ import (
 )
 
 // ServeHTTP admits a request to the session that its token names.
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, fromBrowser := r.Header["Origin"]; fromBrowser || r.Host != s.address() {
 		gateway.WriteStatus(w, http.StatusForbidden, fault.New(fault.Refused, "the gateway takes no request from a web page, or for another host", "set `host` to https://"+s.address()))
 		return
@@ -40,7 +40,7 @@ const bypassHint = "unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can 
 
 // noteBypass tells `status`, since discovery drops the text of a 401. Such a
 // client has no session, so the latest one's journal gets it, and only once.
-func (s *server) noteBypass() {
+func (s *process) noteBypass() {
 	if open := s.sessions.open(); len(open) > 0 {
 		open[0].bypassed.Do(func() {
 			journal{open[0].journal.dir, "gateway " + s.address()}.add(fault.New(fault.Refused, "a client came without a token from its exec block", bypassHint))
@@ -50,7 +50,7 @@ func (s *server) noteBypass() {
 
 // handshakeLog turns a client's distrust into advice. The client has just had a
 // token, so it is most likely that of the latest session.
-type handshakeLog struct{ *server }
+type handshakeLog struct{ *process }
 
 func (h handshakeLog) Write(line []byte) (int, error) {
 	if open := h.sessions.open(); len(open) > 0 && bytes.Contains(line, []byte("remote error: tls")) {

@@ -9,14 +9,16 @@ package shared
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"log"
+	"log/slog"
 	"net"
 	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api/client"
+	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
@@ -28,75 +30,89 @@ const (
 	tick = time.Second
 	// bindWait lets a gateway that was just killed let go of the port.
 	bindWait = 300 * time.Millisecond
+	// callerWait is for the call that started the process.
+	callerWait = 5 * time.Second
 	// drainTimeout is how long the requests under way may take after a stop.
 	drainTimeout = 25 * time.Second
 )
 
-// server is the process.
-type server struct {
-	port     int
-	started  time.Time
-	identity *pki.Server
-	tokens   tokens
-	sessions sessions
-	network  *gateway.Network
-	// alone answers for callers who do without a daemon.
-	alone client.Answerer
+var errIdle = errors.New("no client is left")
+
+// InProcess answers for callers who do without a daemon.
+type InProcess interface {
+	client.Answerer
+	MustStay() *server.Reason
+}
+
+// process is the gateway of one port.
+type process struct {
+	port      int
+	started   time.Time
+	socket    *server.Server
+	identity  *pki.Server
+	tokens    tokens
+	sessions  sessions
+	network   *gateway.Network
+	inProcess InProcess
 	// cannotListen is the answer to every request, if set.
 	cannotListen error
-	// released is closed once a successor can have the port and the socket.
-	released chan struct{}
 }
 
 // Main serves the port that args name, on the socket that the plugin handed over.
-func Main(ctx context.Context, args []string, alone client.Answerer) error {
+func Main(ctx context.Context, args []string, inProcess InProcess) (err error) {
 	if len(args) != 2 {
 		return fault.New(fault.Usage, plugin.GatewayArg+" is for kube-cred's own use", "see `kube-cred help gateway`")
 	}
-	port, _ := strconv.Atoi(args[0]) // the plugin has
-	control, err := inherit(args[1])
-	if err != nil {
-		return err
-	}
-	released := make(chan struct{})
-	release := sync.OnceFunc(func() {
-		control.close()
-		close(released)
-	})
-	defer release()
+	sys.EnterBackground()
+	ctx, stop := sys.UntilStopped(ctx)
+	defer stop()
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	// A plugin that runs from here gets this process's stderr, and may print a secret.
 	if os.Stderr, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
 		return err
 	}
-	ctx, stop := sys.UntilStopped(ctx)
-	defer stop()
-	s := &server{port: port, started: time.Now(), tokens: tokens{key: []byte(rand.Text())}, network: gateway.NewNetwork(), alone: alone, released: released}
+	s := &process{started: time.Now(), tokens: tokens{key: []byte(rand.Text())}, network: gateway.NewNetwork(), inProcess: inProcess}
+	s.port, _ = strconv.Atoi(args[0]) // the plugin has
 	if s.identity, err = pki.NewServer(); err != nil {
 		return err
 	}
-	listener, err := s.listen()
-	s.cannotListen, control.stop = err, stop
-	go control.serve(s.answer)
-	if err != nil { // the next caller's gateway should try again
-		control.awaitFirstAnswer(ctx)
-		return nil //nolint:nilerr // that caller has been told
+	if s.socket, err = server.Listen(ctx, server.Options{Path: args[1], Inherited: true, Log: log}); err != nil {
+		return err
 	}
-	https := gateway.Serve(listener, s.identity.Config(), s, log.New(handshakeLog{s}, "", 0))
-	defer https.Close()
-	s.awaitEnd(ctx, control)
-
-	// Clients send nothing on an expired token, so none meets the closed port:
-	// each runs its exec block, which starts a successor.
-	time.Sleep(time.Until(s.sessions.refuseNew().Add(tokenLife)))
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-	defer cancel()
-	https.Drain(ctx, release)
+	s.run()
 	return nil
 }
 
-func (s *server) address() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
+func (s *process) run() {
+	serving, abort := context.WithCancel(context.Background())
+	defer abort()
+	var listener net.Listener
+	if listener, s.cannotListen = s.listen(); s.cannotListen != nil {
+		s.socket.Serve(serving, s)
+		select { // the next caller's gateway should try again
+		case <-s.socket.Leaving().Done():
+		case <-time.After(callerWait):
+		}
+		s.socket.Release()
+		s.socket.Wait()
+		return
+	}
+	https := gateway.Serve(listener, s.identity.Config(), s, log.New(handshakeLog{s}, "", 0))
+	defer https.Close()
+	s.socket.Serve(serving, s)
+	s.maintain()
 
-func (s *server) listen() (net.Listener, error) {
+	// Clients send nothing on an expired token, so none meets the closed port:
+	// each runs its exec block, which reaches a successor.
+	time.Sleep(time.Until(s.sessions.refuseNew().Add(tokenLife)))
+	ctx, cancel := context.WithTimeout(serving, drainTimeout)
+	defer cancel()
+	https.Drain(ctx, s.socket.Release)
+}
+
+func (s *process) address() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
+
+func (s *process) listen() (net.Listener, error) {
 	for giveUp := time.Now().Add(bindWait); ; time.Sleep(20 * time.Millisecond) {
 		listener, err := net.Listen("tcp", s.address())
 		if err == nil {
@@ -109,19 +125,34 @@ func (s *server) listen() (net.Listener, error) {
 	}
 }
 
-// awaitEnd returns once no client is left, or none could find this process.
-func (s *server) awaitEnd(ctx context.Context, control *control) {
+// maintain returns once it is time to leave, as when no client is left.
+func (s *process) maintain() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-ctx.Done():
+		case <-s.socket.Leaving().Done():
 			return
 		case <-ticker.C:
-			control.restore()
-			if s.sessions.sweep(s.started) {
-				return
-			}
+		}
+		// Without its socket it would hold a port for which nobody could get a token.
+		if s.socket.Lost() {
+			_ = s.socket.ListenAgain() // tried again at the next tick
+		}
+		if s.sessions.sweep(s.started) {
+			s.socket.Leave(errIdle)
 		}
 	}
+}
+
+// MustStay keeps a gateway that is in use from giving way to another release.
+func (s *process) MustStay() *server.Reason {
+	const fix = "try again when that run has ended, or end it with `kube-cred gateway stop`"
+	if s.sessions.inUse() {
+		return &server.Reason{Because: "another run uses this gateway", Fix: fix}
+	}
+	if reason := s.inProcess.MustStay(); reason != nil {
+		return &server.Reason{Because: reason.Because, Fix: "`kube-cred gateway stop` ends both"}
+	}
+	return nil
 }

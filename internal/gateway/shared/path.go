@@ -19,13 +19,13 @@ var clusterPath = regexp.MustCompile(`^` + api.GatewayPathPrefix + `[\w.-]+`)
 var strayPath = regexp.MustCompile(`^/([^/]*)/(.*/)?apis?(/|$)`)
 
 // isAt reports whether a kubeconfig's server is this gateway.
-func (s *server) isAt(address string) bool {
-	server, err := kube.ServerURL(address)
-	return err == nil && kube.SameServer(server.Host, s.address())
+func (s *process) isAt(address string) bool {
+	parsed, err := kube.ServerURL(address)
+	return err == nil && kube.SameServer(parsed.Host, s.address())
 }
 
 // dropPath removes the block's own path from a request.
-func (s *server) dropPath(r *http.Request, session *session) *fault.Error {
+func (s *process) dropPath(r *http.Request, session *session) *fault.Error {
 	if own := clusterPath.FindString(r.URL.Path); session.hasPath && own != "" {
 		r.URL.Path, r.URL.RawPath = "/"+strings.TrimPrefix(r.URL.Path[len(own):], "/"), strings.TrimPrefix(r.URL.RawPath, own)
 	}

@@ -25,7 +25,7 @@ func TestABlocksPathNeverReachesTheCluster(t *testing.T) {
 	} {
 		r := httptest.NewRequest(http.MethodGet, c.sent, nil)
 		got := refused
-		if new(server).dropPath(r, &session{hasPath: c.hasPath}) == nil {
+		if new(process).dropPath(r, &session{hasPath: c.hasPath}) == nil {
 			got = r.URL.EscapedPath()
 		}
 		if got != c.got {

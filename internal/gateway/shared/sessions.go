@@ -169,6 +169,13 @@ func (s *session) clientRuns() bool {
 	return s.client != 0 && sys.IsRunning(s.client)
 }
 
+// inUse reports whether a request is under way, or a provider may send another.
+func (all *sessions) inUse() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(all.byKey)), func(s *session) bool { return s.requests > 0 || s.clientRuns() })
+}
+
 // refuseNew sends later callers to the next gateway, and returns when the last token expires.
 func (all *sessions) refuseNew() (lastExpiry time.Time) {
 	all.mu.Lock()

@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"container/list"

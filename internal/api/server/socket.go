@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"errors"
@@ -11,26 +11,26 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
-// socket is the daemon's hold on its path.
+// socket is the server's hold on its path.
 type socket struct {
 	path     string
+	claimed  ipc.Claimed
 	listener *net.UnixListener
-	lock     *os.File
 	file     fs.FileInfo
 }
 
-func (s *settings) makeSocketDir() error {
+// MakeDir makes the directory of a socket that this process is to claim.
+func (o Options) MakeDir() error {
 	var err error
-	switch dir := ipc.Dir(s.socket); {
-	case s.inherited:
-	case s.sidecar:
+	switch dir := ipc.Dir(o.Path); {
+	case o.Sidecar:
 		err = makeSharedDir(dir)
-	case s.socket == ipc.PersonalSocket():
+	case o.Inherited || o.Path == ipc.PersonalSocket():
 		err = ipc.MakePrivateDir(dir)
 	default:
 		err = os.MkdirAll(dir, 0o700)
 	}
-	return cannotListen(s.socket, err)
+	return cannotListen(o.Path, err)
 }
 
 // makeSharedDir lets jobs enter each directory that it makes, whatever the umask.
@@ -47,32 +47,28 @@ func makeSharedDir(dir string) error {
 	return os.Chmod(dir, 0o755)
 }
 
-// claimSocket listens at the daemon's path.
-func (s *settings) claimSocket() (*socket, error) {
-	if s.inherited {
-		return adopt(s.socket, ipc.Inherited(s.socket))
-	}
+func (s *Server) claim() (*socket, error) {
 	mode := fs.FileMode(0o600)
-	if s.sidecar {
+	if s.Sidecar {
 		mode = 0o666 // the peer's uid decides, not the file's mode
 	}
-	claimed, err := ipc.Claim(s.socket, mode)
+	claimed, err := ipc.Claim(s.Path, mode)
 	if errors.Is(err, ipc.ErrInUse) {
-		return nil, fault.New(fault.NoDaemon, "another daemon already listens at "+s.socket, "stop it with `kube-cred daemon stop`, or choose another --socket")
+		return nil, fault.New(fault.NoDaemon, "another daemon already listens at "+s.Path, "stop it with `kube-cred daemon stop`, or choose another --socket")
 	} else if err != nil {
-		return nil, cannotListen(s.socket, err)
+		return nil, cannotListen(s.Path, err)
 	}
-	return adopt(s.socket, claimed)
+	return adopt(s.Path, claimed)
 }
 
 func adopt(path string, claimed ipc.Claimed) (*socket, error) {
-	defer claimed.Listener.Close()
 	listener, err := net.FileListener(claimed.Listener)
 	if err != nil {
+		claimed.Close()
 		return nil, cannotListen(path, err)
 	}
 	file, _ := os.Lstat(path) // if it has gone already, lost says so
-	return &socket{path: path, listener: listener.(*net.UnixListener), lock: claimed.Lock, file: file}, nil
+	return &socket{path: path, claimed: claimed, listener: listener.(*net.UnixListener), file: file}, nil
 }
 
 func cannotListen(path string, err error) error {
@@ -82,17 +78,39 @@ func cannotListen(path string, err error) error {
 	return fault.Wrap(fault.NoDaemon, err, "cannot listen at "+path, "choose a short path in a directory that this user can write")
 }
 
-// lost reports whether the path no longer leads to this daemon.
 func (s *socket) lost() bool {
 	present, err := os.Lstat(s.path)
 	return err != nil || s.file == nil || !os.SameFile(present, s.file)
 }
 
-// close unlinks first, so that no caller finds a path that refuses it.
-func (s *socket) close() {
+// unlink must come before the socket is closed, so that no caller finds a path that refuses it.
+func (s *socket) unlink() {
 	if !s.lost() {
 		_ = os.Remove(s.path)
 	}
-	_ = s.listener.Close()
-	_ = s.lock.Close()
+}
+
+// Lost reports whether the path no longer leads to this process, as after a clean-up of /tmp.
+func (s *Server) Lost() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.socket.lost()
+}
+
+// ListenAgain makes a lost socket anew.
+func (s *Server) ListenAgain() error {
+	if err := s.MakeDir(); err != nil {
+		return err
+	}
+	next, err := s.claim()
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.socket.listener.Close()
+	s.socket.claimed.Close()
+	s.socket = next
+	s.startAccepting(next)
+	return nil
 }

@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"context"
@@ -8,7 +8,15 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
-// requester is the [agent.Requester] at the other end of a connection.
+// Requester is the way back to a caller before its answer is ready.
+type Requester interface {
+	// Tell sends an [ipc.Waiting].
+	Tell(notice *ipc.Response)
+	// Run sends an order, such as an [ipc.Run], and returns the outcome.
+	Run(ctx context.Context, order *ipc.Response) (*ipc.Response, error)
+}
+
+// requester is the [Requester] at the other end of a connection.
 type requester struct {
 	conn   *net.UnixConn
 	peer   ipc.Peer
@@ -22,8 +30,6 @@ func (c *requester) readRequest() (*ipc.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The buffer is the worker's, and a fetch may read on after the worker has left.
-	c.frames.Buffer = append([]byte(nil), c.frames.Buffer...)
 	return ipc.DecodeRequest(body)
 }
 
