@@ -183,7 +183,7 @@ func TestOnlyOnesOwnDaemonStartsALogin(t *testing.T) {
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			body, _ := (&ipc.Reader{From: conn, Limit: ipc.MaxBody}).ReadFrame()
-			reply := ipc.Response{Err: fault.New(fault.LoginRequired, "a password is wanted", "").Of(fault.Person)}
+			reply := ipc.Response{Err: fault.New(fault.LoginRequired, "a password is wanted", "").Of(fault.InteractiveLogin)}
 			if req, _ := ipc.DecodeRequest(body); req.Op == api.OpPing {
 				reply = ipc.Response{Output: "{}"}
 			}

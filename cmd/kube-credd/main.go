@@ -15,7 +15,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/daemon"
 	"github.com/kube-cred/kube-cred/internal/daemon/agent"
 	"github.com/kube-cred/kube-cred/internal/daemon/worker"
-	"github.com/kube-cred/kube-cred/internal/gateway/shared"
+	"github.com/kube-cred/kube-cred/internal/gateway/portserver"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sys/keyring"
 	"github.com/kube-cred/kube-cred/internal/sys/supervise"
@@ -31,10 +31,10 @@ func main() {
 	case len(args) == 1 && args[0] == worker.Arg:
 		err = worker.Main(os.Stdin, os.Stdout)
 	case len(args) > 0 && args[0] == plugin.GatewayArg:
-		var alone agent.InProcess
+		var inProcess agent.InProcess
 		finishEdits := userfile.LeaveSignalsToCaller()
-		err = shared.Main(context.Background(), args[1:], &alone)
-		alone.Close()
+		err = portserver.Main(context.Background(), args[1:], &inProcess)
+		inProcess.Close()
 		finishEdits()
 	case len(args) > 0 && args[0] == keyring.Arg:
 		err = keyring.Main(args[1:], os.Stdout)

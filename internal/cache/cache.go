@@ -85,8 +85,8 @@ type Request[V any] struct {
 	// Inputs stands for what Fetch reads besides the key. Past failures are
 	// forgotten when it changes.
 	Inputs Name
-	// Attended says that Fetch needs this caller, so it never runs ahead.
-	Attended bool
+	// NeedsCaller says that Fetch needs this caller, so it never runs ahead.
+	NeedsCaller bool
 	// AwaitRefresh makes the caller wait for a refresh that is due, because what it
 	// makes from the value cannot outlive it.
 	AwaitRefresh bool
@@ -193,9 +193,9 @@ func (c *Cache[V]) Peek(name Name) (Item[V], bool) {
 	return Item[V]{}, false
 }
 
-// Recall reports whether there is an unexpired value, and brings one that is
+// LoadIfValid reports whether there is an unexpired value, and brings one that is
 // only on disk into memory. It fetches nothing and counts no use.
-func (c *Cache[V]) Recall(req Request[V]) bool {
+func (c *Cache[V]) LoadIfValid(req Request[V]) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.entries[req.Key.Name]

@@ -125,7 +125,7 @@ func TestAnAttendedFetchNeverRunsAhead(t *testing.T) {
 	inBubble(t, func(c harness) {
 		s := &source{life: 10 * time.Minute}
 		req := s.request(1)
-		req.Attended = true
+		req.NeedsCaller = true
 		for range 10 {
 			c.wants(req, 1, 0)
 			time.Sleep(time.Minute)
@@ -159,7 +159,7 @@ func TestCallersWithNothingCannotFloodAFailingSource(t *testing.T) {
 			c.fails(s.request(1), errOutage)
 		}
 		c.fetched(s, 25, 35)
-		c.Recover()
+		c.ResetFailures()
 		s.life = time.Hour
 		s.failure.Store(nil)
 		c.wants(s.request(1), s.fetches.Load()+1, 0)

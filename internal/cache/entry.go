@@ -59,7 +59,7 @@ func (c *Cache[V]) decide(e *entry[V], outdated bool) (Item[V], *flight[V], erro
 	now := e.lastUsed
 	usable := e.item != nil && now.Before(e.item.end())
 	if !usable || outdated {
-		delay, err := e.failure.pace(now)
+		delay, err := e.failure.callerDelay(now)
 		if err != nil {
 			return Item[V]{}, nil, err
 		}
@@ -74,10 +74,10 @@ func (c *Cache[V]) decide(e *entry[V], outdated bool) (Item[V], *flight[V], erro
 	e.hits++
 	if !e.wanted {
 		e.wanted = true
-		c.arm(e)
+		c.scheduleRefresh(e)
 	}
 	expired := !now.Before(e.item.Expires)
-	due := !e.req.Attended && !e.refreshAt.IsZero() && !now.Before(e.refreshAt)
+	due := !e.req.NeedsCaller && !e.refreshAt.IsZero() && !now.Before(e.refreshAt)
 	if !expired && !due || now.Before(e.failure.retryAt) {
 		return *e.item, nil, nil
 	}
@@ -99,12 +99,12 @@ func (c *Cache[V]) accept(e *entry[V], item Item[V], begun time.Time) {
 			c.store.save(e.req.Key, header{end: item.end(), unrepeatable: item.Unrepeatable}, plain)
 		}
 	}
-	c.arm(e)
+	c.scheduleRefresh(e)
 }
 
 // nextRefresh returns when the entry is to be fetched with nobody waiting.
 func (e *entry[V]) nextRefresh() (time.Time, bool) {
-	if e.item == nil || e.flight != nil || e.req.Attended || e.refreshAt.IsZero() || !e.wanted && !e.item.Unrepeatable {
+	if e.item == nil || e.flight != nil || e.req.NeedsCaller || e.refreshAt.IsZero() || !e.wanted && !e.item.Unrepeatable {
 		return time.Time{}, false
 	}
 	at := e.refreshAt
@@ -114,8 +114,8 @@ func (e *entry[V]) nextRefresh() (time.Time, bool) {
 	return at, at.Before(e.item.end())
 }
 
-// arm sets the timer for the entry's next refresh.
-func (c *Cache[V]) arm(e *entry[V]) {
+// scheduleRefresh sets the timer for the entry's next refresh.
+func (c *Cache[V]) scheduleRefresh(e *entry[V]) {
 	e.stopTimer()
 	at, ok := e.nextRefresh()
 	if !ok || c.lifetime.Err() != nil {
@@ -125,7 +125,7 @@ func (c *Cache[V]) arm(e *entry[V]) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.entries[e.req.Key.Name] == e && !c.refreshIfDue(e) {
-			c.arm(e)
+			c.scheduleRefresh(e)
 		}
 	})
 }

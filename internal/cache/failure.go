@@ -57,19 +57,19 @@ func (f failure) after(err error, now time.Time, jitter float64) failure {
 	return next
 }
 
-// hurry makes the tries come ever closer as the end nears.
-func (f *failure) hurry(end time.Time) {
+// retryBefore makes the tries come ever closer as the end nears.
+func (f *failure) retryBefore(end time.Time) {
 	if soon := f.at.Add(max(end.Sub(f.at)/4, firstBackoff/2)); soon.Before(f.retryAt) && !f.final {
 		f.retryAt = soon
 	}
 }
 
-// pace spaces out the fetches of callers who have nothing to fall back on. It
+// callerDelay spaces out the fetches of callers who have nothing to fall back on. It
 // returns how long the next must wait, or else the error to give again.
 //
 // After an outage or an absence they wait for a real attempt, so that the first
 // call after a change succeeds.
-func (f failure) pace(now time.Time) (delay time.Duration, again error) {
+func (f failure) callerDelay(now time.Time) (delay time.Duration, again error) {
 	untilPaced := min(f.at.Add(refusalPace).Sub(now), refusalPace)
 	switch {
 	case f.err == nil || errors.Is(f.err, ErrAbandoned):

@@ -92,18 +92,18 @@ func (c *Cache[V]) start(e *entry[V], delay time.Duration) *flight[V] {
 		defer c.mu.Unlock()
 		e.flight = nil
 		if !f.orphaned && c.lifetime.Err() == nil {
-			c.land(e, f)
+			c.finishFetch(e, f)
 		}
 	})
 	return f
 }
 
-func (c *Cache[V]) land(e *entry[V], f *flight[V]) {
+func (c *Cache[V]) finishFetch(e *entry[V], f *flight[V]) {
 	if f.err == nil {
 		c.accept(e, f.item, f.begun)
 		return
 	}
-	defer c.arm(e)
+	defer c.scheduleRefresh(e)
 	now := c.now()
 	if errors.Is(f.err, ErrAbandoned) {
 		// The caller's identity may have changed. Only another call shows that it has not.
@@ -128,7 +128,7 @@ func (c *Cache[V]) land(e *entry[V], f *flight[V]) {
 		return
 	}
 	if e.item.Unrepeatable {
-		e.failure.hurry(e.item.end())
+		e.failure.retryBefore(e.item.end())
 	}
 	c.log.Warn("refresh failed; the cached value is still served", "target", e.req.About.Label, "until", e.item.end(), "code", int(cause.Code), "err", f.err, "hint", cause.Hint)
 }

@@ -54,7 +54,7 @@ func (c *Cache[V]) DropAll(unrepeatable bool) {
 	defer c.mu.Unlock()
 	for name, e := range c.entries {
 		if unrepeatable || !e.isUnrepeatable() {
-			c.unlist(name)
+			c.removeFromMemory(name)
 		}
 	}
 	c.store.deleteAll(unrepeatable)
@@ -72,20 +72,20 @@ func (c *Cache[V]) Sweep() {
 		}
 		c.refreshIfDue(e)
 		if e.item == nil && e.flight == nil && now.After(e.failure.retryAt) && now.After(e.failure.at.Add(failureMemory)) {
-			c.unlist(name)
+			c.removeFromMemory(name)
 		}
 	}
 	c.store.sweep(now)
 }
 
-// Recover forgets past failures, so that the next fetches go out at once.
-func (c *Cache[V]) Recover() {
+// ResetFailures forgets past failures, so that the next fetches go out at once.
+func (c *Cache[V]) ResetFailures() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, e := range c.entries {
 		if !e.failure.final && e.failure.count > 0 {
 			e.failure = failure{}
-			c.arm(e)
+			c.scheduleRefresh(e)
 		}
 	}
 }
@@ -128,12 +128,12 @@ func (e *entry[V]) isUnrepeatable() bool {
 }
 
 func (c *Cache[V]) remove(name Name) {
-	c.unlist(name)
+	c.removeFromMemory(name)
 	c.store.delete(name)
 }
 
-// unlist removes an entry from memory.
-func (c *Cache[V]) unlist(name Name) {
+// removeFromMemory removes an entry from memory.
+func (c *Cache[V]) removeFromMemory(name Name) {
 	e := c.entries[name]
 	if e == nil {
 		return

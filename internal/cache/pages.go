@@ -38,7 +38,7 @@ type pages struct {
 // checkPages accepts a file whose pages form one ordered tree, apart from the
 // free ones. The records' seals take care of their contents.
 func checkPages(file []byte) error {
-	if guarded(func() error { walkFile(file[:len(file):len(file)]); return nil }) != nil {
+	if recovering(func() error { walkFile(file[:len(file):len(file)]); return nil }) != nil {
 		return errUnsound
 	}
 	return nil

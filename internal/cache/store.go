@@ -61,18 +61,18 @@ func (s *store) delete(name Name) {
 	if present {
 		s.update(func(records *bolt.Bucket) error { return records.Delete(name[:]) })
 	}
-	s.discardIfShut()
+	s.discardIfClosed()
 }
 
 // deleteAll spares the unrepeatable records, unless told not to.
 func (s *store) deleteAll(unrepeatable bool) {
 	s.prune(func(h header) bool { return unrepeatable || !h.unrepeatable })
-	s.discardIfShut()
+	s.discardIfClosed()
 }
 
-// discardIfShut follows a deletion. If the file could not be opened for that,
+// discardIfClosed follows a deletion. If the file could not be opened for that,
 // the record would come back once it can.
-func (s *store) discardIfShut() {
+func (s *store) discardIfClosed() {
 	if s.db == nil {
 		s.discard()
 	}
@@ -92,15 +92,15 @@ func (s *store) sweep(now time.Time) {
 
 // prune removes the unwanted records, unreadable ones and any past MaxEntries.
 func (s *store) prune(unwanted func(header) bool) {
-	var doomed [][]byte
+	var obsolete [][]byte
 	kept := 0
 	s.view(func(records *bolt.Bucket) {
-		doomed, kept = nil, 0
+		obsolete, kept = nil, 0
 		s.sweepAt = time.Now().AddDate(1, 0, 0)
 		for cursor, name, record := first(records); name != nil; name, record = cursor.Next() {
 			h, ok := parseHeader(record)
 			if !ok || unwanted(h) || kept >= MaxEntries && !h.unrepeatable {
-				doomed = append(doomed, bytes.Clone(name))
+				obsolete = append(obsolete, bytes.Clone(name))
 				continue
 			}
 			if kept++; h.end.Before(s.sweepAt) {
@@ -108,7 +108,7 @@ func (s *store) prune(unwanted func(header) bool) {
 			}
 		}
 	})
-	if len(doomed) == 0 {
+	if len(obsolete) == 0 {
 		return
 	}
 	if kept == 0 { // deleted records would linger in its free pages
@@ -116,7 +116,7 @@ func (s *store) prune(unwanted func(header) bool) {
 		return
 	}
 	s.update(func(records *bolt.Bucket) (err error) {
-		for _, name := range doomed {
+		for _, name := range obsolete {
 			err = errors.Join(err, records.Delete(name))
 		}
 		return err
@@ -164,7 +164,7 @@ func (s *store) use(transaction func() error) {
 		if s.path == "" || s.db == nil && time.Now().Before(s.openAt) {
 			return
 		}
-		err := guarded(func() error {
+		err := recovering(func() error {
 			if err := s.open(); err != nil {
 				return err
 			}
@@ -198,9 +198,9 @@ func (s *store) open() (err error) {
 	return err
 }
 
-// guarded turns what bbolt does on a damaged file, a panic or a fault in its
+// recovering turns what bbolt does on a damaged file, a panic or a fault in its
 // memory map, into an error.
-func guarded(work func() error) (err error) {
+func recovering(work func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -215,13 +215,13 @@ func guarded(work func() error) (err error) {
 func (s *store) release() {
 	if db := s.db; db != nil {
 		s.db = nil
-		go func() { _ = guarded(db.Close) }()
+		go func() { _ = recovering(db.Close) }()
 	}
 }
 
 func (s *store) close() {
 	if s.db != nil {
-		_ = guarded(s.db.Close)
+		_ = recovering(s.db.Close)
 	}
 	s.db, s.path = nil, ""
 }

@@ -64,7 +64,7 @@ func (a *adoption) run(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	program, lasts, missing := lastingProgram()
+	program, lasts, missing := stableProgram()
 	if missing != nil { // the warning about PATH covers it
 		program, lasts = kubeconfig.Command, true
 	}

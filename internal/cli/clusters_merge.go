@@ -17,14 +17,14 @@ func (c *clusterSearch) merge(absolute bool) error {
 		return err
 	}
 	type lookup struct {
-		described
+		describedTarget
 		endpoint kube.Endpoint
 		err      error
 	}
 	lookups := inParallel(c.stderr, "looking up endpoints", c.found, func(found foundCluster) (l lookup) {
 		l.ref, l.args, l.context = target.Ref{Source: c.source, Settings: found.Target[1:]}, found.Target, found.Context
-		if l.Description, l.err = c.unattended().Describe(l.args); l.err == nil {
-			l.endpoint, l.err = c.unattended().Endpoint(l.args)
+		if l.Description, l.err = c.nonInteractive().Describe(l.args); l.err == nil {
+			l.endpoint, l.err = c.nonInteractive().Endpoint(l.args)
 		}
 		return l
 	})
@@ -32,7 +32,7 @@ func (c *clusterSearch) merge(absolute bool) error {
 	for i, l := range lookups {
 		var entry kubeconfig.Entry
 		if l.err == nil {
-			entry, l.err = c.entry(l.described, l.endpoint, true)
+			entry, l.err = c.entry(l.describedTarget, l.endpoint, true)
 		}
 		if found := &c.found[i]; l.err != nil {
 			c.problems = append(c.problems, problemOf(found.Identity, found.Name, l.err))

@@ -117,7 +117,7 @@ func printSearchProblems(out *output, problems []searchProblem) {
 		if len(group.places) > 0 {
 			heading += ": " + strings.Join(group.places, ", ")
 		}
-		out.hanging(out.paint(red, "skipped "), len("skipped "), heading)
+		out.printIndented(out.paint(red, "skipped "), len("skipped "), heading)
 		printProblem(out, 2, group.first.Message, group.first.Hint)
 	}
 }

@@ -31,11 +31,11 @@ func (c *clusterSearch) refOf(scope sources.Scope) target.Ref {
 	return target.Ref{Source: c.source, Settings: slices.Concat(scope.Settings, scope.Placeholders)}
 }
 
-// unattended keeps helper programs that run side by side from all prompting, and
+// nonInteractive keeps helper programs that run side by side from all prompting, and
 // slow calls from writing over the progress.
-func (c *clusterSearch) unattended() client.Client {
+func (c *clusterSearch) nonInteractive() client.Client {
 	quiet := c.client
-	quiet.Unattended, quiet.Daemon.Quiet = true, true
+	quiet.NonInteractive, quiet.Daemon.Quiet = true, true
 	return quiet
 }
 
@@ -44,15 +44,15 @@ type scopeResult struct {
 	err error
 }
 
-func (c *clusterSearch) look(scope sources.Scope) (r scopeResult) {
-	r.Listing, r.err = c.unattended().List(c.refOf(scope).Args(), scope.Query)
+func (c *clusterSearch) searchScope(scope sources.Scope) (r scopeResult) {
+	r.Listing, r.err = c.nonInteractive().List(c.refOf(scope).Args(), scope.Query)
 	return r
 }
 
 // run goes level by level, so that a login has the terminal to itself.
 func (c *clusterSearch) run(scopes []sources.Scope) error {
 	for len(scopes) > 0 {
-		results := inParallel(c.stderr, "searching", scopes, c.look)
+		results := inParallel(c.stderr, "searching", scopes, c.searchScope)
 		if err := c.logInAndRetry(scopes, results); err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (c *clusterSearch) logInAndRetry(scopes []sources.Scope, results []scopeRes
 	var retries []int
 	for i := range results {
 		result := &results[i]
-		if !fault.IsAbout(result.err, fault.Person) {
+		if !fault.IsAbout(result.err, fault.InteractiveLogin) {
 			continue
 		}
 		if !c.logins.noBrowser && !plugin.MayLogIn() {
@@ -90,7 +90,7 @@ func (c *clusterSearch) logInAndRetry(scopes []sources.Scope, results []scopeRes
 			retries = append(retries, i)
 		}
 	}
-	for n, result := range inParallel(c.stderr, "searching", retries, func(i int) scopeResult { return c.look(scopes[i]) }) {
+	for n, result := range inParallel(c.stderr, "searching", retries, func(i int) scopeResult { return c.searchScope(scopes[i]) }) {
 		results[retries[n]] = result
 	}
 	return nil

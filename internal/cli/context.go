@@ -60,7 +60,7 @@ func (s *session) enterChosenContext(args []string) error {
 	if err != nil {
 		return err
 	}
-	entered, _, err := s.in(context)
+	entered, _, err := s.inContext(context)
 	if err == nil {
 		*s = *entered
 	}
@@ -84,8 +84,8 @@ func (s *session) withContextHint(err error, args []string) error {
 	return failure
 }
 
-// in returns a session that acts for a context, and the context's target.
-func (s *session) in(context *kubeconfig.Context) (*session, target.Ref, error) {
+// inContext returns a session that acts for a context, and the context's target.
+func (s *session) inContext(context *kubeconfig.Context) (*session, target.Ref, error) {
 	ref, err := target.ParseRef(context.Args)
 	if err != nil {
 		return nil, ref, fmt.Errorf("the context %q: %w", context.Name, err)

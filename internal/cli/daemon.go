@@ -56,7 +56,7 @@ func (s *session) printDaemon(asJSON bool) error {
 	case asJSON:
 		printJSON(s.stdout, info)
 	default:
-		s.stdout.printf("running: %s, up %s\nsocket: %s\n", describeDaemon(info), roughly(time.Since(info.Started)), info.Socket)
+		s.stdout.printf("running: %s, up %s\nsocket: %s\n", describeDaemon(info), shortDuration(time.Since(info.Started)), info.Socket)
 		if info.NotReady != "" {
 			s.stdout.printf("not ready: %s\n", info.NotReady)
 		}

@@ -41,8 +41,8 @@ code is the failing step's. With no target, it takes kubectl's current context.`
 	}
 }
 
-// examination is what the steps so far have found.
-type examination struct {
+// findings is what the steps so far have found.
+type findings struct {
 	*session
 	args     []string
 	target   api.Description
@@ -59,18 +59,18 @@ func doctor(s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	e := &examination{session: s, args: ref.Args(), warnings: environmentTraps()}
+	e := &findings{session: s, args: ref.Args(), warnings: environmentTraps()}
 	if s.context != nil {
 		s.stdout.printf("context %s\n", printable(s.context.Name))
 	}
 	err = e.walk()
 	for _, warning := range e.warnings {
-		s.stdout.hanging(s.stdout.paint(yellow, "warn")+"  ", 6, warning)
+		s.stdout.printIndented(s.stdout.paint(yellow, "warn")+"  ", 6, warning)
 	}
 	return err
 }
 
-func (e *examination) walk() error {
+func (e *findings) walk() error {
 	out := e.stdout
 	for _, check := range []struct {
 		name string
@@ -85,13 +85,13 @@ func (e *examination) walk() error {
 		indent := len("FAIL") + len(cells)
 		switch {
 		case errors.Is(err, errSkipped):
-			out.hanging(out.paint(faint, "skip")+cells, indent, finding)
+			out.printIndented(out.paint(faint, "skip")+cells, indent, finding)
 			return nil
 		case err != nil:
 			out.printf("%s%s\n", out.paint(red, "FAIL"), strings.TrimRight(cells, " "))
 			return fmt.Errorf("the %s step failed: %w", check.name, err)
 		}
-		out.hanging(out.paint(green, "ok  ")+cells, indent, finding)
+		out.printIndented(out.paint(green, "ok  ")+cells, indent, finding)
 	}
 	return nil
 }
@@ -108,7 +108,7 @@ func environmentTraps() (warnings []string) {
 	return warnings
 }
 
-func (e *examination) checkDaemon() (string, error) {
+func (e *findings) checkDaemon() (string, error) {
 	if plugin.NoDaemon() {
 		return "none: KUBE_CRED_NO_DAEMON is set", nil
 	}
@@ -116,7 +116,7 @@ func (e *examination) checkDaemon() (string, error) {
 	return describeDaemon(info), err
 }
 
-func (e *examination) checkLogin() (finding string, err error) {
+func (e *findings) checkLogin() (finding string, err error) {
 	if e.target, err = e.client.Describe(e.args); err != nil {
 		return "", err
 	}
@@ -129,7 +129,7 @@ func (e *examination) checkLogin() (finding string, err error) {
 	return cmp.Or(finding, "made by the daemon"), err
 }
 
-func (e *examination) checkSource() (finding string, err error) {
+func (e *findings) checkSource() (finding string, err error) {
 	if e.access, err = e.client.Access(e.args, api.AccessRequest{}); err != nil {
 		return "", err
 	}
@@ -140,12 +140,12 @@ func (e *examination) checkSource() (finding string, err error) {
 	end := credential.Claims().End
 	source, _ := target.LookupSource(e.target.Source)
 	if life := time.Until(end); life > longLife && source.ShortenHint != "" {
-		e.warnings = append(e.warnings, fmt.Sprintf("the source issued a %s that lasts %s, and revoking it may not end its access: %s", kind, roughly(life), source.ShortenHint))
+		e.warnings = append(e.warnings, fmt.Sprintf("the source issued a %s that lasts %s, and revoking it may not end its access: %s", kind, shortDuration(life), source.ShortenHint))
 	}
-	return fmt.Sprintf("a %s from %s, good for %s", kind, e.target.Source, roughly(time.Until(credential.Expires))), nil
+	return fmt.Sprintf("a %s from %s, good for %s", kind, e.target.Source, shortDuration(time.Until(credential.Expires))), nil
 }
 
-func (e *examination) checkEndpoint() (finding string, err error) {
+func (e *findings) checkEndpoint() (finding string, err error) {
 	if !e.login.FindsEndpoint && e.context == nil {
 		return "the target does not say where its cluster is; add --server to check the rest", errSkipped
 	}
@@ -156,14 +156,14 @@ func (e *examination) checkEndpoint() (finding string, err error) {
 }
 
 // warnIfMoved compares a context's server with the one that its source finds.
-func (e *examination) warnIfMoved() {
+func (e *findings) warnIfMoved() {
 	found, err := e.client.Discover(e.args)
 	if err == nil && !kube.SameServer(found.Server, e.access.Endpoint.Server) {
 		e.warnings = append(e.warnings, "the source now finds the cluster at "+found.Server+", not at the context's server: if it was made anew, write the context again with `kube-cred kubeconfig --merge`")
 	}
 }
 
-func (e *examination) checkTLS() (string, error) {
+func (e *findings) checkTLS() (string, error) {
 	ctx, done := e.waitingForCluster()
 	defer done()
 	resp, err := cluster.Do(ctx, e.access.Endpoint, kube.Credential{}, http.MethodGet, "/version", "")
@@ -172,7 +172,7 @@ func (e *examination) checkTLS() (string, error) {
 	}
 	defer resp.Body.Close()
 	if theirs, err := http.ParseTime(resp.Header.Get("Date")); err == nil && time.Since(theirs).Abs() > maxSkew {
-		e.warnings = append(e.warnings, "this machine's clock is "+roughly(time.Since(theirs).Abs())+" off the cluster's, so credentials seem expired or not yet valid: turn on time synchronisation")
+		e.warnings = append(e.warnings, "this machine's clock is "+shortDuration(time.Since(theirs).Abs())+" off the cluster's, so credentials seem expired or not yet valid: turn on time synchronisation")
 	}
 	trust := "the target's CA"
 	if e.access.Endpoint.CA == "" {
@@ -181,7 +181,7 @@ func (e *examination) checkTLS() (string, error) {
 	return tls.VersionName(resp.TLS.Version) + ", verified by " + trust, nil
 }
 
-func (e *examination) checkIdentity() (string, error) {
+func (e *findings) checkIdentity() (string, error) {
 	ctx, done := e.waitingForCluster()
 	defer done()
 	user, err := cluster.WhoAmI(ctx, e.access.Endpoint, e.access.Credential)
@@ -191,7 +191,7 @@ func (e *examination) checkIdentity() (string, error) {
 	return "user " + user.Name + ", groups " + strings.Join(user.Groups, ", "), err
 }
 
-func (e *examination) waitingForCluster() (ctx context.Context, done func()) {
+func (e *findings) waitingForCluster() (ctx context.Context, done func()) {
 	ctx, cancel := context.WithTimeout(e.ctx, e.client.Daemon.Timeout)
 	notice := time.AfterFunc(time.Second, func() { plugin.Notify("waiting for the cluster at " + e.access.Endpoint.Server) })
 	return ctx, func() {

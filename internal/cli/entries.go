@@ -30,7 +30,7 @@ func (s *session) entries(args []string, forMachine bool) ([]kubeconfig.Entry, e
 	}
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
-		endpoint, err := asking(s, t.ref, func() (kube.Endpoint, error) { return s.client.Endpoint(t.args) })
+		endpoint, err := withLoginPrompt(s, t.ref, func() (kube.Endpoint, error) { return s.client.Endpoint(t.args) })
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (s *session) entries(args []string, forMachine bool) ([]kubeconfig.Entry, e
 	return entries, nil
 }
 
-func (s *session) entry(t described, endpoint kube.Endpoint, forMachine bool) (kubeconfig.Entry, error) {
+func (s *session) entry(t describedTarget, endpoint kube.Endpoint, forMachine bool) (kubeconfig.Entry, error) {
 	record, err := s.record(t, endpoint, forMachine)
 	if err != nil {
 		return kubeconfig.Entry{}, err
@@ -84,7 +84,7 @@ func (s *session) entry(t described, endpoint kube.Endpoint, forMachine bool) (k
 }
 
 // record pins nothing for a sidecar, whose targets do not depend on this shell.
-func (s *session) record(t described, endpoint kube.Endpoint, forMachine bool) (target.Record, error) {
+func (s *session) record(t describedTarget, endpoint kube.Endpoint, forMachine bool) (target.Record, error) {
 	if s.usesSidecar() {
 		return target.Record{Args: t.ExecArgs, Exact: true}, nil
 	}
@@ -108,7 +108,7 @@ func (s *session) usesSidecar() bool {
 	return daemon.Sidecar
 }
 
-func (s *session) noteRelativePaths(t described) {
+func (s *session) noteRelativePaths(t describedTarget) {
 	absolute := t.withConfig(t.AbsoluteArgs, absolutePath(s.config))
 	for i, typed := range t.withConfig(t.ExecArgs, s.config) {
 		if i < len(absolute) && typed != absolute[i] && !strings.HasPrefix(typed, "~") {

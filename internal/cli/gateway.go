@@ -103,8 +103,8 @@ func (s *session) printGateways(port string, asJSON bool) error {
 		return nil
 	}
 	for _, info := range running {
-		s.stdout.printf("https://127.0.0.1:%d: pid %d, version %s, up %s\n", info.Port, info.PID, info.Version, roughly(time.Since(info.Started)))
-		s.stdout.hanging("  targets: ", len("  targets: "), cmp.Or(strings.Join(info.Targets, ", "), "none"))
+		s.stdout.printf("https://127.0.0.1:%d: pid %d, version %s, up %s\n", info.Port, info.PID, info.Version, shortDuration(time.Since(info.Started)))
+		s.stdout.printIndented("  targets: ", len("  targets: "), cmp.Or(strings.Join(info.Targets, ", "), "none"))
 	}
 	return nil
 }

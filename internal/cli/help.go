@@ -50,11 +50,11 @@ Vault, EKS, GKE, AKS or an OIDC provider, through one static exec block.
 	out.printf("\nA SOURCE is where a credential comes from. Most commands take a TARGET, which is\nSOURCE [flags], a name from the config file, or --kube-context NAME.\n")
 	heading(out, "Sources")
 	for _, source := range target.Sources() {
-		out.hanging(fmt.Sprintf("  %-18s", source.Name), 20, source.Summary)
+		out.printIndented(fmt.Sprintf("  %-18s", source.Name), 20, source.Summary)
 	}
 	heading(out, "Commands")
 	for _, c := range commands() {
-		out.hanging(fmt.Sprintf("  %-18s", c.name), 20, c.summary)
+		out.printIndented(fmt.Sprintf("  %-18s", c.name), 20, c.summary)
 	}
 	printExamples(out, []string{"kube-cred adopt", "kube-cred run eks --cluster-name demo -- terraform apply", "kube-cred doctor prod"})
 	heading(out, "Exit codes")
@@ -95,7 +95,7 @@ func commandFlags(c command) *pflag.FlagSet {
 }
 
 func printSourceHelp(out *output, source sources.Definition) {
-	out.hanging("", 0, strings.TrimSuffix(source.Summary, ".")+".")
+	out.printIndented("", 0, strings.TrimSuffix(source.Summary, ".")+".")
 	heading(out, "Usage")
 	out.printf("  kube-cred %s [flags] [--token-only]\n\nIn the config file, each flag is a key beside `source: %[1]s`.\n", source.Name)
 	printFlags(out, "Flags", target.SourceFlags(source))
@@ -123,7 +123,7 @@ func printFlags(out *output, title string, flags *pflag.FlagSet) {
 			out.printf("%s\n", name)
 			name = ""
 		}
-		out.hanging(fmt.Sprintf("%-*s", indent, name), indent, usage+flagNotes(flag, usage))
+		out.printIndented(fmt.Sprintf("%-*s", indent, name), indent, usage+flagNotes(flag, usage))
 	})
 }
 

@@ -58,7 +58,7 @@ func (s *session) commandName(absolute bool) (string, error) {
 	if !absolute {
 		return kubeconfig.Command, nil
 	}
-	program, lasts, err := lastingProgram()
+	program, lasts, err := stableProgram()
 	if err == nil && !lasts {
 		s.warnOfUpgrades(program)
 	}

@@ -70,7 +70,7 @@ func (l loggedIn) String() string {
 		message += " as " + printable(l.subject)
 	}
 	if !l.ends.IsZero() {
-		message += " for " + roughly(time.Until(l.ends))
+		message += " for " + shortDuration(time.Until(l.ends))
 	}
 	if l.unsaved != "" {
 		message += "; the login is only in the daemon's memory, because " + printable(l.unsaved)
@@ -83,13 +83,13 @@ func (s *session) logIn(ref target.Ref, run *loginRun) (loggedIn, error) {
 	if err != nil {
 		return loggedIn{}, err
 	} else if in == nil {
-		return s.handOver(ref, api.LoginRequest{})
+		return s.sendLogin(ref, api.LoginRequest{})
 	}
 	defer s.lockLogin(in.key()).unlock()
 	return in.logIn()
 }
 
-func (s *session) handOver(ref target.Ref, ask api.LoginRequest) (loggedIn, error) {
+func (s *session) sendLogin(ref target.Ref, ask api.LoginRequest) (loggedIn, error) {
 	result, err := s.client.Login(ref.Args(), ask)
 	switch {
 	case err != nil:

@@ -47,10 +47,10 @@ func (r migrationReport) at(pos tfconfig.Pos) tfconfig.Pos {
 
 // line keeps a module's names from driving the terminal.
 func (r migrationReport) line(format string, args ...any) {
-	r.out.printf("%s\n", inert(fmt.Sprintf(format, args...)))
+	r.out.printf("%s\n", withoutControls(fmt.Sprintf(format, args...)))
 }
 
-func inert(text string) string {
+func withoutControls(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\t' {
 			return -1
@@ -70,7 +70,7 @@ func (r migrationReport) remark(prefix string, remark *tfconfig.Remark) {
 func (r migrationReport) printDiff(diff string) {
 	for line := range strings.Lines(diff) {
 		if line = strings.TrimSuffix(line, "\n"); isTerminal(r.out.file) {
-			line = inert(line)
+			line = withoutControls(line)
 		}
 		switch {
 		case strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "+++ "), strings.HasPrefix(line, "@@"):

@@ -79,9 +79,9 @@ func (o *output) paint(c colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// hanging prints text after prefix, which takes indent columns, and wraps it
+// printIndented prints text after prefix, which takes indent columns, and wraps it
 // under its own start.
-func (o *output) hanging(prefix string, indent int, text string) {
+func (o *output) printIndented(prefix string, indent int, text string) {
 	for _, line := range wrap(text, width-indent) {
 		o.printf("%s%s\n", prefix, line)
 		prefix = strings.Repeat(" ", indent)
@@ -117,8 +117,8 @@ func printable(text string) string {
 	}, text)
 }
 
-// roughly writes a duration in at most two units.
-func roughly(d time.Duration) string {
+// shortDuration writes a duration in at most two units.
+func shortDuration(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
 	case d >= 2*day:

@@ -20,10 +20,10 @@ var overridingVariables = []string{
 }
 
 // clearOverrides prepares this process's environment for run's command to inherit.
-func clearOverrides(targets []described) error {
+func clearOverrides(targets []describedTarget) error {
 	names := append([]string{"KUBE_CONFIG_PATHS"}, overridingVariables...)
 	for _, name := range []string{"KUBE_CTX", "HELM_KUBECONTEXT"} {
-		if !slices.ContainsFunc(targets, func(t described) bool { return t.contextName() == os.Getenv(name) }) {
+		if !slices.ContainsFunc(targets, func(t describedTarget) bool { return t.contextName() == os.Getenv(name) }) {
 			names = append(names, name)
 		}
 	}

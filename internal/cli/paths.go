@@ -30,8 +30,8 @@ func userPath(path string) string {
 	return path
 }
 
-// lastingProgram returns kube-cred's path for clients that lack the shell's PATH.
-func lastingProgram() (path string, stable bool, err error) {
+// stableProgram returns kube-cred's path for clients that lack the shell's PATH.
+func stableProgram() (path string, stable bool, err error) {
 	if path, err = plugin.FindProgram(kubeconfig.Command); err == nil {
 		path, stable = sys.StablePath(path)
 	}

@@ -8,14 +8,14 @@ import (
 
 // getAsking is a credential call that may make a login.
 func (s *session) getAsking(ref target.Ref) (string, error) {
-	return asking(s, ref, func() (string, error) { return s.client.Get(ref.Args()) })
+	return withLoginPrompt(s, ref, func() (string, error) { return s.client.Get(ref.Args()) })
 }
 
-// asking makes a call about a target. If that lacks a login, and the caller has
+// withLoginPrompt makes a call about a target. If that lacks a login, and the caller has
 // a person at its terminal, it makes the login on the spot and calls again.
-func asking[Result any](s *session, ref target.Ref, call func() (Result, error)) (Result, error) {
+func withLoginPrompt[Result any](s *session, ref target.Ref, call func() (Result, error)) (Result, error) {
 	result, lack := call()
-	if !fault.IsAbout(lack, fault.Person) || !plugin.MayLogIn() {
+	if !fault.IsAbout(lack, fault.InteractiveLogin) || !plugin.MayLogIn() {
 		return result, lack
 	}
 	in, err := s.signInFor(ref, newLoginRun())
@@ -25,7 +25,7 @@ func asking[Result any](s *session, ref target.Ref, call func() (Result, error))
 	lock := s.lockLogin(in.key())
 	defer lock.unlock()
 	// A racing caller may have logged in, and the terminal may have changed hands.
-	if result, lack = call(); !fault.IsAbout(lack, fault.Person) || lock.justFailed() || !plugin.MayLogIn() {
+	if result, lack = call(); !fault.IsAbout(lack, fault.InteractiveLogin) || lock.justFailed() || !plugin.MayLogIn() {
 		return result, lack
 	}
 	done, err := in.logIn()

@@ -19,7 +19,7 @@ func (s *session) refs(args []string) ([]target.Ref, error) {
 		return nil, err
 	}
 	if s.context != nil {
-		_, ref, err := s.in(s.context)
+		_, ref, err := s.inContext(s.context)
 		return []target.Ref{ref}, err
 	}
 	if target.SourceIndex(args) >= 0 && !s.namesOwnTarget(args[0]) {
@@ -72,8 +72,8 @@ func (s *session) ref(args []string) (target.Ref, error) {
 	return refs[0], nil
 }
 
-// described is a target as the daemon resolved it.
-type described struct {
+// describedTarget is a target as the daemon resolved it.
+type describedTarget struct {
 	api.Description
 	ref target.Ref
 	// args name it to the daemon.
@@ -82,12 +82,12 @@ type described struct {
 	context string
 }
 
-func (s *session) describe(args []string) ([]described, error) {
+func (s *session) describe(args []string) ([]describedTarget, error) {
 	refs, err := s.refs(args)
 	if err != nil {
 		return nil, err
 	}
-	targets := make([]described, len(refs))
+	targets := make([]describedTarget, len(refs))
 	for i, ref := range refs {
 		if targets[i].ref, targets[i].args = ref, ref.Args(); s.context != nil {
 			targets[i].context = s.context.Name
@@ -100,14 +100,14 @@ func (s *session) describe(args []string) ([]described, error) {
 }
 
 // contextName is its context's or its own name, or else its label as one word.
-func (t described) contextName() string {
+func (t describedTarget) contextName() string {
 	return cmp.Or(t.context, t.Name, oneWord(t.Label))
 }
 
 func oneWord(name string) string { return strings.NewReplacer(" ", "-", "/", "-").Replace(name) }
 
 // withConfig adds --config to a named target's exec arguments.
-func (t described) withConfig(execArgs []string, config string) []string {
+func (t describedTarget) withConfig(execArgs []string, config string) []string {
 	if t.Name == "" || config == "" {
 		return execArgs
 	}

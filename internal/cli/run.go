@@ -99,7 +99,7 @@ func (o *runOptions) run(s *session, args []string) error {
 }
 
 // runDirect runs the command with a kubeconfig that names the clusters themselves.
-func (s *session) runDirect(targets []described, commandLine []string) (status int, err error) {
+func (s *session) runDirect(targets []describedTarget, commandLine []string) (status int, err error) {
 	entries, err := s.execEntries(targets)
 	if err != nil {
 		return 0, err
@@ -129,14 +129,14 @@ func splitAtCommand(args []string) (targetArgs, commandLine []string, err error)
 
 // execEntries fetches each target once, so that a failure shows before the
 // command can hide it, and returns entries that work from any directory.
-func (s *session) execEntries(targets []described) ([]kubeconfig.Entry, error) {
+func (s *session) execEntries(targets []describedTarget) ([]kubeconfig.Entry, error) {
 	program, err := plugin.FindProgram(kubeconfig.Command)
 	if err != nil {
 		return nil, err
 	}
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
-		access, err := asking(s, t.ref, func() (api.Access, error) { return s.client.Access(t.args, api.FreshAccess) })
+		access, err := withLoginPrompt(s, t.ref, func() (api.Access, error) { return s.client.Access(t.args, api.FreshAccess) })
 		if err != nil {
 			return nil, err
 		}
@@ -183,9 +183,9 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 }
 
 // printHiddenErrors shows what a provider reports only as an exit code.
-func (s *session) printHiddenErrors(targets []described, since time.Time) {
+func (s *session) printHiddenErrors(targets []describedTarget, since time.Time) {
 	if plugin.NoDaemon() { // nothing remembers the plugin's errors, but a lasting one recurs
-		s.client.Unattended = true
+		s.client.NonInteractive = true
 		for _, t := range targets {
 			_, _ = s.client.Forget(t.args, api.ForgetRequest{})
 			_, _ = s.client.Access(t.args, api.AccessRequest{})

@@ -11,7 +11,7 @@ import (
 )
 
 // runThroughGateways runs the command with one gateway for each target.
-func (s *session) runThroughGateways(targets []described, given api.GatewaySettings, commandLine []string) (status int, err error) {
+func (s *session) runThroughGateways(targets []describedTarget, given api.GatewaySettings, commandLine []string) (status int, err error) {
 	var gateways []*gateway.Private
 	var entries []kubeconfig.Entry
 	for _, t := range targets {
@@ -56,10 +56,10 @@ func (s *session) runThroughGateways(targets []described, given api.GatewaySetti
 	return status, nil
 }
 
-func (s *session) startGateway(t described, given api.GatewaySettings) (*gateway.Private, error) {
+func (s *session) startGateway(t describedTarget, given api.GatewaySettings) (*gateway.Private, error) {
 	// Requests tell at the same time, so each gets a writer of its own.
 	tell := func(message string) { newOutput(s.stderr.file).note("%s", message) }
-	opts, err := asking(s, t.ref, gateway.Request{Client: s.client, Args: t.args, Target: t.Description, Given: given, Lookup: api.FreshAccess, Tell: tell}.Options)
+	opts, err := withLoginPrompt(s, t.ref, gateway.Request{Client: s.client, Args: t.args, Target: t.Description, Given: given, Lookup: api.FreshAccess, Tell: tell}.Options)
 	if err != nil {
 		return nil, err
 	}

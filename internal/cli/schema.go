@@ -38,7 +38,7 @@ func (s *session) saveSchema(args []string, file string) error {
 	if err != nil {
 		return err
 	}
-	access, err := asking(s, ref, func() (api.Access, error) { return s.client.Access(ref.Args(), api.FreshAccess) })
+	access, err := withLoginPrompt(s, ref, func() (api.Access, error) { return s.client.Access(ref.Args(), api.FreshAccess) })
 	if err != nil {
 		return err
 	}

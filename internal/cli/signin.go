@@ -46,7 +46,7 @@ func (in *signIn) identify() (sources.Identity, error) {
 
 func (in *signIn) needsPerson() bool {
 	identity, err := in.identify()
-	return err == nil && identity.NeedsPerson
+	return err == nil && identity.InteractiveLogin
 }
 
 func (in *signIn) savedLogin() *sources.SavedLogin {
@@ -62,7 +62,7 @@ func (in *signIn) key() string {
 	if saved := in.savedLogin(); saved != nil {
 		return saved.Key
 	}
-	if identity, err := in.identify(); err == nil && identity.NeedsPerson {
+	if identity, err := in.identify(); err == nil && identity.InteractiveLogin {
 		return firstLoginKey(&identity)
 	}
 	return ""
@@ -80,7 +80,7 @@ func firstLoginKey(identity *sources.Identity) string {
 func (in *signIn) logIn() (loggedIn, error) {
 	saved := in.savedLogin()
 	if saved == nil || !in.logins.force && !in.hasEnded() {
-		if done, err := in.withDaemon(); saved == nil || !fault.IsAbout(err, fault.Person) {
+		if done, err := in.withDaemon(); saved == nil || !fault.IsAbout(err, fault.InteractiveLogin) {
 			return done, err
 		}
 	}
@@ -117,8 +117,8 @@ func (in *signIn) withDaemon() (loggedIn, error) {
 	identity, err := in.identify()
 	if err != nil {
 		return loggedIn{}, err
-	} else if !identity.NeedsPerson {
-		return in.unaided(&identity)
+	} else if !identity.InteractiveLogin {
+		return in.withoutPrompt(&identity)
 	}
 	key := firstLoginKey(&identity)
 	failed, asked := in.logins.asked[key]
@@ -126,12 +126,12 @@ func (in *signIn) withDaemon() (loggedIn, error) {
 		return loggedIn{}, failed
 	}
 	if asked || in.logins.all && !in.logins.force {
-		if done, err := in.submit(api.LoginRequest{}); asked || !fault.IsAbout(err, fault.Person) {
+		if done, err := in.submit(api.LoginRequest{}); asked || !fault.IsAbout(err, fault.InteractiveLogin) {
 			return done, err
 		}
 	}
 	ask, err := in.firstLogin(&identity)
-	if !fault.IsAbout(err, fault.Person) { // or it wants a saved login first
+	if !fault.IsAbout(err, fault.InteractiveLogin) { // or it wants a saved login first
 		in.logins.asked[key] = err
 	}
 	if err != nil {
@@ -145,11 +145,11 @@ func (in *signIn) submit(ask api.LoginRequest) (loggedIn, error) {
 		result, err := in.client.Login(in.ref.Args(), ask)
 		return loggedIn{subject: result.Subject}, err
 	}
-	return in.handOver(in.ref, ask)
+	return in.sendLogin(in.ref, ask)
 }
 
-// unaided remembers a helper program that failed, since it may have prompted.
-func (in *signIn) unaided(identity *sources.Identity) (loggedIn, error) {
+// withoutPrompt remembers a helper program that failed, since it may have prompted.
+func (in *signIn) withoutPrompt(identity *sources.Identity) (loggedIn, error) {
 	if identity.Helper == nil {
 		return in.submit(api.LoginRequest{})
 	}
@@ -190,7 +190,7 @@ func (in *signIn) runHelper(ctx context.Context, helper *sources.Helper) (source
 		return helper.Run(ctx, in.caller)
 	}
 	deadline, _ := ctx.Deadline()
-	order := &ipc.Response{Program: append([]string{program}, helper.Command[1:]...), Env: in.caller.ProgramEnv(helper.Env...), Attended: isTerminal(in.stdin)}
+	order := &ipc.Response{Program: append([]string{program}, helper.Command[1:]...), Env: in.caller.ProgramEnv(helper.Env...), Interactive: isTerminal(in.stdin)}
 	outcome := plugin.RunProgram(order, in.caller.Path("."), deadline)
 	if outcome.Err != nil {
 		return sources.Login{}, fault.New(outcome.Err.Code, outcome.Err.Message, "see its messages above, and try again")

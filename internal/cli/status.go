@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/gateway/shared"
+	"github.com/kube-cred/kube-cred/internal/gateway/portserver"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -37,7 +37,7 @@ no secret and starts no daemon.`,
 				}
 				s.recallKnownTargets()
 				status, err := s.client.Status()
-				status.Errors = append(status.Errors, shared.Errors(caller.Self())...)
+				status.Errors = append(status.Errors, portserver.Errors(caller.Self())...)
 				slices.SortStableFunc(status.Errors, func(a, b api.Failure) int { return b.Time.Compare(a.Time) })
 				switch {
 				case err != nil:
@@ -81,7 +81,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 	for _, login := range status.Logins {
 		if login.Unrepeatable {
 			out.printf("\n")
-			out.printf("The login of %s\n  has %s left. After that, you must log in again.\n", printable(cmp.Or(login.Identity, login.Target)), roughly(login.Expires.Sub(now)))
+			out.printf("The login of %s\n  has %s left. After that, you must log in again.\n", printable(cmp.Or(login.Identity, login.Target)), shortDuration(login.Expires.Sub(now)))
 		}
 		if login.Unsaved != "" {
 			out.printf("\nThe login of %s\n", printable(cmp.Or(login.Identity, login.Target)))
@@ -100,7 +100,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 		if failure.Code != 0 { // a gateway's warning has none
 			heading += fmt.Sprintf("exit %d, ", failure.Code)
 		}
-		heading += roughly(now.Sub(failure.Time)) + " ago"
+		heading += shortDuration(now.Sub(failure.Time)) + " ago"
 		if failure.Count > 1 {
 			heading += ", " + counted(failure.Count, "time")
 		}
@@ -111,7 +111,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 
 // printHeld breaks no name, even if its line is then too long.
 func printHeld(out *output, held api.Held, now time.Time) {
-	left, hits := roughly(held.Expires.Sub(now)), strconv.Itoa(held.Hits)
+	left, hits := shortDuration(held.Expires.Sub(now)), strconv.Itoa(held.Hits)
 	if !held.Expires.After(now) {
 		left = "stale"
 	}
@@ -133,8 +133,8 @@ func printHeld(out *output, held api.Held, now time.Time) {
 
 func printProblem(out *output, indent int, message, hint string) {
 	margin := strings.Repeat(" ", indent)
-	out.hanging(margin, indent, message)
+	out.printIndented(margin, indent, message)
 	if hint != "" {
-		out.hanging(margin+out.paint(yellow, "fix: "), indent+len("fix: "), hint)
+		out.printIndented(margin+out.paint(yellow, "fix: "), indent+len("fix: "), hint)
 	}
 }

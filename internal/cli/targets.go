@@ -75,7 +75,7 @@ func (s *session) knownTargets() (known []knownTarget, err error) {
 	}
 	for _, context := range view.Contexts() {
 		k := knownTarget{name: context.Name, kind: kindContext, isCurrent: context.Name == view.Current()}
-		k.session, k.ref, k.err = s.in(context)
+		k.session, k.ref, k.err = s.inContext(context)
 		known = append(known, k)
 	}
 	return known, err

@@ -40,7 +40,7 @@ func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) er
 	return nil
 }
 
-func (s *session) gatewayCluster(t described) (tfwrite.Cluster, error) {
+func (s *session) gatewayCluster(t describedTarget) (tfwrite.Cluster, error) {
 	entry, err := s.entry(t, kube.Endpoint{}, false)
 	if err != nil {
 		return tfwrite.Cluster{}, err

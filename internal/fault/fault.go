@@ -23,16 +23,16 @@ const (
 type Subject uint8
 
 const (
-	// Asked is the credential or endpoint that was asked for.
-	Asked Subject = iota
+	// Requested is the credential or endpoint that was asked for.
+	Requested Subject = iota
 	// Login is the way to it. Such an error says nothing of the cluster.
 	Login
 	// EndedLogin is a login that its own issuer has declared dead.
 	EndedLogin
 	// UnknownWord is a command line that names no source, and may mean a command.
 	UnknownWord
-	// Person is a login that `kube-cred login` can make.
-	Person
+	// InteractiveLogin is a login that `kube-cred login` can make.
+	InteractiveLogin
 )
 
 // LoginHint may be part of any hint. A personal daemon puts the whole command in its place.
@@ -99,7 +99,7 @@ func IsAbout(err error, subject Subject) bool {
 }
 
 // IsAbsent reports whether err says that there is no cluster yet.
-func IsAbsent(err error) bool { return Is(err, NotFound) && IsAbout(err, Asked) }
+func IsAbsent(err error) bool { return Is(err, NotFound) && IsAbout(err, Requested) }
 
 // IsOutage reports whether err is a failure to get an answer, and not a refusal.
 func IsOutage(err error) bool {

@@ -37,7 +37,7 @@ func (g *Gateway) declaredWrite(req *http.Request) (schema.Kind, bool) {
 func (g *Gateway) writeDeclared(req *http.Request, kind schema.Kind) (*http.Response, error) {
 	plans := req.Method == http.MethodPatch && req.URL.Query().Get("dryRun") == "All" && kind.Schemaless()
 	resp, err := g.upstream.send(req, 0)
-	if err != nil && plans && g.answersAhead(err, true) {
+	if err != nil && plans && g.usesSnapshot(err, true) {
 		return echo(req)
 	}
 	if err != nil || resp.StatusCode != http.StatusNotFound {

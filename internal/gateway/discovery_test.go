@@ -40,15 +40,15 @@ func (r *rig) discover() (resources []string) {
 
 func TestDiscoveryIsAggregatedAndTheSameWithOrWithoutACluster(t *testing.T) {
 	r := onSockets(t, withSnapshot(t))
-	ahead := r.discover()
-	if !slices.Contains(ahead, "example.com/v1 widgets Widget Namespaced 0") || !slices.Contains(ahead, "/v1 nodes Node Cluster 2") {
-		t.Errorf("with no cluster: %q", ahead)
+	fromSnapshot := r.discover()
+	if !slices.Contains(fromSnapshot, "example.com/v1 widgets Widget Namespaced 0") || !slices.Contains(fromSnapshot, "/v1 nodes Node Cluster 2") {
+		t.Errorf("with no cluster: %q", fromSnapshot)
 	}
 	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
 	r.setDaemon(func(api.AccessRequest) (api.Access, error) {
 		return accessTo(kube.Endpoint{Server: cluster.Server, CA: cluster.CA}, cluster.AdminToken), nil
 	})
-	if live := r.discover(); !slices.Equal(live, ahead) {
-		t.Errorf("with a cluster: %q\nwithout: %q", live, ahead)
+	if live := r.discover(); !slices.Equal(live, fromSnapshot) {
+		t.Errorf("with a cluster: %q\nwithout: %q", live, fromSnapshot)
 	}
 }

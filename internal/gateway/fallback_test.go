@@ -48,7 +48,7 @@ func TestAHeldCredentialServesAnOutageOnTheDaemonsWord(t *testing.T) {
 
 func TestAnyErrorOfTheDaemonsEndsTheHeldCredential(t *testing.T) {
 	for _, code := range []fault.Code{fault.Other, fault.Usage, fault.LoginRequired, fault.Refused, fault.Unavailable, fault.NotFound} {
-		for _, about := range []fault.Subject{fault.Asked, fault.Login, fault.EndedLogin, fault.Person} {
+		for _, about := range []fault.Subject{fault.Requested, fault.Login, fault.EndedLogin, fault.InteractiveLogin} {
 			inBubble(t, func(r *rig) {
 				r.cluster(says("served"))
 				r.send(provider, http.MethodPost, configMaps, "{}").want(http.StatusOK)

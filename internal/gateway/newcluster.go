@@ -17,11 +17,11 @@ const (
 	accessLag = 30 * time.Second
 )
 
-// madeAt is when a cluster began to serve, as well as is known: its source's
+// createdAt is when a cluster began to serve, as well as is known: its source's
 // word, or else the age of its oldest CA.
-func madeAt(endpoint kube.Endpoint) (made time.Time) {
-	if endpoint.Made != 0 {
-		return time.Unix(endpoint.Made, 0)
+func createdAt(endpoint kube.Endpoint) (made time.Time) {
+	if endpoint.Created != 0 {
+		return time.Unix(endpoint.Created, 0)
 	}
 	certificates, _ := cert.ParseCertsPEM([]byte(endpoint.CA))
 	for _, ca := range certificates {
@@ -36,7 +36,7 @@ func madeAt(endpoint kube.Endpoint) (made time.Time) {
 // send the request again. Each identity gets one such wait.
 func (u *upstream) awaitsAccess(l *link, req *http.Request, status int, retries *retries) bool {
 	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
-	if !refused || !canResend(req) || reachesWorkload(req) || time.Since(madeAt(l.endpoint)) > newFor && !u.availability.appearedWithin(newFor) {
+	if !refused || !canResend(req) || reachesWorkload(req) || time.Since(createdAt(l.endpoint)) > newFor && !u.availability.appearedWithin(newFor) {
 		return false
 	}
 	n, key := u.locator.network, [2]string{l.endpoint.Server, l.identity}

@@ -33,7 +33,7 @@ func TestOnlyANewClusterIsGivenTimeToAdmitAnIdentity(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := inMemory(t, Options{})
 				s := r.cluster(refusingFor(c.lag))
-				s.Made = time.Now().Add(-c.age).Unix()
+				s.Created = time.Now().Add(-c.age).Unix()
 				r.point(s.Endpoint)
 				r.get(helmProvider, "/version").want(c.status).wantAfter(c.least, c.most)
 				r.get(helmProvider, "/version").want(c.status).wantAfter(0, 0)

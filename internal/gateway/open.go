@@ -34,7 +34,7 @@ type Request struct {
 // plugin may still prompt and before a provider can hide the failure.
 func (r Request) Options() (opts Options, err error) {
 	c := r.Client.Caller()
-	settings := laidOver(c, r.Target.Gateway, r.Given)
+	settings := mergeSettings(c, r.Target.Gateway, r.Given)
 	opts = Options{Label: r.Target.Label, Tell: r.Tell}
 	snapshot, err := loadSnapshot(settings, r.Tell)
 	if err != nil {
@@ -55,11 +55,11 @@ func (r Request) Options() (opts Options, err error) {
 	}
 	opts.Found, opts.Absence = access.Endpoint, err
 	opts.Found.Namespace = cmp.Or(opts.Found.Namespace, r.Target.Namespace)
-	unattended, args := r.Client, r.Args
-	unattended.Unattended, unattended.Daemon.OwnProgram = true, sys.SelfPath
-	opts.StillHas = func(earlier api.Access) bool { return unattended.StillHas(args, earlier) }
+	nonInteractive, args := r.Client, r.Args
+	nonInteractive.NonInteractive, nonInteractive.Daemon.OwnProgram = true, sys.SelfPath
+	opts.StillHas = func(earlier api.Access) bool { return nonInteractive.StillHas(args, earlier) }
 	opts.Access = func(req api.AccessRequest) (api.Access, error) {
-		client := unattended
+		client := nonInteractive
 		if req.Continued = !req.Fresh; req.Holds != "" {
 			client.Daemon.Passive, client.Daemon.FirstReply = client.Daemon.Managed, frozenAfter
 		}
@@ -79,7 +79,7 @@ func CheckSettings(given api.GatewaySettings) error {
 	return nil
 }
 
-func laidOver(c *caller.Caller, settings, given api.GatewaySettings) api.GatewaySettings {
+func mergeSettings(c *caller.Caller, settings, given api.GatewaySettings) api.GatewaySettings {
 	if given.KubernetesVersion != "" || given.Schema != "" {
 		settings.KubernetesVersion, settings.Schema = given.KubernetesVersion, c.Path(given.Schema)
 	}

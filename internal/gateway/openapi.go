@@ -21,10 +21,10 @@ func asksForTypes(req *http.Request) bool {
 // trimmedOpenAPI is the part of one cluster's document that the provider uses.
 // Parsing the rest takes it seconds, in every plan.
 type trimmedOpenAPI struct {
-	// turn lets the plans that start together share one download.
-	turn     chan struct{}
-	etag     string
-	document []byte
+	// downloading lets the plans that start together share one download.
+	downloading chan struct{}
+	etag        string
+	document    []byte
 }
 
 func (n *Network) openAPIOf(endpoint kube.Endpoint) *trimmedOpenAPI {
@@ -35,7 +35,7 @@ func (n *Network) openAPIOf(endpoint kube.Endpoint) *trimmedOpenAPI {
 		if len(n.trimmed) == maxTrimmed {
 			clear(n.trimmed)
 		}
-		n.trimmed[key] = &trimmedOpenAPI{turn: make(chan struct{}, 1)}
+		n.trimmed[key] = &trimmedOpenAPI{downloading: make(chan struct{}, 1)}
 	}
 	return n.trimmed[key]
 }
@@ -44,8 +44,8 @@ func (n *Network) openAPIOf(endpoint kube.Endpoint) *trimmedOpenAPI {
 // 304, which says both that it is current and that this identity may read it.
 func (t *trimmedOpenAPI) fetch(l *link, req *http.Request) (*http.Response, error) {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.downloading <- struct{}{}:
+		defer func() { <-t.downloading }()
 	case <-req.Context().Done():
 		return nil, req.Context().Err()
 	}

@@ -57,7 +57,7 @@ func (g *Gateway) explained(err error) *fault.Error {
 	const lost = "if the cluster is gone for good, drop its resources with `terraform state rm`"
 	failure := fault.From(err)
 	hints := []string{failure.Hint}
-	if nobodyAnswers(err) {
+	if isUnreachable(err) {
 		hints = append(hints, lost)
 	} else if fault.IsAbsent(err) {
 		failure.Message = "waiting for the cluster of " + g.label + ": " + failure.Message

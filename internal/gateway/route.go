@@ -5,7 +5,7 @@ import (
 )
 
 func (g *Gateway) route(req *http.Request) (*http.Response, error) {
-	if q, ok := g.questionIn(req); ok {
+	if q, ok := g.schemaRequestOf(req); ok {
 		return g.answer(req, q)
 	}
 	if err := keepBody(req); err != nil {

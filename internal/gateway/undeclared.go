@@ -18,13 +18,13 @@ type manifestWatch struct {
 	suspect func(*fault.Error)
 	// discovered, typed and ahead say that the provider has looked for kinds, has
 	// gone on to the type of one, and was answered by the snapshot.
-	discovered, typed, ahead atomic.Bool
+	discovered, typed, fromSnapshot atomic.Bool
 }
 
 func (w *manifestWatch) sawDiscovery() {
 	if !w.discovered.Swap(true) && w.suspect != nil {
 		time.AfterFunc(typingWait, func() {
-			if !w.typed.Load() || w.ahead.Load() {
+			if !w.typed.Load() || w.fromSnapshot.Load() {
 				w.suspect(undeclaredHint())
 			}
 		})

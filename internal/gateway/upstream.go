@@ -35,26 +35,26 @@ func newUpstream(opts Options) *upstream {
 	}
 }
 
-// unanswered is a failure to get a request through to a known address.
-type unanswered struct {
+// unreachableError is a failure to get a request through to a known address.
+type unreachableError struct {
 	error
 	// final says that the request may have been acted on, or that its body is spent.
 	final bool
 }
 
-func (u unanswered) Unwrap() error { return u.error }
+func (u unreachableError) Unwrap() error { return u.error }
 
-// nobodyAnswers reports whether the error is what a cluster would cause that is
+// isUnreachable reports whether the error is what a cluster would cause that is
 // gone, or not there yet, at a known address.
-func nobodyAnswers(err error) bool {
-	silence, silent := errors.AsType[unanswered](err)
+func isUnreachable(err error) bool {
+	silence, silent := errors.AsType[unreachableError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	return silent && !silence.final && !untrusted
 }
 
 // worthRetrying tells a passing failure from a lasting one.
 func worthRetrying(err error) bool {
-	if silence, ok := errors.AsType[unanswered](err); ok {
+	if silence, ok := errors.AsType[unreachableError](err); ok {
 		return !silence.final
 	}
 	code := fault.From(err).Code
@@ -118,7 +118,7 @@ func (u *upstream) try(req *http.Request, ask api.AccessRequest, notBefore time.
 	if err != nil {
 		resp.Body.Close()
 		if !canResend(req) || reachesWorkload(req) {
-			err = unanswered{error: err, final: true}
+			err = unreachableError{error: err, final: true}
 		}
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func (u *upstream) try(req *http.Request, ask api.AccessRequest, notBefore time.
 func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.Response, error) {
 	if u.availability.mayBeStarting(l.endpoint) {
 		if err := u.awaitReady(req.Context(), l, retries); err != nil {
-			return nil, unanswered{error: cluster.Unreachable(l.endpoint, err)}
+			return nil, unreachableError{error: cluster.Unreachable(l.endpoint, err)}
 		}
 	}
 	var written atomic.Bool
@@ -157,11 +157,11 @@ func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.
 	resp, err := send(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 	if err != nil {
 		harmless := !written.Load() || req.Method == http.MethodGet && req.Header.Get("Upgrade") == ""
-		return nil, unanswered{error: cluster.Unreachable(l.endpoint, err), final: !harmless || !canResend(req)}
+		return nil, unreachableError{error: cluster.Unreachable(l.endpoint, err), final: !harmless || !canResend(req)}
 	}
-	if answer := cluster.AnswerIn(resp); !answer.Own && misleads(req, resp) {
+	if answer := cluster.AnswerIn(resp); !answer.Own && wouldMislead(req, resp) {
 		resp.Body.Close() // Terraform would forget a resource on an ingress's 404
-		return nil, unanswered{error: answer.Fault("", ""), final: !canResend(req)}
+		return nil, unreachableError{error: answer.Fault("", ""), final: !canResend(req)}
 	}
 	u.availability.succeeded()
 	u.locator.answeredAt(l.endpoint)
@@ -191,9 +191,9 @@ func newGet(ctx context.Context, path string) *http.Request {
 	return (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: path}, Header: header}).WithContext(ctx)
 }
 
-// misleads reports whether a client would conclude something lasting from a
+// wouldMislead reports whether a client would conclude something lasting from a
 // reply. An API server's own 404 for an unknown group is plain text.
-func misleads(req *http.Request, resp *http.Response) bool {
+func wouldMislead(req *http.Request, resp *http.Response) bool {
 	_, isDiscovery := schema.ParseDiscovery(req.URL.Path)
 	if reachesWorkload(req) || isDiscovery && resp.StatusCode == http.StatusNotFound && !remote.IsPage(resp.Header) {
 		return false

@@ -68,8 +68,8 @@ type Response struct {
 	Err     *fault.Error
 	Program []string
 	Env     []string
-	// Attended lifts the client's deadline, since a person is being asked.
-	Attended bool
+	// Interactive lifts the client's deadline, since a person is being asked.
+	Interactive bool
 	// Release comes with an error, from any but the first releases.
 	Release string
 }
@@ -162,7 +162,7 @@ func (r *Response) Encode() []byte {
 	}
 	f.list(tagArg, r.Program)
 	f.list(tagEnv, r.Env)
-	f.flag(tagAttended, r.Attended)
+	f.flag(tagAttended, r.Interactive)
 	f.text(tagRelease, r.Release)
 	return f.finish()
 }
@@ -190,7 +190,7 @@ func DecodeResponse(body string) (*Response, error) {
 		case tagEnv:
 			r.Env = append(r.Env, value)
 		case tagAttended:
-			r.Attended = true
+			r.Interactive = true
 		case tagRelease:
 			r.Release = value
 		}

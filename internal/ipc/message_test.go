@@ -105,7 +105,7 @@ func FuzzRequest(f *testing.F) {
 }
 
 func FuzzResponse(f *testing.F) {
-	f.Add((&Response{Kind: Run, Program: []string{"/bin/x", ""}, Env: []string{"A=1"}, Attended: true}).Encode())
+	f.Add((&Response{Kind: Run, Program: []string{"/bin/x", ""}, Env: []string{"A=1"}, Interactive: true}).Encode())
 	f.Add((&Response{Output: "text", Err: fault.New(fault.NotFound, "gone", "look")}).Encode())
 	f.Fuzz(func(t *testing.T, frame []byte) { roundTrips(t, frame, DecodeResponse, (*Response).Encode) })
 }

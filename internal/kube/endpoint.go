@@ -21,8 +21,8 @@ type Endpoint struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Account is the cloud account that holds the cluster, if the source said.
 	Account string `json:"account,omitempty"`
-	// Made is about when the cluster began to serve, in Unix seconds, if its source tells.
-	Made int64 `json:"made,omitempty"`
+	// Created is about when the cluster began to serve, in Unix seconds, if its source tells.
+	Created int64 `json:"made,omitempty"`
 }
 
 // ServerURL parses an API server's address, which may lack its scheme.
@@ -57,7 +57,7 @@ func (e Endpoint) SameCluster(other Endpoint) bool {
 	return e.CA == other.CA || slices.ContainsFunc(strings.Split(e.CA, "-----BEGIN ")[1:], func(block string) bool { return strings.Contains(other.CA, block) })
 }
 
-// ReadyAfter estimates [Endpoint.Made] from when a cloud began to create a
+// ReadyAfter estimates [Endpoint.Created] from when a cloud began to create a
 // cluster, which takes about ten minutes. Zero stays zero.
 func ReadyAfter(begun time.Time) int64 {
 	if begun.IsZero() {

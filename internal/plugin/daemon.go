@@ -189,7 +189,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 		if err != nil {
 			return nil, err
 		}
-		if reply.Attended {
+		if reply.Interactive {
 			conn.Deadline, deadline = time.Time{}, time.Time{}
 		}
 		switch reply.Kind {
@@ -219,7 +219,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 				return nil, err
 			}
 		default:
-			if !ours && reply.Err != nil && reply.Err.About == fault.Person { // another user's daemon must not start a login here
+			if !ours && reply.Err != nil && reply.Err.About == fault.InteractiveLogin { // another user's daemon must not start a login here
 				reply.Err.About = fault.Login
 			}
 			if d.AwaitExit && reply.Err == nil {

@@ -35,7 +35,7 @@ func RunProgram(order *ipc.Response, dir string, deadline time.Time) *ipc.Respon
 // capture does without os/exec, whose imports would slow every call.
 func capture(order *ipc.Response, dir string, deadline time.Time) ([]byte, *os.ProcessState, error) {
 	stdin := os.Stdin
-	if !order.Attended {
+	if !order.Interactive {
 		null, err := os.Open(os.DevNull)
 		if err != nil {
 			return nil, nil, err

@@ -45,7 +45,7 @@ func run(args []string) error {
 	if errors.Is(err, ErrCannotListen) && !forGateway || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) {
 		return becomeDaemonProgram(args) // which can do without a daemon, wait for one, or say what was meant
 	}
-	if fault.IsAbout(err, fault.Person) && !forGateway && MayLogIn() {
+	if fault.IsAbout(err, fault.InteractiveLogin) && !forGateway && MayLogIn() {
 		return becomeDaemonProgram(args) // which has the sources
 	}
 	if err == nil {

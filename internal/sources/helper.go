@@ -31,7 +31,7 @@ func (h *Helper) Run(ctx context.Context, c *caller.Caller) (Login, error) {
 	output, err := c.RunHelper(ctx, h.Command, h.Env, h.Hint)
 	switch {
 	case h.Prompts && fault.Is(err, fault.LoginRequired):
-		return Login{}, fault.From(err).Of(fault.Person)
+		return Login{}, fault.From(err).Of(fault.InteractiveLogin)
 	case h.Prompts && fault.Is(err, fault.Unavailable):
 		return Login{}, fault.New(fault.Unavailable, err.Error(), "if it waits for you, "+fault.LoginHint+"; otherwise raise KUBE_CRED_TIMEOUT")
 	case err != nil:

@@ -22,8 +22,8 @@ type Identity struct {
 	Discover *Inputs
 	// IssueFindsEndpoint says that [kube.Credential.Endpoint] will be filled in.
 	IssueFindsEndpoint bool
-	// NeedsPerson says that the first login takes `kube-cred login`.
-	NeedsPerson bool
+	// InteractiveLogin says that the first login takes `kube-cred login`.
+	InteractiveLogin bool
 	// PersonTimeout, if set, is how long that login waits for them.
 	PersonTimeout time.Duration
 	// LoginEnds is the end of a saved login, if known. After it a person is

@@ -24,7 +24,7 @@ type Login struct {
 	// daemon then keeps it, renews it even while unused, and stays running.
 	Unrepeatable bool `json:"unrepeatable,omitempty"`
 	// Renewal is a secret that obtains the next login even after Expires, such
-	// as a refresh token. It is for a first login that [Identity.NeedsPerson],
+	// as a refresh token. It is for a first login that [Identity.InteractiveLogin],
 	// which is then not Unrepeatable. It comes back as [LoginRequest.Renewal].
 	Renewal string `json:"renewal,omitempty"`
 	// RenewalMethod is what the source has learnt about sending Renewal, and comes

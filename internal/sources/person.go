@@ -8,11 +8,11 @@ import (
 
 // Person is the user at a terminal. A source has one of two uses for them:
 //
-//   - A login that the daemon keeps sets [Identity.NeedsPerson], and is made by
+//   - A login that the daemon keeps sets [Identity.InteractiveLogin], and is made by
 //     the Login step from [LoginRequest.Person].
 //   - A login that is kept in another tool's files is a [SavedLogin].
 //
-// Either way, the error for lack of it is about [fault.Person]. That is all that
+// Either way, the error for lack of it is about [fault.InteractiveLogin]. That is all that
 // `login`, kubectl's prompt and `clusters` go by.
 type Person interface {
 	// Ask shows the prompt and returns the trimmed answer.

@@ -83,7 +83,7 @@ func (e *EndpointSettings) Over(c *caller.Caller, discovered kube.Endpoint) (kub
 	endpoint := kube.Endpoint{
 		Server: cmp.Or(e.Server, discovered.Server), CA: cmp.Or(ca, discovered.CA),
 		TLSServerName: cmp.Or(e.TLSServerName, discovered.TLSServerName), ProxyURL: cmp.Or(e.ProxyURL, discovered.ProxyURL),
-		Namespace: cmp.Or(e.Namespace, discovered.Namespace), Account: discovered.Account, Made: discovered.Made,
+		Namespace: cmp.Or(e.Namespace, discovered.Namespace), Account: discovered.Account, Created: discovered.Created,
 	}
 	if endpoint.Server == "" {
 		return endpoint, nil

@@ -22,17 +22,17 @@ import (
 type Client struct {
 	// Daemon says which daemon is called, and how.
 	Daemon plugin.Daemon
-	// Unattended keeps an exec source from prompting, for calls made while
+	// NonInteractive keeps an exec source from prompting, for calls made while
 	// another program has the terminal.
-	Unattended bool
+	NonInteractive bool
 
 	inProcess Answerer
 	// context is set by [Client.In].
 	context *kubeconfig.Context
 	// other is set by [For].
 	other *caller.Caller
-	// alone does without a daemon.
-	alone bool
+	// noDaemon does without a daemon.
+	noDaemon bool
 }
 
 // Answerer does the daemon's work where there can be no daemon.
@@ -43,7 +43,7 @@ type Answerer interface {
 // New returns the client that the environment selects.
 func New(inProcess Answerer) (Client, error) {
 	daemon, err := plugin.FindDaemon()
-	return Client{Daemon: daemon, inProcess: inProcess, alone: plugin.NoDaemon()}, err
+	return Client{Daemon: daemon, inProcess: inProcess, noDaemon: plugin.NoDaemon()}, err
 }
 
 // Get returns what `kube-cred TARGET` prints.
@@ -62,7 +62,7 @@ func (c Client) StillHas(target []string, earlier api.Access) bool {
 	if !earlier.Personal { // nothing on this side decides it
 		return true
 	}
-	c.alone = true
+	c.noDaemon = true
 	now, err := c.Describe(target)
 	return err == nil && now.Key != "" && strings.HasPrefix(earlier.Key, now.Key)
 }
@@ -115,11 +115,11 @@ func (c Client) Status() (api.Status, error) {
 	c.Daemon.Passive = true
 	status, err := call[api.Status](c, api.OpStatus, nil, struct{}{})
 	if errors.Is(err, plugin.ErrNotRunning) && !c.Daemon.Managed {
-		c.alone = true
+		c.noDaemon = true
 		status, err = call[api.Status](c, api.OpStatus, nil, struct{}{})
 		status.Errors = []api.Failure{}
 	}
-	if c.alone {
+	if c.noDaemon {
 		status.Daemon = nil
 	}
 	return status, err
@@ -138,8 +138,8 @@ func call[Result, Payload any](c Client, op ipc.Op, target []string, payload Pay
 	if err != nil {
 		return decoded[Result]("", err)
 	}
-	req.MayPrompt = req.MayPrompt && !c.Unattended
-	req.Payload, req.Terminal = string(text), req.Terminal && !c.Unattended
+	req.MayPrompt = req.MayPrompt && !c.NonInteractive
+	req.Payload, req.Terminal = string(text), req.Terminal && !c.NonInteractive
 	req.ExecInfo = c.execInfo(req.Terminal)
 	return decoded[Result](c.send(req))
 }
@@ -153,7 +153,7 @@ func decoded[Result any](output string, err error) (Result, error) {
 }
 
 func (c Client) send(req ipc.Request) (string, error) {
-	if !c.alone {
+	if !c.noDaemon {
 		output, err := c.Daemon.Call(req)
 		if !errors.Is(err, plugin.ErrCannotListen) {
 			return output, err

@@ -13,7 +13,7 @@ func For(environ []string, dir string, inProcess Answerer) (Client, error) {
 	other := caller.New(environ, dir)
 	daemon, err := plugin.FindDaemonOf(other.Getenv)
 	daemon.Socket = other.Path(daemon.Socket)
-	return Client{Daemon: daemon, Unattended: true, inProcess: inProcess, other: other, alone: plugin.IsOn(other.Getenv("KUBE_CRED_NO_DAEMON"))}, err
+	return Client{Daemon: daemon, NonInteractive: true, inProcess: inProcess, other: other, noDaemon: plugin.IsOn(other.Getenv("KUBE_CRED_NO_DAEMON"))}, err
 }
 
 // ControlGateway sends [api.OpPing] or [api.OpStop] to a port's gateway. It starts none.

@@ -10,10 +10,10 @@ import (
 // Readiness says whether a target needs a login. It uses no network, and starts
 // no daemon: with none running, no login is held.
 func (c Client) Readiness(target []string) api.Readiness {
-	c.Daemon.Passive, c.Unattended = true, true
+	c.Daemon.Passive, c.NonInteractive = true, true
 	readiness, err := call[api.Readiness](c, api.OpReadiness, target, struct{}{})
 	if errors.Is(err, plugin.ErrNotRunning) && !c.Daemon.Managed {
-		c.alone = true
+		c.noDaemon = true
 		readiness, err = call[api.Readiness](c, api.OpReadiness, target, struct{}{})
 	}
 	if err != nil {

@@ -59,7 +59,7 @@ type Agent struct {
 	personal   personal
 	audit      *auditLog
 	failures   failures
-	allowances allowances
+	rateLimits rateLimits
 	// prefetcher and observer may be nil.
 	prefetcher *prefetcher
 	observer   func(Answered)
@@ -143,28 +143,28 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 	case ipc.OpGet:
 		return a.get(ctx, x)
 	case api.OpDescribe:
-		return encoded(a.describe(x))
+		return toJSON(a.describe(x))
 	case api.OpEndpoint:
-		return encoded(a.endpoint(ctx, x))
+		return toJSON(a.endpoint(ctx, x))
 	case api.OpAccess:
-		return encoded(a.access(ctx, x))
+		return toJSON(a.access(ctx, x))
 	case api.OpLogin:
-		return encoded(a.login(ctx, x))
+		return toJSON(a.login(ctx, x))
 	case api.OpList:
-		return encoded(a.list(ctx, x))
+		return toJSON(a.list(ctx, x))
 	case api.OpReadiness:
-		return encoded(a.readiness(ctx, x))
+		return toJSON(a.readiness(ctx, x))
 	case api.OpStatus:
-		return encoded(a.status(x), nil)
+		return toJSON(a.status(x), nil)
 	case api.OpForget:
-		return encoded(a.forget(x))
+		return toJSON(a.forget(x))
 	case api.OpStop:
 		if x.peer.UID != a.uid {
 			return "", fault.New(fault.Refused, "only the daemon's own user may stop it", "send it SIGTERM from its pod or service manager")
 		}
 		fallthrough
 	case api.OpPing:
-		return encoded(a.describeSelf(), nil)
+		return toJSON(a.describeSelf(), nil)
 	}
 	return "", fault.New(fault.NoDaemon, fmt.Sprintf("kube-credd %s does not know the request %q", a.info.Version, suggest.Word(string(x.Op))), "upgrade and restart the daemon")
 }
@@ -175,7 +175,7 @@ func (a *Agent) describeSelf() *api.Info {
 	return &info
 }
 
-func encoded[T any](value T, err error) (string, error) {
+func toJSON[T any](value T, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}

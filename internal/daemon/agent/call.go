@@ -25,8 +25,8 @@ const (
 	noticeAfter = time.Second
 )
 
-// resolved is a request's target with the identity that it is served under.
-type resolved struct {
+// resolvedTarget is a request's target with the identity that it is served under.
+type resolvedTarget struct {
 	ref    target.Ref
 	target *target.Target
 	// plan is nil if the caller could not be identified, and planErr says why.
@@ -37,7 +37,7 @@ type resolved struct {
 }
 
 // resolve finds the target, and the caller in whose name it is fetched.
-func (a *Agent) resolve(x *exchange) (r *resolved, c *caller.Caller, err error) {
+func (a *Agent) resolve(x *exchange) (r *resolvedTarget, c *caller.Caller, err error) {
 	if a.sidecar != nil {
 		c = a.sidecar.self
 		r, err = a.sidecar.resolve(x.peer, x.Args)
@@ -56,8 +56,8 @@ func (a *Agent) resolve(x *exchange) (r *resolved, c *caller.Caller, err error) 
 	return r, c, nil
 }
 
-// calling runs work on the request's target, within the caller's time.
-func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(context.Context, broker.Call, *resolved) (T, error)) (value T, err error) {
+// withCall runs work on the request's target, within the caller's time.
+func withCall[T any](ctx context.Context, a *Agent, x *exchange, work func(context.Context, broker.Call, *resolvedTarget) (T, error)) (value T, err error) {
 	r, c, err := a.resolve(x)
 	if err != nil {
 		return value, err
@@ -81,14 +81,14 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 		call.Timeout = min(call.Timeout, maxJobTimeout)
 	}
 	// A plugin always runs in the caller's process, and another helper when it may prompt there.
-	inForeground := a.broker.Attended(r.plan) || r.plan.Identity.Helper != nil && a.sidecar == nil && call.Exec.Interactive && (x.MayPrompt || x.Op == api.OpLogin)
-	attended := call.Exec.Interactive && inForeground
+	inForeground := a.broker.RunsInCaller(r.plan) || r.plan.Identity.Helper != nil && a.sidecar == nil && call.Exec.Interactive && (x.MayPrompt || x.Op == api.OpLogin)
+	interactive := call.Exec.Interactive && inForeground
 	var running atomic.Bool
 	requester, label := x.requester, r.label
 	if inForeground {
 		call.Foreground = func(ctx context.Context, program, environ []string) (string, error) {
 			running.Store(true)
-			outcome, err := requester.Run(ctx, &ipc.Response{Kind: ipc.Run, Program: program, Env: environ, Attended: attended})
+			outcome, err := requester.Run(ctx, &ipc.Response{Kind: ipc.Run, Program: program, Env: environ, Interactive: interactive})
 			if err != nil {
 				return "", cache.ErrAbandoned
 			} else if outcome.Err != nil {
@@ -99,11 +99,11 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	}
 	notice := time.AfterFunc(noticeAfter, func() {
 		if !running.Load() {
-			requester.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + awaited(r.target, label), Attended: attended})
+			requester.Tell(&ipc.Response{Kind: ipc.Waiting, Output: "waiting for " + sourceLabel(r.target, label), Interactive: interactive})
 		}
 	})
 	defer notice.Stop()
-	if !attended { // a person's time does not count
+	if !interactive { // a person's time does not count
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, call.Timeout)
 		defer cancel()
@@ -114,7 +114,7 @@ func calling[T any](ctx context.Context, a *Agent, x *exchange, work func(contex
 	return value, err
 }
 
-func awaited(t *target.Target, label string) string {
+func sourceLabel(t *target.Target, label string) string {
 	if t.Name != "" {
 		return t.Spec.Source + " (target " + label + ")"
 	}
@@ -122,12 +122,12 @@ func awaited(t *target.Target, label string) string {
 }
 
 // explained adds what only the agent knows to a fetch's error.
-func (a *Agent) explained(err error, r *resolved, c *caller.Caller) error {
+func (a *Agent) explained(err error, r *resolvedTarget, c *caller.Caller) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && r.plan.Identity.Helper != nil && r.plan.Identity.Helper.Prompts && a.sidecar == nil:
-		err = fault.New(fault.Unavailable, awaited(r.target, r.label)+" did not answer in time", "if its program waits for you, "+fault.LoginHint+"; otherwise check the network, or raise KUBE_CRED_TIMEOUT")
+		err = fault.New(fault.Unavailable, sourceLabel(r.target, r.label)+" did not answer in time", "if its program waits for you, "+fault.LoginHint+"; otherwise check the network, or raise KUBE_CRED_TIMEOUT")
 	case errors.Is(err, context.DeadlineExceeded):
-		return fault.New(fault.Unavailable, awaited(r.target, r.label)+" did not answer in time", "check the source and the network, or raise KUBE_CRED_TIMEOUT")
+		return fault.New(fault.Unavailable, sourceLabel(r.target, r.label)+" did not answer in time", "check the source and the network, or raise KUBE_CRED_TIMEOUT")
 	case errors.Is(err, context.Canceled):
 		return fault.New(fault.NoDaemon, "the daemon is stopping", "try again")
 	}

@@ -32,8 +32,8 @@ func Check(path string) (Checked, error) {
 		if sharing := t.target.Sharing; len(sharing.UIDs)+len(sharing.GIDs) == 0 {
 			checked.Warnings = append(checked.Warnings, fmt.Sprintf("target %q has no allow-uids or allow-gids, so a sidecar serves it only to its own uid", name))
 		}
-		if t.plan != nil && t.plan.Identity.NeedsPerson {
-			checked.Warnings = append(checked.Warnings, fmt.Sprintf("target %q needs a person to log in, and %s", name, nobodyToAsk))
+		if t.plan != nil && t.plan.Identity.InteractiveLogin {
+			checked.Warnings = append(checked.Warnings, fmt.Sprintf("target %q needs a person to log in, and %s", name, noLoginInSidecar))
 		}
 		_, endpointErr := t.target.Endpoint.Over(s.self.Fresh(), kube.Endpoint{})
 		for _, err := range []error{t.planErr, endpointErr} {

@@ -12,10 +12,10 @@ import (
 )
 
 func (a *Agent) get(ctx context.Context, x *exchange) (string, error) {
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (string, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolvedTarget) (string, error) {
 		var rejection broker.Rejection
 		if call.Exec.FromClient {
-			rejection.Asker = broker.Asker{UID: x.peer.UID, PID: x.Parent}
+			rejection.ClientProcess = broker.ClientProcess{UID: x.peer.UID, PID: x.Parent}
 		}
 		credential, err := a.broker.Credential(ctx, call, rejection)
 		switch {
@@ -35,7 +35,7 @@ func (a *Agent) endpoint(ctx context.Context, x *exchange) (kube.Endpoint, error
 	if r, c, err := a.resolve(x); err == nil && r.planErr != nil && r.target.EndpointIsSettled() {
 		return r.target.Endpoint.Over(c.Fresh(), kube.Endpoint{})
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (kube.Endpoint, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolvedTarget) (kube.Endpoint, error) {
 		return a.broker.Endpoint(ctx, call, a.lookupFor(x, r, api.FreshAccess))
 	})
 }
@@ -44,9 +44,9 @@ func (a *Agent) endpoint(ctx context.Context, x *exchange) (kube.Endpoint, error
 const continuedAge = time.Second
 
 // lookupFor gives a job that asks too often a lookup that all callers share.
-func (a *Agent) lookupFor(x *exchange, r *resolved, req api.AccessRequest) broker.Lookup {
+func (a *Agent) lookupFor(x *exchange, r *resolvedTarget, req api.AccessRequest) broker.Lookup {
 	switch {
-	case req.Fresh && (!a.isJob(x) || a.allowances.mayLookUp(x.peer.UID, r.target)):
+	case req.Fresh && (!a.isJob(x) || a.rateLimits.mayLookUp(x.peer.UID, r.target)):
 		return broker.Fresh
 	case req.Fresh || req.Rediscover:
 		return broker.Recent
@@ -59,7 +59,7 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 	if err != nil {
 		return api.Access{}, err
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolved) (api.Access, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolvedTarget) (api.Access, error) {
 		access, err := a.fetchAccess(ctx, call, req, a.lookupFor(x, r, req))
 		access.Key, access.Personal = a.broker.AccessKey(call.Plan), a.sidecar == nil
 		// A helper that is asked on every call, and has not answered, may know of a switch.
@@ -81,7 +81,7 @@ func (a *Agent) fetchAccess(ctx context.Context, call broker.Call, req api.Acces
 	if req.Continued {
 		call.Began = call.Began.Add(-continuedAge)
 	}
-	if req.Endpoint || a.broker.Attended(call.Plan) && call.FindsEndpoint() {
+	if req.Endpoint || a.broker.RunsInCaller(call.Plan) && call.FindsEndpoint() {
 		if access.Endpoint, err = a.broker.Endpoint(ctx, call, lookup); err != nil {
 			return access, err
 		}
@@ -105,7 +105,7 @@ func (a *Agent) login(ctx context.Context, x *exchange) (api.LoginResult, error)
 	if req.Login != nil && a.sidecar != nil {
 		return api.LoginResult{}, fault.New(fault.Refused, "a sidecar takes no login from its callers", "give the sidecar an identity that needs no person")
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (api.LoginResult, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolvedTarget) (api.LoginResult, error) {
 		var unsaved string
 		if req.Login != nil {
 			if unsaved, err = a.broker.AcceptLogin(call, *req.Login, req.Answer); err != nil {

@@ -58,21 +58,21 @@ func (a *Agent) forgetAsOwner(x *exchange, req api.ForgetRequest) (dropped int, 
 
 // forgetAsJob drops what the job's allowances cover, and fails if that is not all.
 func (a *Agent) forgetAsJob(x *exchange, req api.ForgetRequest) (dropped int, err error) {
-	var chosen []resolved
+	var chosen []resolvedTarget
 	switch {
 	case req.Logins:
 		return 0, fault.New(fault.Refused, "a job may not drop the sidecar's logins", "leave out --logins")
 	case req.All || req.ID != "":
-		chosen = slices.DeleteFunc(a.sidecar.heldFor(x.peer), func(r resolved) bool { return !req.All && a.broker.CredentialID(r.plan) != req.ID })
+		chosen = slices.DeleteFunc(a.sidecar.heldFor(x.peer), func(r resolvedTarget) bool { return !req.All && a.broker.CredentialID(r.plan) != req.ID })
 	default:
 		r, _, err := a.resolve(x)
 		if err != nil || r.plan == nil {
 			return 0, err
 		}
-		chosen = []resolved{*r}
+		chosen = []resolvedTarget{*r}
 	}
 	for _, r := range chosen {
-		refusal := a.allowances.spendForget(x.peer.UID, r.target)
+		refusal := a.rateLimits.spendForget(x.peer.UID, r.target)
 		if err = cmp.Or(err, refusal); refusal == nil {
 			if count := a.broker.ForgetPlan(r.plan, broker.NoLogins); count > 0 {
 				dropped, x.forgotten = dropped+count, append(x.forgotten, r.label)

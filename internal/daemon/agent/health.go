@@ -21,7 +21,7 @@ type Health struct {
 // outcome, and the earliest expiries.
 type TargetHealth struct {
 	Name string
-	broker.Standing
+	broker.FetchState
 }
 
 // AuditHealth says whether lines are waiting to be written, and how many never will be.
@@ -34,7 +34,7 @@ type AuditHealth struct {
 func (a *Agent) Health() Health {
 	health := Health{ConfigAccepted: a.sidecar.configProblem() == nil}
 	for _, t := range a.sidecar.plans() {
-		health.Targets = append(health.Targets, TargetHealth{t.name, a.standingOf(t)})
+		health.Targets = append(health.Targets, TargetHealth{t.name, a.fetchStateOf(t)})
 	}
 	if a.audit != nil {
 		health.Audit = &AuditHealth{a.audit.queue.Behind() != nil, a.audit.queue.Lost()}
@@ -42,9 +42,9 @@ func (a *Agent) Health() Health {
 	return health
 }
 
-func (a *Agent) standingOf(t targetPlans) (all broker.Standing) {
+func (a *Agent) fetchStateOf(t targetPlans) (all broker.FetchState) {
 	if t.unidentified {
-		return broker.Standing{Tried: time.Now(), Failing: true}
+		return broker.FetchState{Tried: time.Now(), Failing: true}
 	}
 	sooner := func(x, y time.Time) time.Time {
 		if !y.IsZero() && y.Before(x) {
@@ -53,7 +53,7 @@ func (a *Agent) standingOf(t targetPlans) (all broker.Standing) {
 		return cmp.Or(x, y)
 	}
 	for _, plan := range t.plans {
-		one := a.broker.Standing(plan)
+		one := a.broker.FetchState(plan)
 		if one.Tried.After(all.Tried) {
 			all.Tried, all.Failing = one.Tried, one.Failing
 		}

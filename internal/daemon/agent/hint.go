@@ -13,26 +13,26 @@ import (
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
-const nobodyToAsk = "a sidecar cannot ask anybody: give this target a login that needs no person, such as a JWT or a client secret"
+const noLoginInSidecar = "a sidecar cannot ask anybody: give this target a login that needs no person, such as a JWT or a client secret"
 
 // withLoginHint adds the login command to an error that a person's login would
 // fix.
-func (a *Agent) withLoginHint(err error, r *resolved, c *caller.Caller) error {
+func (a *Agent) withLoginHint(err error, r *resolvedTarget, c *caller.Caller) error {
 	failure := fault.From(err)
 	if a.sidecar != nil {
-		if !strings.Contains(failure.Hint, fault.LoginHint) && (failure.About != fault.Person || r.plan == nil || !r.plan.Identity.NeedsPerson) {
+		if !strings.Contains(failure.Hint, fault.LoginHint) && (failure.About != fault.InteractiveLogin || r.plan == nil || !r.plan.Identity.InteractiveLogin) {
 			return err
 		}
-		failure.Hint = nobodyToAsk
+		failure.Hint = noLoginInSidecar
 		return failure
 	}
-	if failure.About == fault.EndedLogin && r.plan != nil && r.plan.Identity.NeedsPerson {
-		failure.About = fault.Person
+	if failure.About == fault.EndedLogin && r.plan != nil && r.plan.Identity.InteractiveLogin {
+		failure.About = fault.InteractiveLogin
 	}
 	switch {
 	case strings.Contains(failure.Hint, fault.LoginHint):
 		failure.Hint = strings.Replace(failure.Hint, fault.LoginHint, loginHint(r, c.Fresh()), 1)
-	case failure.About == fault.Person:
+	case failure.About == fault.InteractiveLogin:
 		failure.Hint = loginHint(r, c.Fresh())
 	default:
 		return err
@@ -46,7 +46,7 @@ var choosesIdentity = regexp.MustCompile(`(_PROFILE|CONFIG|_CONFIG_(FILE|NAME|DI
 
 // loginHint returns a login command that selects the same identity in another
 // shell, which lacks the variables that an exec block or a command line set.
-func loginHint(r *resolved, c *caller.Caller) string {
+func loginHint(r *resolvedTarget, c *caller.Caller) string {
 	words := r.target.ExecArgs(false)
 	if r.ref.Name != "" && !slices.Contains(target.SourceNames(), r.ref.Name) {
 		words = words[1:]

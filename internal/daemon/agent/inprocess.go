@@ -62,7 +62,7 @@ type foreground struct {
 func (foreground) Tell(notice *ipc.Response) { plugin.Notify(notice.Output) }
 
 func (f foreground) Run(_ context.Context, order *ipc.Response) (*ipc.Response, error) {
-	if order.Attended {
+	if order.Interactive {
 		f.deadline = time.Time{}
 	}
 	return plugin.RunProgram(order, f.dir, f.deadline), nil

@@ -26,7 +26,7 @@ func (a *Agent) status(x *exchange) api.Status {
 	}
 	own, visible := a.sidecar.heldFor(x.peer), []api.Held{}
 	for _, held := range status.Credentials {
-		if i := slices.IndexFunc(own, func(r resolved) bool { return a.broker.CredentialID(r.plan) == held.ID }); i >= 0 {
+		if i := slices.IndexFunc(own, func(r resolvedTarget) bool { return a.broker.CredentialID(r.plan) == held.ID }); i >= 0 {
 			held.Target, held.Origin = own[i].label, "sidecar" // another target may share the entry
 			visible = append(visible, held)
 		}
@@ -40,7 +40,7 @@ func (a *Agent) Sweep() {
 	a.broker.Sweep()
 	if a.sidecar != nil {
 		a.sidecar.sweep()
-		a.allowances.sweep()
+		a.rateLimits.sweep()
 	}
 	if credentials, logins := a.broker.Inventory(); len(credentials)+len(logins) == 0 {
 		a.personal.forget()

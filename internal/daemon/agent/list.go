@@ -16,7 +16,7 @@ func (a *Agent) list(ctx context.Context, x *exchange) (sources.Listing, error) 
 	if err != nil {
 		return sources.Listing{}, err
 	}
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (sources.Listing, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolvedTarget) (sources.Listing, error) {
 		return a.broker.List(ctx, call, query)
 	})
 }

@@ -30,18 +30,18 @@ type personal struct {
 }
 
 type memo struct {
-	resolved
+	resolvedTarget
 	trace caller.Trace
 }
 
-func (p *personal) resolve(c *caller.Caller, args []string) (*resolved, error) {
+func (p *personal) resolve(c *caller.Caller, args []string) (*resolvedTarget, error) {
 	key := strings.Join(args, "\x00")
 	p.mu.Lock()
 	candidates := p.memos[key]
 	p.mu.Unlock()
 	for _, m := range candidates {
 		if m.trace.HoldsFor(c) {
-			return &m.resolved, nil
+			return &m.resolvedTarget, nil
 		}
 	}
 
@@ -58,12 +58,12 @@ func (p *personal) resolve(c *caller.Caller, args []string) (*resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &memo{resolved: resolved{ref: ref, target: t, label: t.Label(), codec: &codec{}}}
+	m := &memo{resolvedTarget: resolvedTarget{ref: ref, target: t, label: t.Label(), codec: &codec{}}}
 	if m.plan, m.planErr = p.broker.Plan(c, t); m.planErr == nil {
 		m.trace = c.Trace()
 		p.remember(key, m)
 	}
-	return &m.resolved, nil
+	return &m.resolvedTarget, nil
 }
 
 func (p *personal) remember(key string, m *memo) {

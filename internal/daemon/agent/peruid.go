@@ -16,8 +16,8 @@ const (
 	uidMemory = time.Minute
 )
 
-// served is one of a sidecar's targets.
-type served struct {
+// sidecarTarget is one of a sidecar's targets.
+type sidecarTarget struct {
 	memo
 	// users are the callers of a per-uid target.
 	users map[int]*user
@@ -34,7 +34,7 @@ type user struct {
 // The methods below need sidecar.mu.
 
 // memoFor returns the target as this uid has it, newly identified.
-func (s *sidecar) memoFor(t *served, uid int) (*memo, error) {
+func (s *sidecar) memoFor(t *sidecarTarget, uid int) (*memo, error) {
 	if !t.target.Sharing.PerUID {
 		s.identify(&t.memo)
 		return &t.memo, nil
@@ -48,7 +48,7 @@ func (s *sidecar) memoFor(t *served, uid int) (*memo, error) {
 		if err != nil {
 			return nil, err
 		}
-		u = &user{memo: memo{resolved: resolved{target: own, label: t.label, codec: &codec{}}}}
+		u = &user{memo: memo{resolvedTarget: resolvedTarget{target: own, label: t.label, codec: &codec{}}}}
 		t.users[uid] = u
 	}
 	if u.asked = time.Now(); u.target.Source != t.target.Source {
@@ -66,8 +66,8 @@ func (s *sidecar) memoFor(t *served, uid int) (*memo, error) {
 }
 
 // sweepUsers forgets the uids that hold nothing and have stopped asking.
-func (s *sidecar) sweepUsers(t *served) {
+func (s *sidecar) sweepUsers(t *sidecarTarget) {
 	maps.DeleteFunc(t.users, func(_ int, u *user) bool {
-		return time.Since(u.asked) > uidMemory && (u.plan == nil || s.broker.Standing(u.plan).Fetched.IsZero())
+		return time.Since(u.asked) > uidMemory && (u.plan == nil || s.broker.FetchState(u.plan).Fetched.IsZero())
 	})
 }

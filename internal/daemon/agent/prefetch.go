@@ -90,7 +90,7 @@ func (p *prefetcher) fetch(ctx context.Context, name string, asked *time.Time) e
 	} else if r.planErr != nil {
 		return r.planErr
 	}
-	held := s.broker.Standing(r.plan).Fetched
+	held := s.broker.FetchState(r.plan).Fetched
 	if !held.IsZero() && held.Equal(*asked) {
 		return nil
 	}

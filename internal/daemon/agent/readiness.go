@@ -8,7 +8,7 @@ import (
 )
 
 func (a *Agent) readiness(ctx context.Context, x *exchange) (api.Readiness, error) {
-	return calling(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolved) (api.Readiness, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolvedTarget) (api.Readiness, error) {
 		return a.broker.Readiness(ctx, call), nil
 	})
 }

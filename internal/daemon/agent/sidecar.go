@@ -29,7 +29,7 @@ type sidecar struct {
 	// trace is that of the latest read, good or bad, and problem its error.
 	trace   caller.Trace
 	problem *fault.Error
-	targets map[string]*served
+	targets map[string]*sidecarTarget
 }
 
 // load reads the config and takes it only if every target in it is valid.
@@ -44,9 +44,9 @@ func (s *sidecar) load() error {
 	if err != nil {
 		return err
 	}
-	targets := map[string]*served{}
+	targets := map[string]*sidecarTarget{}
 	for _, t := range all {
-		targets[t.Name] = s.take(t, s.targets[t.Name])
+		targets[t.Name] = s.prepare(t, s.targets[t.Name])
 	}
 	if s.config != nil {
 		s.log.Info("config reloaded", "path", config.Path, "targets", len(targets))
@@ -55,10 +55,10 @@ func (s *sidecar) load() error {
 	return nil
 }
 
-// take identifies a target at once, since a single-use secret's file may be gone
+// prepare identifies a target at once, since a single-use secret's file may be gone
 // by its first call, or by the next edit. old is its predecessor, or nil.
-func (s *sidecar) take(t *target.Target, old *served) *served {
-	taken := &served{memo{resolved: resolved{target: t, label: t.Name, codec: &codec{}}}, map[int]*user{}}
+func (s *sidecar) prepare(t *target.Target, old *sidecarTarget) *sidecarTarget {
+	taken := &sidecarTarget{memo{resolvedTarget: resolvedTarget{target: t, label: t.Name, codec: &codec{}}}, map[int]*user{}}
 	if old != nil && sameSpec(old.target.Spec, t.Spec) && old.plan != nil {
 		taken.plan, taken.trace = old.plan.For(t), old.trace
 	}
@@ -99,7 +99,7 @@ func (s *sidecar) configProblem() *fault.Error {
 	return s.problem
 }
 
-func (s *sidecar) resolve(peer ipc.Peer, args []string) (*resolved, error) {
+func (s *sidecar) resolve(peer ipc.Peer, args []string) (*resolvedTarget, error) {
 	ref, err := target.ParseRef(args)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *sidecar) resolve(peer ipc.Peer, args []string) (*resolved, error) {
 	return r, err
 }
 
-func (s *sidecar) resolveName(peer ipc.Peer, name string) (*resolved, error) {
+func (s *sidecar) resolveName(peer ipc.Peer, name string) (*resolvedTarget, error) {
 	defer s.mu.Unlock()
 	s.lock()
 	t := s.targets[name]
@@ -131,7 +131,7 @@ func (s *sidecar) resolveName(peer ipc.Peer, name string) (*resolved, error) {
 	if err != nil {
 		return nil, err
 	}
-	return new(m.resolved), nil
+	return new(m.resolvedTarget), nil
 }
 
 // identify keeps the last plan only if no more is missing than a single-use
@@ -177,13 +177,13 @@ func (s *sidecar) has(name string) bool {
 }
 
 // heldFor returns the targets from which the peer may have a credential.
-func (s *sidecar) heldFor(peer ipc.Peer) (held []resolved) {
+func (s *sidecar) heldFor(peer ipc.Peer) (held []resolvedTarget) {
 	defer s.mu.Unlock()
 	s.lock()
 	for _, name := range s.namesFor(peer) {
 		if t := s.targets[name]; !t.target.Sharing.PerUID || t.users[peer.UID] != nil {
 			if m, err := s.memoFor(t, peer.UID); err == nil && m.plan != nil {
-				held = append(held, m.resolved)
+				held = append(held, m.resolvedTarget)
 			}
 		}
 	}

@@ -25,7 +25,7 @@ func withAnswer[T any](ctx context.Context, b *Broker, call Call, work func(Call
 	if first.Plan, err = b.answered(ctx, call, time.Time{}); err != nil {
 		return done, err
 	}
-	if done, err = work(first); helper.EveryCall || !fault.Is(err, fault.LoginRequired) || fault.IsAbout(err, fault.Person) {
+	if done, err = work(first); helper.EveryCall || !fault.Is(err, fault.LoginRequired) || fault.IsAbout(err, fault.InteractiveLogin) {
 		return done, err
 	}
 	if again.Plan, _ = b.answered(ctx, call, time.Now().Add(-minAnswerAge)); again.Plan == nil || again.isFor(*first.answer) {
@@ -39,7 +39,7 @@ func (b *Broker) answered(ctx context.Context, call Call, since time.Time) (*Pla
 	req, last := b.helperRequest(call), b.helpers.lastPlan(call.Plan)
 	req.Since = since
 	if call.Identity.Helper.EveryCall {
-		req.Since, req.Attended, req.Inputs, last = call.Began, true, derive(req.Inputs, call.Began.String()), nil
+		req.Since, req.NeedsCaller, req.Inputs, last = call.Began, true, derive(req.Inputs, call.Began.String()), nil
 	}
 	var session cache.Item[result]
 	var hasSession, hasCredential bool
@@ -68,9 +68,9 @@ func (b *Broker) answered(ctx context.Context, call Call, since time.Time) (*Pla
 
 func (b *Broker) helperRequest(call Call) cache.Request[result] {
 	helper := call.Identity.Helper
-	return b.request(call, func(p *Plan) keyed { return p.helper }, func(ctx context.Context, from attempt) (cache.Item[result], error) {
-		ahead := from.previous != nil
-		answer, err := runHelper(ctx, b, call, call.helper, call.Foreground != nil && !ahead, func(inForeground bool) (sources.Login, error) {
+	return b.request(call, func(p *Plan) stepKey { return p.helper }, func(ctx context.Context, from attempt) (cache.Item[result], error) {
+		isRefresh := from.previous != nil
+		answer, err := runHelper(ctx, b, call, call.helper, call.Foreground != nil && !isRefresh, func(inForeground bool) (sources.Login, error) {
 			if inForeground {
 				return answerInForeground(ctx, call)
 			}
@@ -79,9 +79,9 @@ func (b *Broker) helperRequest(call Call) cache.Request[result] {
 			return helper.Run(ctx, call.caller())
 		})
 		if err != nil {
-			return cache.Item[result]{}, inLogin(err)
+			return cache.Item[result]{}, asLoginError(err)
 		}
-		if ahead && !helper.EveryCall && !call.Identity.NeedsPerson { // so that the next caller need not wait
+		if isRefresh && !helper.EveryCall && !call.Identity.InteractiveLogin { // so that the next caller need not wait
 			next := call
 			next.Plan, next.Foreground = call.with(answer), nil
 			b.cache.Prefetch(b.credentialRequest(next))

@@ -30,14 +30,14 @@ type Options struct {
 
 // Broker is safe for concurrent use.
 type Broker struct {
-	options  Options
-	cache    *cache.Cache[result]
-	workers  worker.Pool
-	helpers  helpers
-	people   loginstore.Store
-	healer   healer
-	ledger   ledger
-	outcomes outcomes
+	options     Options
+	cache       *cache.Cache[result]
+	workers     worker.Pool
+	helpers     helpers
+	savedLogins loginstore.Store
+	healer      healer
+	ledger      ledger
+	outcomes    outcomes
 }
 
 // result is what the cache holds, and what its records decode to. One field is set.
@@ -49,13 +49,13 @@ type result struct {
 
 // New returns a broker, to be closed after use.
 func New(options Options) *Broker {
-	return &Broker{options: options, people: loginstore.Store{Durable: !options.Sidecar && !options.Revoking}, cache: cache.New[result](options.CachePath, options.Log)}
+	return &Broker{options: options, savedLogins: loginstore.Store{Durable: !options.Sidecar && !options.Revoking}, cache: cache.New[result](options.CachePath, options.Log)}
 }
 
 // Sweep forgets what has expired. Call it now and then.
 func (b *Broker) Sweep() {
 	b.cache.Sweep()
-	b.people.Sweep()
+	b.savedLogins.Sweep()
 	b.helpers.sweep(b.cache)
 	b.healer.sweep(time.Now())
 	b.ledger.sweep(time.Now())
@@ -64,13 +64,13 @@ func (b *Broker) Sweep() {
 // HoldsUnrepeatableLogin reports whether exiting would cost a person's time or
 // a single-use secret.
 func (b *Broker) HoldsUnrepeatableLogin() bool {
-	return b.cache.HoldsUnrepeatable() || b.people.HoldsUnsaved()
+	return b.cache.HoldsUnrepeatable() || b.savedLogins.HoldsUnsaved()
 }
 
 // HoldsLoginOnlyInMemory is [Broker.HoldsUnrepeatableLogin] for those that a
 // successor would not find on disk.
 func (b *Broker) HoldsLoginOnlyInMemory() bool {
-	return len(b.people.Unsaved()) > 0 || slices.ContainsFunc(b.cache.UnrepeatableInMemory(), func(name cache.Name) bool { return !b.people.IsSaved(name) })
+	return len(b.savedLogins.Unsaved()) > 0 || slices.ContainsFunc(b.cache.UnrepeatableInMemory(), func(name cache.Name) bool { return !b.savedLogins.IsSaved(name) })
 }
 
 // ReleaseDisk leaves the cache file to a successor.

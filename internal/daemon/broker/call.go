@@ -42,7 +42,7 @@ func (call Call) caller() *caller.Caller {
 	return c
 }
 
-func watchLeaving(run Foreground) (watched Foreground, left func() bool) {
+func noteCallerExit(run Foreground) (watched Foreground, left func() bool) {
 	var gone atomic.Bool
 	return func(ctx context.Context, program, environ []string) (string, error) {
 		output, err := run(ctx, program, environ)
@@ -55,12 +55,12 @@ func watchLeaving(run Foreground) (watched Foreground, left func() bool) {
 // may be another identity's.
 var errChanged = fmt.Errorf("the files that decide the identity have changed: %w", cache.ErrAbandoned)
 
-// replanning runs work, and again with the caller's present identity whenever a
+// withReplan runs work, and again with the caller's present identity whenever a
 // fetch that it waited for was abandoned, unless by this very caller.
-func replanning[T any](ctx context.Context, b *Broker, call Call, work func(Call) (T, error)) (T, error) {
+func withReplan[T any](ctx context.Context, b *Broker, call Call, work func(Call) (T, error)) (T, error) {
 	left := func() bool { return false }
 	if call.Foreground != nil {
-		call.Foreground, left = watchLeaving(call.Foreground)
+		call.Foreground, left = noteCallerExit(call.Foreground)
 	}
 	for changes := 0; ; {
 		value, err := withAnswer(ctx, b, call, work)

@@ -26,15 +26,15 @@ func (b *Broker) Credential(ctx context.Context, call Call, rejection Rejection)
 		switch {
 		case err != nil:
 		case tested:
-			b.healer.asksAgain(req.Key.Name, item.Fetched, rejection)
+			b.healer.isRepeatRequest(req.Key.Name, item.Fetched, rejection)
 		default:
 			tested = b.heal(ctx, call, req.Key, item, rejection)
 		}
 		return item, err
 	}
-	item, err := replanning(ctx, b, call, get)
+	item, err := withReplan(ctx, b, call, get)
 	if err == nil && tested { // a test takes time, in which the credential may expire
-		item, err = replanning(ctx, b, call, get)
+		item, err = withReplan(ctx, b, call, get)
 	}
 	if err != nil {
 		return kube.Credential{}, err
@@ -47,14 +47,14 @@ func (b *Broker) Credential(ctx context.Context, call Call, rejection Rejection)
 	return credential, nil
 }
 
-// Attended reports whether a fetch runs in the caller's foreground.
-func (b *Broker) Attended(p *Plan) bool {
+// RunsInCaller reports whether a fetch runs in the caller's foreground.
+func (b *Broker) RunsInCaller(p *Plan) bool {
 	_, isPlugin := p.Target.Source.(sources.Plugin)
 	return isPlugin && !b.options.Sidecar
 }
 
 func (b *Broker) credentialRequest(call Call) cache.Request[result] {
-	req := b.request(call, func(p *Plan) keyed { return p.issue }, func(ctx context.Context, _ attempt) (cache.Item[result], error) {
+	req := b.request(call, func(p *Plan) stepKey { return p.issue }, func(ctx context.Context, _ attempt) (cache.Item[result], error) {
 		return withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (cache.Item[result], error) {
 			credential, err := b.issue(ctx, call, login)
 			if err != nil {
@@ -65,10 +65,10 @@ func (b *Broker) credentialRequest(call Call) cache.Request[result] {
 			return credentialItem(credential, login, call.Target.Refresh, time.Now())
 		})
 	})
-	if _, req.Attended = call.Target.Source.(sources.Plugin); req.Attended && call.Exec.Interactive {
+	if _, req.NeedsCaller = call.Target.Source.(sources.Plugin); req.NeedsCaller && call.Exec.Interactive {
 		req.Inputs = derive(req.Inputs, "interactive") // what failed with no terminal may work with one
 	}
-	if call.Exec.Cluster != nil && b.Attended(call.Plan) {
+	if call.Exec.Cluster != nil && b.RunsInCaller(call.Plan) {
 		cluster, _ := json.Marshal(call.Exec.Cluster) // it was decoded from JSON
 		req.Key.Name = derive(req.Key.Name, string(cluster))
 	}
@@ -76,7 +76,7 @@ func (b *Broker) credentialRequest(call Call) cache.Request[result] {
 }
 
 func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (kube.Credential, error) {
-	if !b.Attended(call.Plan) {
+	if !b.RunsInCaller(call.Plan) {
 		issued, err := b.run(ctx, call, call.issue, worker.Step{Kind: worker.Issue, Login: login})
 		return issued.Credential, err
 	}
@@ -84,7 +84,7 @@ func (b *Broker) issue(ctx context.Context, call Call, login sources.Login) (kub
 		c := call.caller()
 		program, err := call.Target.Source.(sources.Plugin).Command(c)
 		if err != nil {
-			return kube.Credential{}, inLogin(err)
+			return kube.Credential{}, asLoginError(err)
 		}
 		output, err := call.Foreground(ctx, program, c.ProgramEnv(execcred.Variable+"="+call.Exec.String()))
 		if err != nil {

@@ -61,7 +61,7 @@ func TestAnExpiredStoredSecretCostsNoLogin(t *testing.T) {
 func TestACredentialThatExpiresDuringATestIsNotServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, b := &issuer{life: 10 * time.Second}, newBroker(t, Options{})
-		call, rejection := callFor(t, b, clusterOf{s, "east"}), Rejection{Asker: Asker{PID: 1}}
+		call, rejection := callFor(t, b, clusterOf{s, "east"}), Rejection{ClientProcess: ClientProcess{PID: 1}}
 		first, err := b.Credential(t.Context(), call, rejection)
 		if err != nil {
 			t.Fatal(err)

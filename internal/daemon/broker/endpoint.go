@@ -31,7 +31,7 @@ const recentAge = 2 * time.Second
 func (b *Broker) Endpoint(ctx context.Context, call Call, lookup Lookup) (endpoint kube.Endpoint, err error) {
 	settings := &call.Target.Endpoint
 	if !settings.Complete() && (call.Identity.IssueFindsEndpoint || call.Identity.Discover != nil) {
-		endpoint, err = replanning(ctx, b, call, func(call Call) (kube.Endpoint, error) { return b.discover(ctx, call, lookup) })
+		endpoint, err = withReplan(ctx, b, call, func(call Call) (kube.Endpoint, error) { return b.discover(ctx, call, lookup) })
 		if err != nil {
 			return endpoint, err
 		}
@@ -87,7 +87,7 @@ func (b *Broker) discover(ctx context.Context, call Call, lookup Lookup) (kube.E
 }
 
 func (b *Broker) discoveryRequest(call Call) cache.Request[result] {
-	return b.request(call, func(p *Plan) keyed { return p.discover }, func(ctx context.Context, _ attempt) (cache.Item[result], error) {
+	return b.request(call, func(p *Plan) stepKey { return p.discover }, func(ctx context.Context, _ attempt) (cache.Item[result], error) {
 		found, err := withLogin(ctx, b, call, len(call.logins)-1, func(login sources.Login) (worker.Result, error) {
 			return b.run(ctx, call, call.discover, worker.Step{Kind: worker.Discover, Login: login})
 		})

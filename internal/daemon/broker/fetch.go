@@ -25,7 +25,7 @@ type attempt struct {
 type fetchFunc func(context.Context, attempt) (cache.Item[result], error)
 
 // request describes a step to the cache. pick finds that step in a plan.
-func (b *Broker) request(call Call, pick func(*Plan) keyed, fetch fetchFunc) cache.Request[result] {
+func (b *Broker) request(call Call, pick func(*Plan) stepKey, fetch fetchFunc) cache.Request[result] {
 	wanted := pick(call.Plan)
 	return cache.Request[result]{
 		Key: wanted.key, Inputs: wanted.inputs, About: call.about, SpendsSecret: wanted.spendsSecret,
@@ -33,7 +33,7 @@ func (b *Broker) request(call Call, pick func(*Plan) keyed, fetch fetchFunc) cac
 			ended := b.observe(ctx, call.Plan, pick(call.Plan), previous != nil)
 			item, err = b.fetchAsPlanned(ctx, call, pick, fetch, previous)
 			ended(err)
-			return item, judged(err, previous)
+			return item, withVerdict(err, previous)
 		},
 	}
 }
@@ -41,7 +41,7 @@ func (b *Broker) request(call Call, pick func(*Plan) keyed, fetch fetchFunc) cac
 // fetchAsPlanned guards against a step that reads the caller's files some time
 // after the key was derived from them. The caller is identified again before
 // and after, and a result that may belong to another identity is thrown away.
-func (b *Broker) fetchAsPlanned(ctx context.Context, call Call, pick func(*Plan) keyed, fetch fetchFunc, previous *result) (cache.Item[result], error) {
+func (b *Broker) fetchAsPlanned(ctx context.Context, call Call, pick func(*Plan) stepKey, fetch fetchFunc, previous *result) (cache.Item[result], error) {
 	// The plan is nil if the files cannot be read.
 	identify := func() (*Plan, bool) {
 		p, err := b.Plan(call.Caller.Fresh(), call.Target)
@@ -73,15 +73,15 @@ func (b *Broker) fetchAsPlanned(ctx context.Context, call Call, pick func(*Plan)
 }
 
 // run runs one step as the caller.
-func (b *Broker) run(ctx context.Context, call Call, how keyed, step worker.Step) (result worker.Result, err error) {
+func (b *Broker) run(ctx context.Context, call Call, key stepKey, step worker.Step) (result worker.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, max(call.Timeout, minStepTimeout))
 	defer cancel()
 	c := call.caller()
-	if how.offline {
+	if key.offline {
 		result, err = worker.Here(ctx, c, call.Target.Source, step)
 	} else {
 		job, server := worker.Job{Spec: call.Target.Spec, Step: step, Sidecar: b.options.Sidecar}, call.Identity.Server
-		job.Identity, job.Idempotent = job.Digest(&call.Identity), !how.spendsSecret && !how.makesLease && step.LoginRequest.Renewal == ""
+		job.Identity, job.Idempotent = job.Digest(&call.Identity), !key.spendsSecret && !key.makesLease && step.LoginRequest.Renewal == ""
 		if job.Env, job.Dir = c.Process(); step.Kind == worker.Test {
 			server = step.Endpoint.Server
 		}

@@ -19,20 +19,20 @@ const (
 	// maxReplacementHold is the longest wait between replacements of a
 	// credential that the cluster rejects every time.
 	maxReplacementHold = 10 * time.Minute
-	maxAskers          = 1024
+	maxClients         = 1024
 )
 
 // Rejection is what suggests that a cluster has rejected the cached credential.
 type Rejection struct {
-	// Asker is the client-go process behind the call, if there is one. It asks
+	// ClientProcess is the client-go process behind the call, if there is one. It asks
 	// again after a 401, but also for harmless reasons.
-	Asker Asker
+	ClientProcess ClientProcess
 	// Rejected is the [kube.Credential.Fingerprint] of a credential that got a 401.
 	Rejected string
 }
 
-// Asker is a process. A reused pid costs only a test.
-type Asker struct{ UID, PID int }
+// ClientProcess is a process. A reused pid costs only a test.
+type ClientProcess struct{ UID, PID int }
 
 // healer remembers, for each cached credential, who has it and how its tests went.
 type healer struct {
@@ -44,7 +44,7 @@ type health struct {
 	// fetched identifies the credential by when it was fetched. askers are the
 	// processes that were given it.
 	fetched time.Time
-	askers  map[Asker]struct{}
+	clients map[ClientProcess]struct{}
 	asked   time.Time
 
 	// testing is closed when the test under way has been acted on.
@@ -59,7 +59,7 @@ type health struct {
 func (b *Broker) heal(ctx context.Context, call Call, key cache.Key, item cache.Item[result], rejection Rejection) bool {
 	credential := item.Value.Credential
 	reported := rejection.Rejected != "" && rejection.Rejected == credential.Fingerprint()
-	if !b.healer.asksAgain(key.Name, item.Fetched, rejection) && !reported {
+	if !b.healer.isRepeatRequest(key.Name, item.Fetched, rejection) && !reported {
 		return false
 	}
 	finish, other := b.healer.beginTest(key.Name, reported, time.Now())
@@ -103,7 +103,7 @@ func (b *Broker) test(ctx context.Context, call Call, endpoint kube.Endpoint, cr
 	// Half of the caller's time stays for serving it, whatever the cluster does.
 	ctx, cancel := context.WithTimeout(ctx, min(testTimeout, call.Timeout/2))
 	defer cancel()
-	switch tested, err := b.run(ctx, call, keyed{}, worker.Step{Kind: worker.Test, Endpoint: endpoint, Credential: credential}); {
+	switch tested, err := b.run(ctx, call, stepKey{}, worker.Step{Kind: worker.Test, Endpoint: endpoint, Credential: credential}); {
 	case err != nil:
 		b.options.Log.Warn("could not test a credential at its cluster", "target", call.about.Label, "err", err)
 		return unanswered
@@ -113,20 +113,20 @@ func (b *Broker) test(ctx context.Context, call Call, endpoint kube.Endpoint, cr
 	return accepted
 }
 
-// asksAgain notes that the asker has this credential, and reports whether it
+// isRepeatRequest notes that the client has this credential, and reports whether it
 // already did.
-func (h *healer) asksAgain(name cache.Name, fetched time.Time, rejection Rejection) bool {
-	if rejection.Asker.PID == 0 {
+func (h *healer) isRepeatRequest(name cache.Name, fetched time.Time, rejection Rejection) bool {
+	if rejection.ClientProcess.PID == 0 {
 		return false
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	record := h.record(name)
-	if !record.fetched.Equal(fetched) || len(record.askers) >= maxAskers {
-		record.fetched, record.askers = fetched, map[Asker]struct{}{}
+	if !record.fetched.Equal(fetched) || len(record.clients) >= maxClients {
+		record.fetched, record.clients = fetched, map[ClientProcess]struct{}{}
 	}
-	_, again := record.askers[rejection.Asker]
-	record.askers[rejection.Asker] = struct{}{}
+	_, again := record.clients[rejection.ClientProcess]
+	record.clients[rejection.ClientProcess] = struct{}{}
 	return again
 }
 

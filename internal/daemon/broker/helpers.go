@@ -18,12 +18,12 @@ import (
 type helpers struct {
 	mu sync.Mutex
 	// answers are the latest, by the first login of the plan that has none yet.
-	answers map[cache.Name]*answerInUse
+	answers map[cache.Name]*helperAnswer
 	// programs are by their key less the directory.
 	programs map[cache.Name]*program
 }
 
-type answerInUse struct {
+type helperAnswer struct {
 	answer sources.Login
 	// login is the first that follows from it.
 	login cache.Name
@@ -43,9 +43,9 @@ func (h *helpers) use(p *Plan, answer sources.Login) *Plan {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.answers == nil || len(h.answers) >= cache.MaxEntries {
-		h.answers = map[cache.Name]*answerInUse{}
+		h.answers = map[cache.Name]*helperAnswer{}
 	}
-	h.answers[p.logins[0].key.Name] = &answerInUse{answer, answered.logins[0].key.Name}
+	h.answers[p.logins[0].key.Name] = &helperAnswer{answer, answered.logins[0].key.Name}
 	return answered
 }
 
@@ -65,14 +65,14 @@ func (h *helpers) lastPlan(p *Plan) *Plan {
 
 // runHelper runs a step that is keyed on its directory. Runs that may prompt
 // take turns, so the second finds the session that the first made.
-func runHelper[T any](ctx context.Context, b *Broker, call Call, how keyed, inForeground bool, run func(inForeground bool) (T, error)) (done T, err error) {
+func runHelper[T any](ctx context.Context, b *Broker, call Call, key stepKey, inForeground bool, run func(inForeground bool) (T, error)) (done T, err error) {
 	h := &b.helpers
 	h.mu.Lock()
 	if h.programs == nil || len(h.programs) >= cache.MaxEntries {
 		h.programs = map[cache.Name]*program{}
 	}
-	p := cmp.Or(h.programs[how.anywhere], &program{prompting: make(chan struct{}, 1)})
-	h.programs[how.anywhere], p.lastRun = p, time.Now()
+	p := cmp.Or(h.programs[key.anyDirectory], &program{prompting: make(chan struct{}, 1)})
+	h.programs[key.anyDirectory], p.lastRun = p, time.Now()
 	h.mu.Unlock()
 
 	if inForeground && call.Exec.Interactive {
@@ -89,8 +89,8 @@ func runHelper[T any](ctx context.Context, b *Broker, call Call, how keyed, inFo
 	defer h.mu.Unlock()
 	switch {
 	case err == nil:
-		p.workedIn = how.directory
-	case p.workedIn != "" && p.workedIn != how.directory && !errors.Is(err, cache.ErrAbandoned):
+		p.workedIn = key.directory
+	case p.workedIn != "" && p.workedIn != key.directory && !errors.Is(err, cache.ErrAbandoned):
 		failure := fault.From(err)
 		failure.Hint = strings.TrimPrefix(failure.Hint+"; it worked in "+p.workedIn+", and each directory runs it anew: if its answer is the same everywhere, add --ignore-env PWD", "; ")
 		err = failure
@@ -102,7 +102,7 @@ func runHelper[T any](ctx context.Context, b *Broker, call Call, how keyed, inFo
 func (h *helpers) sweep(c *cache.Cache[result]) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	maps.DeleteFunc(h.answers, func(_ cache.Name, inUse *answerInUse) bool {
+	maps.DeleteFunc(h.answers, func(_ cache.Name, inUse *helperAnswer) bool {
 		_, cached := c.Peek(inUse.login)
 		left := time.Until(inUse.answer.Expires)
 		return !cached && (left <= 0 || left > maxMargin) // within its login's margin, a credential may remain

@@ -105,7 +105,7 @@ func (b *Broker) forgetWhere(logins Logins, matches func(cache.Entry[result]) bo
 func (b *Broker) dropLogins(keys []cache.Key, unrepeatable bool) {
 	for _, key := range keys {
 		if unrepeatable {
-			b.people.Forget(loginstore.Place{}, func(name, _ loginstore.Name) bool { return name == key.Name })
+			b.savedLogins.Forget(loginstore.Place{}, func(name, _ loginstore.Name) bool { return name == key.Name })
 		}
 		b.cache.Drop(key, func(held cache.Item[result]) bool { return held.Unrepeatable && !unrepeatable })
 	}

@@ -9,15 +9,15 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
-// chain hashes the inputs of successive steps. Records on disk are found and
+// keyChain hashes the inputs of successive steps. Records on disk are found and
 // opened by what it derives, so a change here needs a migration.
-type chain struct {
+type keyChain struct {
 	sidecar, memoryOnly bool
 	hasSecret           bool
 	public, whole       [32]byte
 }
 
-func (c chain) then(label string, inputs *sources.Inputs) chain {
+func (c keyChain) then(label string, inputs *sources.Inputs) keyChain {
 	var secrets sources.Inputs
 	secrets.Add(inputs.Secrets()...)
 	c.public = derive(c.public, label+"\x00"+string(inputs.Encoded()))
@@ -34,10 +34,10 @@ func (c chain) then(label string, inputs *sources.Inputs) chain {
 	return c
 }
 
-func (c chain) keyed(inputs *sources.Inputs) keyed {
-	k := keyed{inputs: derive(c.whole, "name"), offline: inputs.Offline, spendsSecret: inputs.SpendsSecret, makesLease: inputs.MakesLease}
+func (c keyChain) stepKey(inputs *sources.Inputs) stepKey {
+	k := stepKey{inputs: derive(c.whole, "name"), offline: inputs.Offline, spendsSecret: inputs.SpendsSecret, makesLease: inputs.MakesLease}
 	if k.directory = inputs.Directory(); k.directory != "" {
-		k.anywhere = sha256.Sum256(inputs.Encoded())
+		k.anyDirectory = sha256.Sum256(inputs.Encoded())
 	}
 	k.key.Name = k.inputs
 	switch {

@@ -26,8 +26,8 @@ const (
 // errNoNewer says that an expired stored credential is no fault of the login's.
 var errNoNewer = errors.New("its source has no newer one")
 
-// lessMargin takes off a tenth of the life, at most a minute. Zero stays zero.
-func lessMargin(end, now time.Time) time.Time {
+// minusMargin takes off a tenth of the life, at most a minute. Zero stays zero.
+func minusMargin(end, now time.Time) time.Time {
 	if end.IsZero() {
 		return end
 	}
@@ -53,12 +53,12 @@ func credentialItem(c kube.Credential, login sources.Login, refresh time.Duratio
 	ownEnd := earliest(c.Expires, claims.End)
 	c.Expires = ownEnd
 
-	item := cache.Item[result]{Value: result{Credential: &c}, Expires: lessMargin(earliest(ownEnd, login.Expires), now)}
+	item := cache.Item[result]{Value: result{Credential: &c}, Expires: minusMargin(earliest(ownEnd, login.Expires), now)}
 	if c.Stored || ownEnd.IsZero() {
 		item.Expires = earliest(item.Expires, now.Add(max(refresh, minRefresh)))
 	}
 	if c.Stored {
-		item.Grace = earliest(now.Add(refresh+outageGrace), lessMargin(ownEnd, now)).Truncate(time.Second)
+		item.Grace = earliest(now.Add(refresh+outageGrace), minusMargin(ownEnd, now)).Truncate(time.Second)
 	}
 	// An ExecCredential counts whole seconds, and must not be expired as printed.
 	if item.Expires = item.Expires.Truncate(time.Second); !item.Expires.After(now) {
@@ -73,7 +73,7 @@ func credentialItem(c kube.Credential, login sources.Login, refresh time.Duratio
 }
 
 func loginItem(login sources.Login, refresh time.Duration, now time.Time) cache.Item[result] {
-	item := cache.Item[result]{Value: result{Login: &login}, Expires: lessMargin(login.Expires, now), Unrepeatable: login.Unrepeatable}
+	item := cache.Item[result]{Value: result{Login: &login}, Expires: minusMargin(login.Expires, now), Unrepeatable: login.Unrepeatable}
 	switch {
 	case !login.Expires.IsZero() && login.Unrepeatable:
 		item.Grace = login.Expires.Round(0) // renewing it is tried until the last moment

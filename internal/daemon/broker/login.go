@@ -18,7 +18,7 @@ import (
 // Login returns the identity of the target's last login. It logs in if that is
 // needed and takes no person.
 func (b *Broker) Login(ctx context.Context, call Call) (subject string, err error) {
-	return replanning(ctx, b, call, func(call Call) (string, error) {
+	return withReplan(ctx, b, call, func(call Call) (string, error) {
 		login, _, err := b.login(ctx, call, len(call.logins)-1, time.Time{})
 		return login.Subject, err
 	})
@@ -42,13 +42,13 @@ func (b *Broker) AcceptLogin(call Call, login sources.Login, answer *sources.Log
 			b.cache.Drop(cache.Key{Name: entry.Name}, nil)
 		}
 	}
-	if call.tookPerson(0) {
-		if err := b.keepPersonsLogin(call, login); err != nil {
+	if call.isInteractive(0) {
+		if err := b.saveInteractiveLogin(call, login); err != nil {
 			unsaved = err.Error()
 		}
 	}
 	b.cache.Put(b.loginRequest(call, 0), loginItem(withoutRenewal(login), call.Target.Refresh, time.Now()))
-	b.cache.Recover()
+	b.cache.ResetFailures()
 	return unsaved, nil
 }
 
@@ -68,7 +68,7 @@ func (b *Broker) login(ctx context.Context, call Call, stage int, since time.Tim
 }
 
 func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
-	pick := func(p *Plan) keyed { return p.logins[stage] }
+	pick := func(p *Plan) stepKey { return p.logins[stage] }
 	req := b.request(call, pick, func(ctx context.Context, from attempt) (cache.Item[result], error) {
 		made, err := withLogin(ctx, b, call, stage-1, func(parent sources.Login) (sources.Login, error) {
 			ask := sources.LoginRequest{Stage: stage, Parent: parent, RenewOnly: from.renewOnly}
@@ -79,13 +79,13 @@ func (b *Broker) loginRequest(call Call, stage int) cache.Request[result] {
 				made, err := b.run(ctx, call, call.logins[stage], worker.Step{Kind: worker.Login, LoginRequest: ask})
 				return made.Login, err
 			}
-			if call.tookPerson(stage) {
-				return b.renewPersonsLogin(ctx, call, ask, step)
+			if call.isInteractive(stage) {
+				return b.renewInteractiveLogin(ctx, call, ask, step)
 			}
 			return step(ctx, ask)
 		})
 		if err != nil {
-			return cache.Item[result]{}, inLogin(err)
+			return cache.Item[result]{}, asLoginError(err)
 		}
 		if stage == len(call.logins)-1 { // earlier ones are another service's
 			b.remember(call, made, kube.Credential{})
@@ -110,7 +110,7 @@ func withLogin[T any](ctx context.Context, b *Broker, call Call, stage int, work
 	}
 	dead := fault.IsAbout(err, fault.EndedLogin) && stage >= 0 && stage == len(call.logins)-1
 	if dead {
-		b.people.EndDead(call.logins[stage].key.Name, login)
+		b.savedLogins.EndDead(call.logins[stage].key.Name, login)
 		b.cache.Drop(call.logins[stage].key, func(held cache.Item[result]) bool { return held.Fetched.After(made) })
 	}
 	if stage < 0 || !made.Before(began) || login.Unrepeatable && !dead {

@@ -23,22 +23,22 @@ type Plan struct {
 	Target   *target.Target
 	Identity sources.Identity
 
-	helper   keyed
-	logins   []keyed
-	issue    keyed
-	discover keyed
+	helper   stepKey
+	logins   []stepKey
+	issue    stepKey
+	discover stepKey
 	about    cache.About
 	// sourceTrace is what the source looked at, without the watched files.
 	sourceTrace caller.Trace
 	// root is the chain that all keys start from.
-	root   chain
+	root   keyChain
 	answer *sources.Login
 	// answered spares a cached call the hashing in [Plan.with].
 	answered atomic.Pointer[Plan]
 }
 
-// keyed is where the cache keeps a step's result, and how the step runs.
-type keyed struct {
+// stepKey is where the cache keeps a step's result, and how the step runs.
+type stepKey struct {
 	key cache.Key
 	// inputs also covers the secrets that a sidecar leaves out of the key.
 	inputs       cache.Name
@@ -47,8 +47,8 @@ type keyed struct {
 	makesLease   bool
 	// directory is set for a helper program. anywhere is its key without the
 	// directory.
-	directory string
-	anywhere  cache.Name
+	directory    string
+	anyDirectory cache.Name
 }
 
 // Plan identifies the caller for a target.
@@ -56,7 +56,7 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 	c.Ignore(t.IgnoreEnv)
 	identity, err := t.Source.Identify(c)
 	if err != nil {
-		return nil, inLogin(err)
+		return nil, asLoginError(err)
 	}
 	p := &Plan{Target: t, Identity: identity, sourceTrace: c.Trace()}
 	var watched sources.Inputs
@@ -67,17 +67,17 @@ func (b *Broker) Plan(c *caller.Caller, t *target.Target) (*Plan, error) {
 		}
 		watched.Add(path, string(data))
 	}
-	p.root = chain{sidecar: b.options.Sidecar, memoryOnly: identity.MemoryOnly || identity.Helper != nil}.then("watch", &watched)
-	return p.completed(), nil
+	p.root = keyChain{sidecar: b.options.Sidecar, memoryOnly: identity.MemoryOnly || identity.Helper != nil}.then("watch", &watched)
+	return p.withKeys(), nil
 }
 
 // For returns the plan with the same identity for one uid's copy of the target,
 // whose source must be the same.
 func (p *Plan) For(t *target.Target) *Plan {
-	return (&Plan{Target: t, Identity: p.Identity, sourceTrace: p.sourceTrace, root: p.root}).completed()
+	return (&Plan{Target: t, Identity: p.Identity, sourceTrace: p.sourceTrace, root: p.root}).withKeys()
 }
 
-func (p *Plan) completed() *Plan {
+func (p *Plan) withKeys() *Plan {
 	p.about.Label, p.about.Origin, p.about.Group = p.Target.Label(), p.Identity.Origin, groupOf(p.Target)
 	if spec := p.Target.Spec; spec.PerUID {
 		p.about.Origin += fmt.Sprintf(", for uid %d", spec.UID)
@@ -85,7 +85,7 @@ func (p *Plan) completed() *Plan {
 	keys := p.root
 	if helper := p.Identity.Helper; helper != nil {
 		keys = keys.then("helper", &helper.Inputs)
-		p.helper = keys.keyed(&helper.Inputs)
+		p.helper = keys.stepKey(&helper.Inputs)
 	}
 	p.deriveKeys(keys)
 	return p
@@ -108,23 +108,23 @@ func (p *Plan) with(answer sources.Login) *Plan {
 
 func (p *Plan) isFor(answer sources.Login) bool { return bytes.Equal(p.answer.Data, answer.Data) }
 
-func (p *Plan) deriveKeys(keys chain) {
+func (p *Plan) deriveKeys(keys keyChain) {
 	identity := &p.Identity
 	if p.about.Needs = nil; identity.Helper != nil {
 		p.about.Needs = []cache.Key{p.helper.key}
 	}
 	for i := range identity.Logins {
 		keys = keys.then("login", &identity.Logins[i])
-		p.logins = append(p.logins, keys.keyed(&identity.Logins[i]))
+		p.logins = append(p.logins, keys.stepKey(&identity.Logins[i]))
 		p.about.Needs = append(p.about.Needs, p.logins[i].key)
 	}
 	issue := "issue " + p.Target.Refresh.String()
 	if spec := p.Target.Spec; spec.PerUID {
 		issue += fmt.Sprintf(" for uid %d", spec.UID)
 	}
-	p.issue = keys.then(issue, &identity.Issue).keyed(&identity.Issue)
+	p.issue = keys.then(issue, &identity.Issue).stepKey(&identity.Issue)
 	if identity.Discover != nil {
-		p.discover = keys.then("discover", identity.Discover).keyed(identity.Discover)
+		p.discover = keys.then("discover", identity.Discover).stepKey(identity.Discover)
 	}
 }
 

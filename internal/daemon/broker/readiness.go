@@ -13,7 +13,7 @@ import (
 // Readiness looks at the identity and at the cache, and fetches nothing.
 func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	call.Plan = cmp.Or(b.helpers.lastPlan(call.Plan), call.Plan)
-	isHeld := func(step keyed) bool {
+	isHeld := func(step stepKey) bool {
 		_, held := b.cache.Peek(step.key.Name)
 		return held
 	}
@@ -21,9 +21,9 @@ func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	identity := &call.Identity
 	ended := !identity.LoginEnds.IsZero() && time.Now().After(identity.LoginEnds)
 	switch {
-	case b.cache.Recall(b.credentialRequest(call)) || slices.ContainsFunc(call.logins, isHeld):
-	case identity.NeedsPerson:
-		return b.personsReadiness(call)
+	case b.cache.LoadIfValid(b.credentialRequest(call)) || slices.ContainsFunc(call.logins, isHeld):
+	case identity.InteractiveLogin:
+		return b.interactiveReadiness(call)
 	case ended && !identity.LoginMayRenew:
 		return api.Readiness{State: api.NeedsLogin}
 	case ended || identity.Presumed || isPlugin || identity.Helper != nil:

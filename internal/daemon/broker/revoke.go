@@ -69,7 +69,7 @@ func (b *Broker) RevokeAll(ctx context.Context) {
 	for _, a := range b.ledger.accounts {
 		req := worker.Step{Kind: worker.Revoke, Login: a.login, Leases: slices.Collect(maps.Keys(a.leases))}
 		revoking.Go(func() {
-			if _, err := b.run(ctx, a.call, keyed{}, req); err != nil {
+			if _, err := b.run(ctx, a.call, stepKey{}, req); err != nil {
 				b.options.Log.Warn("could not revoke", "target", a.call.about.Label, "err", err)
 			} else if len(req.Leases) > 0 {
 				b.options.Log.Info("revoked", "leases", len(req.Leases))

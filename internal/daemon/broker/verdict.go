@@ -5,7 +5,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
-// judged decides whether a failed refresh ends the value that is cached. That
+// withVerdict decides whether a failed refresh ends the value that is cached. That
 // takes its own issuer's word about that very value:
 //
 //   - A login that its issuer calls dead ends, with what it obtained.
@@ -14,21 +14,21 @@ import (
 // A refusal to issue a successor says nothing of what was issued before, and
 // neither does any trouble with an earlier step. Sources see to it that only
 // a service's own reply is anything but an outage.
-func judged(err error, previous *result) error {
+func withVerdict(err error, previous *result) error {
 	if err == nil || previous == nil || fault.IsOutage(err) {
 		return err
 	}
 	wasRead := previous.Endpoint != nil || previous.Credential != nil && previous.Credential.Stored
-	if fault.IsAbout(err, fault.EndedLogin) || wasRead && fault.IsAbout(err, fault.Asked) && !fault.Is(err, fault.LoginRequired) {
+	if fault.IsAbout(err, fault.EndedLogin) || wasRead && fault.IsAbout(err, fault.Requested) && !fault.Is(err, fault.LoginRequired) {
 		return cache.Ended(err)
 	}
 	return err
 }
 
-// inLogin marks an error as one of a login step, where "not found" never means
+// asLoginError marks an error as one of a login step, where "not found" never means
 // that the cluster is absent.
-func inLogin(err error) error {
-	if err == nil || !fault.IsAbout(err, fault.Asked) {
+func asLoginError(err error) error {
+	if err == nil || !fault.IsAbout(err, fault.Requested) {
 		return err
 	}
 	return fault.From(err).Of(fault.Login)

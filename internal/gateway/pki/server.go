@@ -22,8 +22,8 @@ type Server struct {
 	key  crypto.Signer
 
 	mu sync.Mutex
-	// vouchers are its own CA as each user's CA signed it, oldest first.
-	vouchers []*x509.Certificate
+	// crossCerts are its own CA as each user's CA signed it, oldest first.
+	crossCerts []*x509.Certificate
 }
 
 // NewServer makes keys that never leave memory.
@@ -44,16 +44,16 @@ func NewServer() (s *Server, err error) {
 // OwnCA returns the PEM that verifies this server and no other.
 func (s *Server) OwnCA() string { return s.own.PEM() }
 
-// VouchedForBy makes the server verifiable by a user's CA too.
-func (s *Server) VouchedForBy(ca Authority) error {
-	voucher, err := ca.sign(caTemplate(s.own.certificate.Subject.CommonName, 0), s.own.key.Public())
+// CrossSignWith makes the server verifiable by a user's CA too.
+func (s *Server) CrossSignWith(ca Authority) error {
+	crossCert, err := ca.sign(caTemplate(s.own.certificate.Subject.CommonName, 0), s.own.key.Public())
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.vouchers = slices.DeleteFunc(s.vouchers, func(old *x509.Certificate) bool { return bytes.Equal(old.AuthorityKeyId, voucher.AuthorityKeyId) })
-	s.vouchers = append(s.vouchers[max(0, len(s.vouchers)+1-maxUserCAs):], voucher)
+	s.crossCerts = slices.DeleteFunc(s.crossCerts, func(old *x509.Certificate) bool { return bytes.Equal(old.AuthorityKeyId, crossCert.AuthorityKeyId) })
+	s.crossCerts = append(s.crossCerts[max(0, len(s.crossCerts)+1-maxUserCAs):], crossCert)
 	return nil
 }
 
@@ -63,8 +63,8 @@ func (s *Server) Config() *tls.Config {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		chain := [][]byte{s.leaf.Raw}
-		for _, voucher := range slices.Backward(s.vouchers) {
-			chain = append(chain, voucher.Raw)
+		for _, crossCert := range slices.Backward(s.crossCerts) {
+			chain = append(chain, crossCert.Raw)
 		}
 		return &tls.Certificate{Certificate: chain, PrivateKey: s.key, Leaf: s.leaf}, nil
 	}}

@@ -26,12 +26,12 @@ func (d *Document) withNeighbours() []*Document {
 	return files
 }
 
-// standing is what a name means for an entry that wants it.
-type standing int
+// nameUse is what a name means for an entry that wants it.
+type nameUse int
 
 // Across files, the greatest counts.
 const (
-	free standing = iota
+	free nameUse = iota
 	sameCluster
 	otherCluster
 	notOurs
@@ -53,31 +53,31 @@ func chooseName(e Entry, index int, files []*Document) (string, error) {
 		return fault.Wrap(fault.Usage, &NameTakenError{index, by}, "the name is taken", hint)
 	}
 	names := append([]string{e.Name}, e.OtherNames...)
-	standings, holders := make([]standing, len(names)), make([]*Document, len(names))
+	uses, holders := make([]nameUse, len(names)), make([]*Document, len(names))
 	for i, name := range names {
 		for _, file := range files {
-			if s := file.standingOf(name, e); s > standings[i] {
-				standings[i], holders[i] = s, file
+			if s := file.useOf(name, e); s > uses[i] {
+				uses[i], holders[i] = s, file
 			}
 		}
 	}
-	if standings[0] == otherCluster && e.Replace {
+	if uses[0] == otherCluster && e.Replace {
 		return e.Name, nil
 	}
-	if i := slices.Index(standings, sameCluster); i >= 0 {
+	if i := slices.Index(uses, sameCluster); i >= 0 {
 		return names[i], nil
 	}
-	if standings[0] == notOurs {
+	if uses[0] == notOurs {
 		return "", taken(fmt.Sprintf("%s already has a context, user or cluster named %q that kube-cred did not write", holders[0].path, e.Name), "choose another name with --name, or remove that entry")
 	}
-	if i := slices.Index(standings, free); i >= 0 {
+	if i := slices.Index(uses, free); i >= 0 {
 		return names[i], nil
 	}
 	return "", taken(fmt.Sprintf("the context %q in %s is for another cluster, at %s", e.Name, holders[0].path, holders[0].meaning.Clusters[e.Name].Server),
 		"choose another name with --name, or add --replace if this cluster takes that one's place")
 }
 
-func (d *Document) standingOf(name string, e Entry) standing {
+func (d *Document) useOf(name string, e Entry) nameUse {
 	cluster, user, context := d.meaning.Clusters[name], d.meaning.AuthInfos[name], d.meaning.Contexts[name]
 	switch {
 	case cluster == nil && user == nil && context == nil:

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/inifile"
+	"github.com/kube-cred/kube-cred/internal/sources/common/inifile"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
@@ -35,7 +35,7 @@ func (a cliAccount) isManaged() bool {
 
 // readCLI picks the account as `az account get-access-token` does, so that
 // `az login` and `az account set` show on the next call.
-func (r *reading) readCLI() (err error) {
+func (r *principalReader) readCLI() (err error) {
 	who, dir := r.who, r.c.Path(cmp.Or(r.c.Getenv("AZURE_CONFIG_DIR"), "~/.azure"))
 	program, installed := r.c.LookPath("az")
 	if !installed {
@@ -62,7 +62,7 @@ func (r *reading) readCLI() (err error) {
 }
 
 // findAccount returns the active cloud's account with that id or name, or else its default one.
-func (r *reading) findAccount(dir, wanted string) (cliAccount, error) {
+func (r *principalReader) findAccount(dir, wanted string) (cliAccount, error) {
 	path := filepath.Join(dir, "azureProfile.json")
 	text, err := r.c.ReadFile(path)
 	var profile struct{ Subscriptions []cliAccount }
@@ -88,7 +88,7 @@ func (r *reading) findAccount(dir, wanted string) (cliAccount, error) {
 	return found[0], nil
 }
 
-func (r *reading) activeCloud(dir string) string {
+func (r *principalReader) activeCloud(dir string) string {
 	text, _ := r.c.ReadFile(filepath.Join(dir, "config")) // there is often none
 	name := r.c.Getenv("AZURE_CLOUD_NAME")
 	if found := cloudSetting.FindSubmatch(text); name == "" && found != nil {
@@ -99,7 +99,7 @@ func (r *reading) activeCloud(dir string) string {
 
 // cliCloud may be any that az is in. Only finding a cluster needs its addresses,
 // which az keeps in a file for a cloud that was registered with it.
-func (r *reading) cliCloud() (azureCloud, error) {
+func (r *principalReader) cliCloud() (azureCloud, error) {
 	name := cmp.Or(r.environment, r.who.cli.EnvironmentName)
 	cloud, unknown := cloudNamed(name)
 	if unknown == nil {

@@ -74,7 +74,7 @@ func (s *source) listCredential(ctx context.Context, c *caller.Caller, held toke
 	}
 	for _, kubeconfig := range listed.Kubeconfigs {
 		if credential, ok := credentialIn(kubeconfig.Value); ok {
-			credential.Endpoint.Account, credential.Endpoint.Made = who.subscription, kube.ReadyAfter(found.SystemData.CreatedAt)
+			credential.Endpoint.Account, credential.Endpoint.Created = who.subscription, kube.ReadyAfter(found.SystemData.CreatedAt)
 			return credential, nil
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sources/common/github"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -78,11 +78,11 @@ func (s *source) Login(ctx context.Context, c *caller.Caller, req sources.LoginR
 
 // token is for any principal but a person.
 func (who *principal) token(ctx context.Context, c *caller.Caller, scope string) (azcore.AccessToken, error) {
-	link, err := newLink(c)
+	recordingTransport, err := newRecordingTransport(c)
 	if err != nil {
 		return azcore.AccessToken{}, err
 	}
-	options := link.options()
+	options := recordingTransport.options()
 	options.Cloud = cloud.Configuration{ActiveDirectoryAuthorityHost: who.cloud.authority}
 	if who.github != nil {
 		if who.assertion, err = github.Mint(ctx, who.github, who.githubAudience); err != nil {
@@ -100,7 +100,7 @@ func (who *principal) token(ctx context.Context, c *caller.Caller, scope string)
 	case who.method == loginCLI:
 		return token, cliFailure(err)
 	}
-	return token, link.tokenFailure(who)
+	return token, recordingTransport.tokenFailure(who)
 }
 
 func (who *principal) credential(options azcore.ClientOptions) (credential azcore.TokenCredential, err error) {

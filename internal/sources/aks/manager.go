@@ -41,7 +41,7 @@ func callManager[T any](ctx context.Context, c *caller.Caller, held tokens, meth
 	if held.NoManager != nil {
 		return reply, held.NoManager
 	}
-	link, err := newLink(c)
+	recordingTransport, err := newRecordingTransport(c)
 	if err != nil {
 		return reply, err
 	}
@@ -50,14 +50,14 @@ func callManager[T any](ctx context.Context, c *caller.Caller, held tokens, meth
 		return reply, fault.New(fault.Unavailable, resourceManager+" named an address that is not a URL", "try again")
 	}
 	req.Raw().Header.Set("Authorization", "Bearer "+held.Manager)
-	options := link.options()
+	options := recordingTransport.options()
 	resp, err := runtime.NewPipeline("kube-cred", "v1", runtime.PipelineOptions{}, &options).Do(req)
 	if err != nil {
-		return reply, remote.Unreachable(resourceManager, cmp.Or(link.err, err), caHint)
+		return reply, remote.Unreachable(resourceManager, cmp.Or(recordingTransport.err, err), caHint)
 	}
 	defer resp.Body.Close()
-	if link.status != 0 {
-		return reply, link.managerFailure(action)
+	if recordingTransport.status != 0 {
+		return reply, recordingTransport.managerFailure(action)
 	}
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&reply) != nil {
 		return reply, fault.New(fault.Unavailable, resourceManager+" sent an answer that is not its own", "check any proxy or login page before it")
@@ -65,7 +65,7 @@ func callManager[T any](ctx context.Context, c *caller.Caller, held tokens, meth
 	return reply, nil
 }
 
-func (l *link) managerFailure(action string) error {
+func (l *recordingTransport) managerFailure(action string) error {
 	var said struct {
 		Error struct{ Code, Message string }
 		// AKS's own errors lack the wrapper.

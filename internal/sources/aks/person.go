@@ -10,7 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/oauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/oauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 

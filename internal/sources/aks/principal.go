@@ -8,7 +8,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sources/common/github"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -40,7 +40,7 @@ func (s *source) choose(c *caller.Caller) (who *principal, err error) {
 		method: s.login, tenant: s.tenant, client: s.client, subscription: cmp.Or(s.subscription, c.Getenv("ARM_SUBSCRIPTION_ID")),
 		skipInstanceDiscovery: s.skipInstanceDiscovery, managedResource: s.managedResource, loginHint: s.loginHint,
 	}
-	r := reading{source: s, c: c, who: who, environment: s.environment, authority: s.authority}
+	r := principalReader{source: s, c: c, who: who, environment: s.environment, authority: s.authority}
 	if s.login == "" {
 		err = r.likeProvider()
 	} else {
@@ -91,7 +91,7 @@ func managedVariables() []string {
 }
 
 func (who *principal) identity(c *caller.Caller) sources.Identity {
-	identity := sources.Identity{Logins: make([]sources.Inputs, 1), NeedsPerson: who.isPerson(), Server: who.cloud.authority, Origin: who.origin}
+	identity := sources.Identity{Logins: make([]sources.Inputs, 1), InteractiveLogin: who.isPerson(), Server: who.cloud.authority, Origin: who.origin}
 	login, method := &identity.Logins[0], who.method
 	if who.isPerson() { // one login serves both ways of signing in
 		method = loginBrowser

@@ -8,14 +8,14 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sources/common/github"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // switches are the provider's ARM_USE_* variables.
 type switches struct{ oidc, inPod, managed, cli bool }
 
-func (r *reading) readSwitches() (on switches, err error) {
+func (r *principalReader) readSwitches() (on switches, err error) {
 	read := func(name string, otherwise bool) bool {
 		value, parseErr := strconv.ParseBool(cmp.Or(r.c.Getenv(name), strconv.FormatBool(otherwise)))
 		if parseErr != nil { // to take it as off would lead to the next identity
@@ -29,7 +29,7 @@ func (r *reading) readSwitches() (on switches, err error) {
 
 // likeProvider lets flags win over variables, as the azurerm provider's block does,
 // and takes the first method that is set up.
-func (r *reading) likeProvider() error {
+func (r *principalReader) likeProvider() error {
 	c, who := r.c, r.who
 	r.environment, who.origin = cmp.Or(r.environment, c.Getenv("ARM_ENVIRONMENT")), "the ARM_* variables"
 	on, err := r.readSwitches()
@@ -67,7 +67,7 @@ func (on switches) forPod(variable string) string {
 
 // agreed returns the setting that any of the variables gives, and the file that it is in,
 // if any. Like the provider, it picks none of two that differ.
-func (r *reading) agreed(variables ...string) (value, file string, err error) {
+func (r *principalReader) agreed(variables ...string) (value, file string, err error) {
 	var from string
 	for _, name := range variables {
 		given := strings.TrimSpace(r.c.Getenv(name))
@@ -89,7 +89,7 @@ func (r *reading) agreed(variables ...string) (value, file string, err error) {
 }
 
 // proveLikeProvider sets the method if an application's proof is set up.
-func (r *reading) proveLikeProvider(on switches) (err error) {
+func (r *principalReader) proveLikeProvider(on switches) (err error) {
 	c, who := r.c, r.who
 	named := who.tenant != "" && who.client != "" || r.certificateFile+r.secretFile != ""
 	certificate, password := cmp.Or(r.certificateFile, c.Getenv("ARM_CLIENT_CERTIFICATE_PATH")), c.Getenv("ARM_CLIENT_CERTIFICATE_PASSWORD")
@@ -121,7 +121,7 @@ func (r *reading) proveLikeProvider(on switches) (err error) {
 	return err
 }
 
-func (r *reading) federateLikeProvider(on switches) (err error) {
+func (r *principalReader) federateLikeProvider(on switches) (err error) {
 	if !on.oidc && !on.inPod {
 		return nil
 	}

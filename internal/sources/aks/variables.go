@@ -6,12 +6,12 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sources/common/github"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
-// reading fills in a principal from flags, variables and files.
-type reading struct {
+// principalReader fills in a principal from flags, variables and files.
+type principalReader struct {
 	*source
 	c                      *caller.Caller
 	who                    *principal
@@ -19,7 +19,7 @@ type reading struct {
 }
 
 // override returns the last of the variables that is set, even to nothing, or else the value.
-func (r *reading) override(value string, variables ...string) string {
+func (r *principalReader) override(value string, variables ...string) string {
 	for _, name := range variables {
 		if set, ok := r.c.LookupEnv(name); ok && !r.ignoreVariables {
 			value = set
@@ -29,7 +29,7 @@ func (r *reading) override(value string, variables ...string) string {
 }
 
 // likeKubelogin lets variables win over flags, as that program does.
-func (r *reading) likeKubelogin() (err error) {
+func (r *principalReader) likeKubelogin() (err error) {
 	who := r.who
 	names := func(arm string, others ...string) []string {
 		if r.useARMVariables {
@@ -70,12 +70,12 @@ func (r *reading) likeKubelogin() (err error) {
 	return err
 }
 
-func (r *reading) useGitHub(job *caller.Caller) error {
+func (r *principalReader) useGitHub(job *caller.Caller) error {
 	r.who.github, r.who.githubAudience = job, cmp.Or(r.githubAudience, exchangeAudience)
 	return github.Identify(job, new(sources.Inputs), "")
 }
 
-func (r *reading) readAssertion(path string) (err error) {
+func (r *principalReader) readAssertion(path string) (err error) {
 	if path == "" {
 		return fault.New(fault.LoginRequired, "the login workloadidentity has no JWT", "set AZURE_FEDERATED_TOKEN_FILE, or add --federated-token-file or --jwt-github")
 	}
@@ -84,7 +84,7 @@ func (r *reading) readAssertion(path string) (err error) {
 	return err
 }
 
-func (r *reading) readCertificate(path, password string) (err error) {
+func (r *principalReader) readCertificate(path, password string) (err error) {
 	who := r.who
 	if who.certificate, err = r.c.ReadFile(path); err != nil {
 		return fault.Wrap(fault.LoginRequired, sources.WithoutPath(err), "cannot read the application's certificate", "correct --client-certificate, or the variable that names it")

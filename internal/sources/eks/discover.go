@@ -14,7 +14,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
@@ -71,5 +71,5 @@ func endpointOf(name string, found *types.Cluster) (kube.Endpoint, error) {
 	if !ok {
 		return kube.Endpoint{}, fault.New(fault.Unavailable, fmt.Sprintf("EKS gave no CA for the cluster %q", name), "pass --server and --certificate-authority")
 	}
-	return kube.Endpoint{Server: *found.Endpoint, CA: ca, Account: awsauth.AccountOf(aws.ToString(found.Arn)), Made: kube.ReadyAfter(aws.ToTime(found.CreatedAt))}, nil
+	return kube.Endpoint{Server: *found.Endpoint, CA: ca, Account: awsauth.AccountOf(aws.ToString(found.Arn)), Created: kube.ReadyAfter(aws.ToTime(found.CreatedAt))}, nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 

@@ -191,7 +191,7 @@ func TestDiscover(t *testing.T) {
 	}
 	for _, status := range []string{"ACTIVE", "UPDATING"} {
 		aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: status, Server: server, CA: ca})
-		if got, err := discover(target); err != nil || got != (kube.Endpoint{Server: server, CA: ca, Account: fakeaws.Account, Made: got.Made}) || got.Made == 0 {
+		if got, err := discover(target); err != nil || got != (kube.Endpoint{Server: server, CA: ca, Account: fakeaws.Account, Created: got.Created}) || got.Created == 0 {
 			t.Errorf("%s: got %v, %v", status, got, err)
 		}
 	}

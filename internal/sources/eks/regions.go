@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
 )
 
 // allRegions returns those of the identity's partition, and the configured one,

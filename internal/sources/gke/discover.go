@@ -13,7 +13,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/googleauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
@@ -75,7 +75,7 @@ func (s *source) Discover(ctx context.Context, c *caller.Caller, login sources.L
 		return kube.Endpoint{}, fault.New(fault.NotFound, fmt.Sprintf("the GKE cluster %q has no usable endpoint: it is %s", s.cluster, found.Status), "wait until it is RUNNING")
 	}
 	endpoint, err := s.endpointOf(found)
-	endpoint.Made = kube.ReadyAfter(found.CreateTime)
+	endpoint.Created = kube.ReadyAfter(found.CreateTime)
 	return endpoint, err
 }
 

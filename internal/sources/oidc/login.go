@@ -13,7 +13,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/oauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/oauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -65,7 +65,7 @@ func (s *source) accept(ctx context.Context, p *provider, token *oauth2.Token, n
 	case raw == "" && !s.accessToken && s.grant == grantClient:
 		return login, fault.New(fault.Refused, s.issuer+" gave the client no ID token", "add --access-token, if the cluster accepts that")
 	case raw == "" && !s.accessToken:
-		return login, fault.New(fault.LoginRequired, s.issuer+" sent no ID token", "allow the client the openid scope; if only renewals lack it, "+fault.LoginHint).Of(fault.Person)
+		return login, fault.New(fault.LoginRequired, s.issuer+" sent no ID token", "allow the client the openid scope; if only renewals lack it, "+fault.LoginHint).Of(fault.InteractiveLogin)
 	case raw != "":
 		verified, failure := p.verify(ctx, raw, nonce)
 		if failure != nil {

@@ -117,12 +117,12 @@ func TestOnlyAClearAnswerEndsALoginAndADoubtfulOneOffersAnother(t *testing.T) {
 		{400, "invalid_request", "Errors.OIDCSession.RefreshTokenInvalid"}:  {Code: fault.LoginRequired, About: fault.EndedLogin},
 		{400, "invalid_request", "Refresh token expired."}:                  {Code: fault.LoginRequired, About: fault.EndedLogin},
 		{400, "invalid_request", "refresh token was claimed by a client"}:   {Code: fault.LoginRequired, About: fault.EndedLogin},
-		{401, "token_inactive", ""}:                                         {Code: fault.LoginRequired, About: fault.Person},
-		{400, "invalid_request", "No refresh token is found in request."}:   {Code: fault.LoginRequired, About: fault.Person},
-		{403, "access_denied", ""}:                                          {Code: fault.LoginRequired, About: fault.Person},
-		{400, "unauthorized_client", "the grant refresh_token is not open"}: {Code: fault.LoginRequired, About: fault.Person},
-		{500, "invalid_request", ""}:                                        {Code: fault.Unavailable, About: fault.Person},
-		{500, "invalid_grant", ""}:                                          {Code: fault.Unavailable, About: fault.Person},
+		{401, "token_inactive", ""}:                                         {Code: fault.LoginRequired, About: fault.InteractiveLogin},
+		{400, "invalid_request", "No refresh token is found in request."}:   {Code: fault.LoginRequired, About: fault.InteractiveLogin},
+		{403, "access_denied", ""}:                                          {Code: fault.LoginRequired, About: fault.InteractiveLogin},
+		{400, "unauthorized_client", "the grant refresh_token is not open"}: {Code: fault.LoginRequired, About: fault.InteractiveLogin},
+		{500, "invalid_request", ""}:                                        {Code: fault.Unavailable, About: fault.InteractiveLogin},
+		{500, "invalid_grant", ""}:                                          {Code: fault.Unavailable, About: fault.InteractiveLogin},
 		{500, "server_error", ""}:                                           {Code: fault.Unavailable},
 		{503, "temporarily_unavailable", ""}:                                {Code: fault.Unavailable},
 		{400, "", ""}:                                                       {Code: fault.Unavailable},
@@ -130,7 +130,7 @@ func TestOnlyAClearAnswerEndsALoginAndADoubtfulOneOffersAnother(t *testing.T) {
 	} {
 		p := startProvider(t, quirks{method: "basic", renewal: answer})
 		_, err := p.run(t, "", sources.LoginRequest{Renewal: "token", RenewalMethod: "client_secret_basic"})
-		if got := fault.From(err); got.Code != want.Code || got.About != want.About || want.About != fault.Asked && !strings.Contains(got.Hint, "kube-cred login") {
+		if got := fault.From(err); got.Code != want.Code || got.About != want.About || want.About != fault.Requested && !strings.Contains(got.Hint, "kube-cred login") {
 			t.Errorf("%v: exit %d about %d, %q; want exit %d about %d", answer, got.Code, got.About, got.Hint, want.Code, want.About)
 		}
 		if p.renewals != 1 && answer.code != "invalid_client" {

@@ -91,7 +91,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	byPerson := s.grant != grantClient
 	identity := sources.Identity{
 		Logins: make([]sources.Inputs, 1), Issue: sources.Inputs{Offline: true},
-		NeedsPerson: byPerson, PersonTimeout: s.loginTimeout, MemoryOnly: byPerson, Server: s.issuer, Origin: s.issuer,
+		InteractiveLogin: byPerson, PersonTimeout: s.loginTimeout, MemoryOnly: byPerson, Server: s.issuer, Origin: s.issuer,
 	}
 	login := &identity.Logins[0]
 	login.Add("oidc", s.issuer, s.clientID, s.session, strconv.FormatBool(s.accessToken), strconv.FormatBool(byPerson))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
+	"github.com/kube-cred/kube-cred/internal/sources/common/browser"
 )
 
 func usage(message, hint string) error { return fault.New(fault.Usage, message, hint) }

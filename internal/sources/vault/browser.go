@@ -9,7 +9,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/remote"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/browser"
+	"github.com/kube-cred/kube-cred/internal/sources/common/browser"
 )
 
 // These are the vault command's, so roles and identity providers already allow them.
@@ -23,7 +23,7 @@ const (
 // the daemon and is never written to ~/.vault-token.
 func (a *access) logInWithBrowser(ctx context.Context, v *connection, person sources.Person) (session, error) {
 	if person == nil {
-		return session{}, fault.New(fault.LoginRequired, "Vault's OIDC login needs a person with a browser", a.lastLoginHint()).Of(fault.Person)
+		return session{}, fault.New(fault.LoginRequired, "Vault's OIDC login needs a person with a browser", a.lastLoginHint()).Of(fault.InteractiveLogin)
 	}
 	redirect, err := browser.Listen(callbackPort, callbackPath)
 	if err != nil {

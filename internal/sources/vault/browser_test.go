@@ -49,7 +49,7 @@ func TestBrowserLogin(t *testing.T) {
 	login, err := tg.login(returning(strings.NewReplacer("state=", "state=stale"), strings.NewReplacer()))
 	noError(t, err)
 	tg.mustIssue(login)
-	if id := tg.identity(); !id.NeedsPerson || !login.Unrepeatable || len(id.Logins[0].Secrets()) != 0 {
+	if id := tg.identity(); !id.InteractiveLogin || !login.Unrepeatable || len(id.Logins[0].Secrets()) != 0 {
 		t.Error("the login must need a person, be unrepeatable and stay in memory")
 	}
 	if files, _ := os.ReadDir(sh.home); len(files) != 0 {

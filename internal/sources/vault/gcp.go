@@ -9,7 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/googleauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 

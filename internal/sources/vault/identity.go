@@ -6,8 +6,8 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/awsauth"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sources/common/googleauth"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -50,10 +50,10 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 	case authGCP:
 		err = identifyGoogle(c, &id, &login)
 	case authOIDC:
-		id.NeedsPerson = true
+		id.InteractiveLogin = true
 	case authUserpass, authLDAP:
 		login.Add(a.username)
-		id.NeedsPerson = true
+		id.InteractiveLogin = true
 	}
 	id.Logins = append(id.Logins, login)
 	return id, err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/github"
+	"github.com/kube-cred/kube-cred/internal/sources/common/github"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 

@@ -24,7 +24,7 @@ func checkUsername(name string) error {
 // ends when Vault will renew it no further.
 func (a *access) logInWithPassword(ctx context.Context, v *connection, person sources.Person) (s session, err error) {
 	if person == nil {
-		return s, fault.New(fault.LoginRequired, "the Vault login at "+a.mount()+" needs a password", a.lastLoginHint()).Of(fault.Person)
+		return s, fault.New(fault.LoginRequired, "the Vault login at "+a.mount()+" needs a password", a.lastLoginHint()).Of(fault.InteractiveLogin)
 	}
 	name, place := a.username, " at "+v.address.Host+" ("+a.mount()+")"
 	if name == "" {

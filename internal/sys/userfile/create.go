@@ -12,7 +12,7 @@ import (
 // error for a name that is taken is [fs.ErrExist].
 func Create(path string, data []byte, mode fs.FileMode) error {
 	if _, err := os.Lstat(path); err == nil {
-		return about("write", path, syscall.EEXIST)
+		return pathError("write", path, syscall.EEXIST)
 	}
 	return place(path, data, mode, func(temp, path string) error {
 		err := os.Link(temp, path)
@@ -28,7 +28,7 @@ func Create(path string, data []byte, mode fs.FileMode) error {
 func Install(path string, program []byte) error {
 	names, err := Names(path)
 	if err != nil {
-		return about("write", path, err)
+		return pathError("write", path, err)
 	}
 	return place(names[len(names)-1], program, 0o755, os.Rename)
 }
@@ -37,7 +37,7 @@ func Install(path string, program []byte) error {
 func place(path string, data []byte, mode fs.FileMode, name func(temp, path string) error) error {
 	located, err := inRealDirectory(path)
 	if err != nil {
-		return about("write", path, err)
+		return pathError("write", path, err)
 	}
 	done, err := process.begin()
 	if err != nil {
@@ -46,13 +46,13 @@ func place(path string, data []byte, mode fs.FileMode, name func(temp, path stri
 	defer done()
 	temp, err := writeTemp(filepath.Dir(located), ".kube-cred-*.new", data, mode)
 	if err != nil {
-		return about("write", path, err)
+		return pathError("write", path, err)
 	}
 	defer os.Remove(temp)
 	if err = name(temp, located); err == nil {
 		syncDirectoryOf(located)
 	}
-	return about("write", path, err)
+	return pathError("write", path, err)
 }
 
 // writeTemp leaves nothing behind if it fails.

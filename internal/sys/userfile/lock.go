@@ -98,7 +98,7 @@ func unlockAll(files []*File) {
 func (f *File) tryLock() error {
 	names, err := Names(f.name)
 	if err != nil {
-		return about("open", f.name, err)
+		return pathError("open", f.name, err)
 	}
 	f.path = names[len(names)-1]
 	if f.done, err = process.begin(); err != nil {
@@ -125,11 +125,11 @@ func (f *File) lockContent() error {
 	}
 	absent := errors.Is(err, fs.ErrNotExist)
 	if absent {
-		path = beside(f.path, "lock")
+		path = workingFile(f.path, "lock")
 		file, _, err = openRegular(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW)
 	}
 	if err != nil {
-		return about("open", f.name, err)
+		return pathError("open", f.name, err)
 	}
 	f.locks = append(f.locks, file)
 	if !sys.TryLock(file) || !isAt(file, path) { // its last holder may have replaced it

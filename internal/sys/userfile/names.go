@@ -48,9 +48,9 @@ func inRealDirectory(path string) (string, error) {
 	return filepath.Join(dir, base), err
 }
 
-// beside names a working file of ours next to path. The name is always the
+// workingFile names a working file of ours next to path. The name is always the
 // same, so that the next edit clears what a killed one left.
-func beside(path, purpose string) string {
+func workingFile(path, purpose string) string {
 	sum := sha256.Sum256([]byte(filepath.Base(path)))
 	return filepath.Join(filepath.Dir(path), fmt.Sprintf(".kube-cred-%x.%s", sum[:6], purpose))
 }

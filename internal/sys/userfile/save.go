@@ -20,10 +20,10 @@ const defaultMaxSize = 64 << 20
 func (f *File) Read() ([]byte, error) {
 	content, err := f.readIfPresent()
 	if err != nil {
-		return nil, about("read", f.name, err)
+		return nil, pathError("read", f.name, err)
 	}
 	if f.content, f.known = content, true; content == nil {
-		return nil, about("read", f.name, syscall.ENOENT)
+		return nil, pathError("read", f.name, syscall.ENOENT)
 	}
 	return bytes.Clone(content), nil
 }
@@ -79,23 +79,23 @@ func (f *File) stage(data []byte) (*staged, error) {
 	if same(data, f.content) || exists && old.Sys().(*syscall.Stat_t).Nlink > 1 { // a new file would part from its other names
 		return s, nil
 	}
-	name := beside(f.path, "new")
+	name := workingFile(f.path, "new")
 	_ = os.Remove(name)
 	if s.successor, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		if exists && !sys.IsDiskFull(err) {
 			return s, nil
 		}
-		return nil, about("write", f.name, err)
+		return nil, pathError("write", f.name, err)
 	}
 	if !exists {
 		_ = s.successor.Chmod(cmp.Or(f.options.Mode, 0o600)) // some file systems have no modes
-	} else if resemble(s.successor, f.path, old) != nil {
+	} else if copyMetadata(s.successor, f.path, old) != nil {
 		s.discard()
 		return s, nil //nolint:nilerr // in place, the file keeps all that
 	}
 	if err := fill(s.successor, data); err != nil {
 		s.discard()
-		return nil, about("write", f.name, err)
+		return nil, pathError("write", f.name, err)
 	}
 	return s, nil
 }
@@ -133,7 +133,7 @@ func (s *staged) commit() error {
 	if err == nil {
 		s.content = s.data
 	}
-	return about("write", s.name, err)
+	return pathError("write", s.name, err)
 }
 
 // rename hands the lock on to the successor before anyone can find it.

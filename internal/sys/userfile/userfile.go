@@ -89,8 +89,8 @@ func IsStream(path string) bool {
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
-// about makes err name the user's file, and not a temporary one.
-func about(op, path string, err error) error {
+// pathError makes err name the user's file, and not a temporary one.
+func pathError(op, path string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/sources/common/googleauth"
 	"github.com/kube-cred/kube-cred/internal/sources/gke"
-	"github.com/kube-cred/kube-cred/internal/sources/shared/googleauth"
 	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
