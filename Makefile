@@ -15,12 +15,12 @@ quick:
 	go test -short ./cmd/... ./internal/...
 	go test -short -run '^TestScripts$$' ./e2e
 
-# One package at a time: several of them start real servers. More tests than
-# cores run at once, since they mostly wait.
+# More tests than cores run at once, since many wait. Without the GORACE
+# setting, every package would end with a pause of a second.
 test: tools lint
 	go vet -tags soak ./...
 	GOOS=darwin go vet ./cmd/... ./internal/ipc
-	go test -race -count=1 -p 1 -parallel 5 -timeout 60m ./...
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -parallel 8 -timeout 60m ./...
 	@test -d "$(TOOLS)/main" || echo '*** SKIPPED every test that needs a real server: install micromamba and run this again ***'
 
 tools:

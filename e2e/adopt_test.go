@@ -41,7 +41,7 @@ func TestKubectlIsTheSameUserAfterAdoption(t *testing.T) {
 	w := newAWSWorld(t)
 	w.credentials("[default]\n" + w.keys("bob") + "[work]\n" + w.keys("alice"))
 	w.role("admin", "user/alice")
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("demo")})
+	cluster := testbed.SharedCluster(t, w.aws.Webhook("demo"))
 	role := fakeaws.RoleARN("admin")
 	w.WriteFile("~/.kube/config", fmt.Sprintf(adoptOriginal, cluster.Server, base64.StdEncoding.EncodeToString([]byte(cluster.CA)), testbed.Tool(t, "aws", "aws"), role))
 	whoami := func() string {

@@ -28,7 +28,7 @@ func (w azureWorld) outcome(result testbed.Result, owner func(stdout string) str
 
 func TestAKSIsWhoTheRealAzurermProviderIs(t *testing.T) {
 	t.Parallel()
-	w := newAzureWorld(t)
+	w := azureWorldOf(t, testbed.NewPlainUser(t))
 	tf := w.Terraform(testbed.TerraformCurrent, "module").WithAzureProvider()
 	// The endpoint keeps the provider away from a machine's metadata service.
 	tf.User.WriteFile("main.tf", fmt.Sprintf(`provider "azurerm" {

@@ -32,8 +32,13 @@ type azureWorld struct {
 
 func newAzureWorld(t *testing.T) azureWorld {
 	t.Helper()
+	return azureWorldOf(t, testbed.NewUser(t))
+}
+
+func azureWorldOf(t *testing.T, u *testbed.User) azureWorld {
+	t.Helper()
 	w := azureWorld{azure: fakeazure.Start(t), github: fakegithub.Start(t, fakegithub.Options{})}
-	w.User = withBrowser(testbed.NewUser(t), w.azure.CAFile).With(w.azure.Env()...)
+	w.User = withBrowser(u, w.azure.CAFile).With(w.azure.Env()...)
 	w.MustRun("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=app", "-keyout", "key.pem", "-out", "cert.pem")
 	w.MustRun("openssl", "pkcs12", "-export", "-keypbe", "PBE-SHA1-3DES", "-certpbe", "PBE-SHA1-3DES", "-macalg", "sha1", "-inkey", "key.pem", "-in", "cert.pem", "-out", "app.pfx", "-passout", "pass:open")
 	w.WriteFile("app.pem", w.ReadFile("cert.pem")+w.ReadFile("key.pem"))
@@ -56,7 +61,7 @@ func aksCluster(name string, more ...string) []string {
 
 func TestAKSAsksAsTheRealKubeloginDoes(t *testing.T) {
 	t.Parallel()
-	w, kubelogin := newAzureWorld(t), testbed.Tool(t, "azure", "kubelogin")
+	w, kubelogin := azureWorldOf(t, testbed.NewPlainUser(t)), testbed.Tool(t, "azure", "kubelogin")
 	app, tenant := "--client-id="+azureApp, "--tenant-id="+fakeazure.Tenant
 	ids := []string{"AZURE_CLIENT_ID=" + azureApp, "AZURE_TENANT_ID=" + fakeazure.Tenant}
 	workload := append(slices.Clone(ids), "AZURE_AUTHORITY_HOST=https://login.microsoftonline.com/")

@@ -22,7 +22,12 @@ type awsWorld struct {
 
 func newAWSWorld(t *testing.T) awsWorld {
 	t.Helper()
-	w := awsWorld{testbed.NewUser(t), t, fakeaws.Start(t)}
+	return awsWorldOf(t, testbed.NewUser(t))
+}
+
+func awsWorldOf(t *testing.T, u *testbed.User) awsWorld {
+	t.Helper()
+	w := awsWorld{u, t, fakeaws.Start(t)}
 	w.SetPairs(w.aws.Env()...)
 	return w
 }
@@ -234,7 +239,7 @@ func TestAWSCLIAgreesOnIdentityAndHost(t *testing.T) {
 					if program == "aws" {
 						path = testbed.Tool(t, "aws", "aws")
 					}
-					w := newAWSWorld(t)
+					w := awsWorldOf(t, testbed.NewPlainUser(t))
 					w.Setenv("AWS_DEFAULT_REGION", "eu-west-1")
 					situation.prepare(w)
 					result := w.Run(path, strings.Fields("--output json eks get-token --cluster-name demo "+situation.flags)...)

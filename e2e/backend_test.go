@@ -32,8 +32,8 @@ func backendPlan(t *testing.T, path string) string {
 
 func TestBackendWithATokenFromKV(t *testing.T) {
 	t.Parallel()
-	vault := testbed.StartVault(t, testbed.VaultOptions{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	vault := commonVault.Get(t)
+	cluster := testbed.SharedCluster(t)
 	cluster.MakeAdmin(t, cluster.ServiceAccount(t, "terraform"))
 	token := cluster.Token(t, "terraform")
 	const secret, state = "secret/data/clusters/state", "/api/v1/namespaces/default/secrets/tfstate-default-example"

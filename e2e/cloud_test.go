@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/base64"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,7 @@ import (
 // cloudImport imports an existing namespace with the example's configuration.
 func cloudImport(t *testing.T, u *testbed.User, cluster *testbed.Cluster, example string) {
 	t.Helper()
-	cluster.Admin(t, http.MethodPost, "/api/v1/namespaces", `{"metadata":{"name":"app"}}`)
+	cluster.Ensure(t, "/api/v1/namespaces", "app")
 	tf := u.With("TF_VAR_host="+cluster.Server, "TF_VAR_certificate_authority_data="+base64.StdEncoding.EncodeToString([]byte(cluster.CA))).Terraform(testbed.TerraformCurrent, example)
 	tf.CopyExample(example)
 	tf.MustRun("init")

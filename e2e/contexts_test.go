@@ -166,7 +166,7 @@ func TestEveryCommandTakesAContext(t *testing.T) {
 	t.Parallel()
 	const name = "arn:aws:eks:eu-west-1:" + fakeaws.Account + ":cluster/main"
 	w, kubectl := newAWSWorld(t), testbed.Tool(t, "main", "kubectl")
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("main")})
+	cluster := testbed.SharedCluster(t, w.aws.Webhook("main"))
 	role := w.aws.AddRole("admin", fakeaws.Role{NeedsMFA: true})
 	cluster.MakeAdmin(t, role)
 	w.credentials("[default]\n" + w.keys("nobody") + "[base]\n" + w.keys("alice"))
@@ -204,7 +204,7 @@ func TestEveryCommandTakesAContext(t *testing.T) {
 		t.Errorf("the command's own profile and namespace are %q", got)
 	}
 
-	cluster.Admin(t, http.MethodPost, "/api/v1/namespaces", `{"metadata":{"name":"app"}}`)
+	cluster.Ensure(t, "/api/v1/namespaces", "app")
 	tf := w.Terraform(testbed.TerraformCurrent, "module")
 	blocks := w.MustRun("kube-cred", "terraform", "--kube-context", name)
 	_, writeBackend, _ := strings.Cut(blocks, "#   ")

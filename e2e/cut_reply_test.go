@@ -88,7 +88,7 @@ func TestAReplyThatIsCutShortIsAskedForAgain(t *testing.T) {
 	})
 	t.Run("Vault, but not its login", func(t *testing.T) {
 		t.Parallel()
-		vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+		vault, reader := sharedVault(t)
 		front := vault.NewFront(t)
 		u := testbed.NewUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
 		front.Intercept(cutOnce("data/a"))

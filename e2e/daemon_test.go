@@ -30,10 +30,10 @@ type daemonWorld struct {
 	front *testbed.Front
 }
 
-// daemonWorlds starts one Vault for any number of users.
+// daemonWorlds gives any number of users the [sharedVault].
 func daemonWorlds(t *testing.T) (vault *testbed.Vault, as func(t *testing.T, uid int) daemonWorld) {
 	t.Helper()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	return vault, func(t *testing.T, uid int) daemonWorld {
 		t.Helper()
 		front := vault.NewFront(t)
@@ -44,8 +44,15 @@ func daemonWorlds(t *testing.T) (vault *testbed.Vault, as func(t *testing.T, uid
 // file names one of the daemon's files.
 func (w daemonWorld) file(name string) string { return filepath.Join(w.RuntimeDir, "kube-cred", name) }
 
-func (w daemonWorld) starts() int {
-	return strings.Count(w.ReadFile(w.file("agent.log")), "msg=listening")
+func (w daemonWorld) log() string { return w.ReadFile(w.file("agent.log")) }
+
+// starts counts the daemons so far. One may answer before it has logged its start.
+func (w daemonWorld) starts(t *testing.T) int {
+	t.Helper()
+	if pid := w.Daemon().PID; pid != 0 {
+		testbed.AwaitText(t, w.log, " pid="+strconv.Itoa(pid)+"\n")
+	}
+	return strings.Count(w.log(), "msg=listening")
 }
 
 func (w daemonWorld) reads(name string) int { return w.front.Count("secret/data/" + name) }
@@ -60,11 +67,6 @@ func daemonMust(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func daemonAwaitExit(t *testing.T, pid int) {
-	t.Helper()
-	testbed.Eventually(t, "the daemon to exit", func() bool { return !testbed.Alive(pid) })
 }
 
 func daemonWantToken(t *testing.T, result testbed.Result, name string) {
@@ -126,7 +128,7 @@ func TestDaemonStartsOnce(t *testing.T) {
 			for i := range 100 {
 				daemonWantToken(t, testbed.Result{Stdout: w.ReadFile("answer-" + strconv.Itoa(i+1)), Stderr: stderr}, "a")
 			}
-			vaultWantCount(t, "daemons", w.starts(), 1)
+			vaultWantCount(t, "daemons", w.starts(t), 1)
 			vaultWantCount(t, "logins", w.front.Count("auth/token/lookup-self"), 1)
 			vaultWantCount(t, "reads", w.reads("a"), 1)
 		})
@@ -177,11 +179,12 @@ func TestDaemonSocket(t *testing.T) {
 	t.Run("a dead one is replaced", func(t *testing.T) {
 		w := as(t, os.Geteuid())
 		vaultReads(t, w.User, "a")
+		vaultWantCount(t, "daemons before the kill", w.starts(t), 1)
 		w.KillDaemon()
 		_, err := os.Stat(w.file("agent.sock"))
 		daemonMust(t, err)
 		vaultReads(t, w.User, "a")
-		vaultWantCount(t, "daemons", w.starts(), 2)
+		vaultWantCount(t, "daemons", w.starts(t), 2)
 		vaultWantCount(t, "reads", w.reads("a"), 1)
 	})
 
@@ -249,16 +252,13 @@ func TestDaemonEnds(t *testing.T) {
 		w.Setenv("KUBE_CRED_IDLE_TIMEOUT", "200ms")
 		vaultReads(t, w.User, "a")
 		testbed.Eventually(t, "the socket to go", func() bool { _, err := os.Stat(w.file("agent.sock")); return err != nil })
-		if log := w.ReadFile(w.file("agent.log")); !strings.Contains(log, "why=idle") {
-			t.Errorf("its log:\n%s", log)
-		}
+		testbed.AwaitText(t, w.log, "why=idle")
 		vaultReads(t, w.User, "a")
 		vaultWantCount(t, "reads", w.reads("a"), 1)
 	})
 
 	t.Run("not while it holds a login that cannot be repeated", func(t *testing.T) {
 		w := as(t, os.Geteuid())
-		vault.EnableAuth(t, "approle", "approle")
 		w.WriteFile("secret-id", daemonSingleUseSecretID(t, vault, "runner"))
 		w.Setenv("KUBE_CRED_IDLE_TIMEOUT", "100ms")
 		vaultReads(t, w.User, "a", "--auth", "approle", "--role-id", "runner", "--secret-id-file", "secret-id")
@@ -268,7 +268,7 @@ func TestDaemonEnds(t *testing.T) {
 			t.Fatal("it has gone")
 		}
 		w.MustRun("kube-cred", "forget", "--all", "--logins")
-		daemonAwaitExit(t, pid)
+		testbed.AwaitExit(t, pid)
 	})
 
 	t.Run("before stop returns", func(t *testing.T) {

@@ -114,7 +114,7 @@ func (w deployWorld) wantApplied(t *testing.T, name, output string) {
 
 func TestDeployFiles(t *testing.T) {
 	t.Parallel()
-	w := deployWorld{vault: testbed.StartVault(t, testbed.VaultOptions{}), cluster: testbed.StartCluster(t, testbed.ClusterOptions{})}
+	w := deployWorld{vault: testbed.StartVault(t, testbed.VaultOptions{}), cluster: testbed.SharedCluster(t)}
 	w.vault.ConnectCluster(t, w.cluster)
 	w.cluster.MakeAdmin(t, w.vault.KubernetesRole(t, w.cluster, "deployer"))
 	w.policy = w.vault.Policy(t, "update", "kubernetes/creds/deployer")

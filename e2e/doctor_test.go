@@ -29,7 +29,7 @@ func doctorSays(t *testing.T, u *testbed.User, target string, code int, patterns
 
 func TestDoctorOnRealServers(t *testing.T) {
 	t.Parallel()
-	vault, cluster := testbed.StartVault(t, testbed.VaultOptions{}), testbed.StartCluster(t, testbed.ClusterOptions{})
+	vault, cluster := testbed.StartVault(t, testbed.VaultOptions{}), testbed.SharedCluster(t)
 	vault.ConnectCluster(t, cluster)
 	cluster.ServiceAccount(t, "deployer")
 	vault.Write(t, "kubernetes/roles/lax", testbed.Fields{"allowed_kubernetes_namespaces": "default", "service_account_name": "deployer"})

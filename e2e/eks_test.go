@@ -30,7 +30,7 @@ func TestEKSTerraformImport(t *testing.T) {
 	w := newAWSWorld(t)
 	w.export("alice")
 	role := w.aws.AddRole("deployer", fakeaws.Role{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("demo")})
+	cluster := testbed.SharedCluster(t, w.aws.Webhook("demo"))
 	cluster.MakeAdmin(t, role)
 	if who := cluster.WhoIs(t, w.Credential("eks", "--cluster-name", "other")); who.Username != "" {
 		t.Errorf("another cluster's token was admitted as %s", who.Username)

@@ -14,13 +14,13 @@ import (
 // vaultPortWorld has a server whose credential is in Vault, and a token of the gateway for it.
 func vaultPortWorld(t *testing.T) (w portWorld, token string) {
 	t.Helper()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	w = newPortWorld(t)
 	w.cluster("k.yaml", "served")
-	vault.PutKV(t, "cluster", testbed.Fields{"kubeconfig": w.ReadFile("k.yaml")})
+	vault.PutKV(t, t.Name(), testbed.Fields{"kubeconfig": w.ReadFile("k.yaml")})
 	w.Setenv("VAULT_ADDR", vault.Addr)
 	w.WriteFile("~/.vault-token", vault.Token(t, reader))
-	token = w.token(w.User, "vault-kv", "--path", "secret/cluster", "--kubeconfig-field", "kubeconfig")
+	token = w.token(w.User, "vault-kv", "--path", "secret/"+t.Name(), "--kubeconfig-field", "kubeconfig")
 	w.want(w.User, token, http.StatusOK, "served")
 	return w, token
 }

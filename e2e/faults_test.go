@@ -66,7 +66,7 @@ func TestFaultsKillAtAnyMoment(t *testing.T) {
 		for line := range strings.Lines(processes) {
 			if ids := strings.Fields(line); ids[1] == strconv.Itoa(daemon) {
 				child, _ := strconv.Atoi(ids[0])
-				daemonAwaitExit(t, child)
+				testbed.AwaitExit(t, child)
 				children++
 			}
 		}
@@ -132,7 +132,7 @@ func TestFaultsInTheCacheFile(t *testing.T) {
 			w.MustRun("kube-cred", "daemon", "stop")
 			vaultReads(t, w.User, "a")
 			vaultWantCount(t, "reads", w.reads("a"), 2)
-			vaultWantCount(t, "daemons", w.starts(), 3)
+			vaultWantCount(t, "daemons", w.starts(t), 3)
 		})
 	}
 
@@ -227,7 +227,7 @@ func TestFaultsOfTheDisk(t *testing.T) {
 		daemonMust(t, os.RemoveAll(w.file("")))
 		vaultReads(t, w.With("KUBE_CRED_IDLE_TIMEOUT="), "a")
 		successor := w.Daemon().PID
-		daemonAwaitExit(t, old)
+		testbed.AwaitExit(t, old)
 		if said, _ := io.ReadAll(log); !bytes.Contains(said, []byte("socket was removed")) {
 			t.Errorf("the old daemon's log:\n%s", said)
 		}
@@ -262,7 +262,7 @@ func TestFaultsOfAnUpgrade(t *testing.T) {
 		}
 		w.front.Set(testbed.Up)
 		daemonWantToken(t, caller.Wait(), "b")
-		daemonAwaitExit(t, old)
+		testbed.AwaitExit(t, old)
 		vaultWantCount(t, "reads", w.reads("a")+w.reads("b"), 2)
 	})
 
@@ -278,7 +278,7 @@ func TestFaultsOfAnUpgrade(t *testing.T) {
 		if reply, _ := io.ReadAll(faultsDial(t, w.file("agent.sock"), later)); len(reply) > 0 {
 			t.Fatalf("after the upgrade: %q", reply)
 		}
-		daemonAwaitExit(t, old)
+		testbed.AwaitExit(t, old)
 	})
 }
 
@@ -358,7 +358,7 @@ func TestFaultsOfOthersDelayNobody(t *testing.T) {
 			}
 		}
 		vaultReads(t, w.User, "a")
-		vaultWantCount(t, "daemons", w.starts(), 1)
+		vaultWantCount(t, "daemons", w.starts(t), 1)
 	})
 
 	t.Run("a person who gives up at a plugin's prompt", func(t *testing.T) {
@@ -376,6 +376,6 @@ func TestFaultsOfOthersDelayNobody(t *testing.T) {
 		pid := w.Daemon().PID
 		_, err = terminal.Write([]byte{'C' - '@'})
 		daemonMust(t, err)
-		daemonAwaitExit(t, pid) // it is idle only once it has let the call go
+		testbed.AwaitExit(t, pid) // it is idle only once it has let the call go
 	})
 }

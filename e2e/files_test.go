@@ -62,7 +62,7 @@ func withMounts(t *testing.T, u *testbed.User, script string) testbed.Result {
 
 func TestOutReplacesNothingOfTheUsers(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	ours := u.MustRun("kube-cred", writing("old", "-")...)
 	for name, text := range map[string]string{
 		"a tab":                   strings.Replace(adminKubeconfig, "  user", "\tuser", 1),
@@ -91,7 +91,7 @@ func TestOutReplacesNothingOfTheUsers(t *testing.T) {
 
 func TestOutReplacesItsOwnFileAfterKubectlSavedIt(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	u.MustRun("kube-cred", writing("prod", "config")...)
 	u.MustRun(testbed.Tool(t, "main", "kubectl"), "--kubeconfig", "config", "config", "set-context", "prod", "--namespace", "mine")
 	for _, step := range []struct{ flags, want string }{{"", "mine"}, {"--merge", "mine"}, {"--merge --context-namespace team", "team"}, {"--context-namespace other", "other"}} {
@@ -104,7 +104,7 @@ func TestOutReplacesItsOwnFileAfterKubectlSavedIt(t *testing.T) {
 
 func TestOutToStdoutKeepsWhatTheShellAppendsTo(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	u.WriteFile("log", "earlier\n")
 	u.MustRun("sh", "-c", "kube-cred "+strings.Join(writing("prod", "/dev/stdout"), " ")+" >> log")
 	if text := u.ReadFile("log"); !strings.HasPrefix(text, "earlier\napiVersion") {
@@ -114,7 +114,7 @@ func TestOutToStdoutKeepsWhatTheShellAppendsTo(t *testing.T) {
 
 func TestAFullDiskLeavesNoHalfFile(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	pages := strings.Repeat("# padding\n", 2*os.Getpagesize()/10-30) + adminKubeconfig + awsUser
 	u.WriteFile("original", pages)
 	result := withMounts(t, u, fmt.Sprintf(`mkdir disk; $MOUNT -t tmpfs -o size=%d none disk; cp original disk/config
@@ -129,7 +129,7 @@ func TestAFullDiskLeavesNoHalfFile(t *testing.T) {
 
 func TestAFullDiskIsNamedWhenTheGatewaysCACannotBeSaved(t *testing.T) {
 	t.Parallel()
-	result := withMounts(t, testbed.NewUser(t), fmt.Sprintf(`mkdir disk; $MOUNT -t tmpfs -o size=%d none disk; head -c %[1]d /dev/zero > disk/filler
+	result := withMounts(t, testbed.NewPlainUser(t), fmt.Sprintf(`mkdir disk; $MOUNT -t tmpfs -o size=%d none disk; head -c %[1]d /dev/zero > disk/filler
 		HOME=$PWD/disk kube-cred gateway init || echo refused`, os.Getpagesize()))
 	if result.Stdout != "refused\n" || !strings.Contains(result.Stderr, "free some space") {
 		t.Errorf("%s%s", result.Stdout, result.Stderr)
@@ -138,7 +138,7 @@ func TestAFullDiskIsNamedWhenTheGatewaysCACannotBeSaved(t *testing.T) {
 
 func TestABindMountedKubeconfigIsChanged(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	u.WriteFile("host/config", adminKubeconfig+awsUser)
 	u.WriteFile("box/config", "")
 	result := withMounts(t, u, "$MOUNT --bind host/config box/config; kube-cred adopt --kubeconfig box/config; kube-cred "+strings.Join(writing("prod", "box/config", "--merge"), " "))
@@ -172,7 +172,7 @@ func TestAWritableFileInAReadOnlyDirectoryIsChanged(t *testing.T) {
 func TestConcurrentMergesUnderEveryName(t *testing.T) {
 	t.Parallel()
 	for _, names := range [][]string{{"real/config", "link", "sub/../config", "~/.kube/config"}, {"real/config", "hard"}} {
-		u := testbed.NewUser(t)
+		u := testbed.NewPlainUser(t)
 		u.WriteFile("real/config", adminKubeconfig)
 		u.MustRun("sh", "-ec", `mkdir real/sub ~/.kube; ln -s real/config link; ln -s real/sub sub; ln -s "$PWD/link" ~/.kube/config`)
 		if slices.Contains(names, "hard") {
@@ -198,7 +198,7 @@ func TestConcurrentMergesUnderEveryName(t *testing.T) {
 
 func TestKubectlsLockIsHonouredUnderItsOwnName(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	u.MustRun("kube-cred", writing("old", "config")...)
 	u.MustRun("sh", "-ec", `mkdir ~/.kube; ln -s "$PWD/config" ~/.kube/config`)
 	for _, flags := range [][]string{nil, {"--merge"}} {
@@ -250,7 +250,7 @@ func TestASignalLeavesNoLockAndNoHalfFile(t *testing.T) {
 
 func TestAnEditChangesNoEntryThatSharesItsNodes(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	u.WriteFile("config", `users:
 - name: aws
   user:
@@ -285,7 +285,7 @@ func TestAnEditChangesNoEntryThatSharesItsNodes(t *testing.T) {
 
 func TestAMergeHidesNothingInKubectlsOtherFiles(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t).With("KUBECONFIG=first:second")
+	u := testbed.NewPlainUser(t).With("KUBECONFIG=first:second")
 	u.WriteFile("second", adminKubeconfig+"current-context: home\n")
 	u.MustFail(2, writing("admin", "first", "--merge"), "second already has")
 	if u.MustRun("kube-cred", writing("prod", "first", "--merge")...); asKubectl(t, u, "first").CurrentContext != "" {
@@ -295,7 +295,7 @@ func TestAMergeHidesNothingInKubectlsOtherFiles(t *testing.T) {
 
 func TestSchemaReplacesOnlyASchema(t *testing.T) {
 	t.Parallel()
-	u, cluster := testbed.NewUser(t), testbed.StartCluster(t, testbed.ClusterOptions{})
+	u, cluster := testbed.NewUser(t), testbed.SharedCluster(t)
 	admin := u.ReadFile(cluster.AdminKubeconfig)
 	u.WriteFile("admin.yaml", admin)
 	u.WriteFile("schema.json", `{"kubeCredSchema": 1, "cut short`)

@@ -30,7 +30,7 @@ func childrenOf(pid int) []string {
 func TestFetchesShareAWorker(t *testing.T) {
 	t.Parallel()
 	const targets = 30
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	slow, token := vault.NewFront(t), vault.Token(t, reader)
 	var waiting atomic.Int64
 	slow.Intercept(fakecloud.Interception(func(_ http.ResponseWriter, r *http.Request) bool {
@@ -40,6 +40,7 @@ func TestFetchesShareAWorker(t *testing.T) {
 		return true
 	}).Under("secret/data/"))
 	u := testbed.NewUser(t).With("VAULT_ADDR="+slow.Addr, "VAULT_TOKEN="+token)
+	u.MustRun("kube-cred", "daemon", "start") // which on a busy machine could use up the callers' time
 	var callers sync.WaitGroup
 	for i := range targets { // each in a process and directory of its own, as under Terragrunt
 		unit := inDirectory(u, fmt.Sprint("unit", i), map[string]string{"main.tf": ""}).With("KUBE_CRED_TIMEOUT=3s", fmt.Sprint("UNIT=", i))

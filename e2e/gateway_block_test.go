@@ -34,7 +34,7 @@ func killGateway(t *testing.T, u *testbed.User) {
 		t.Fatal("no gateway runs")
 	}
 	daemonMust(t, syscall.Kill(pid, syscall.SIGKILL))
-	testbed.Eventually(t, "the gateway to end", func() bool { return !testbed.Alive(pid) })
+	testbed.AwaitExit(t, pid)
 }
 
 // moveHome continues as on another machine, with another CA and no process left.
@@ -74,8 +74,9 @@ func (s *gatewayStack) changeAndImport() {
 	gatewayWant(s.t, s.terraform("apply", "-auto-approve"), 0, "kubernetes_manifest.widget: Modifications complete", "0 added")
 }
 
+// This test and the next are the longest. If they were parallel, their flavors
+// would start after every other test, and end the run on an idle machine.
 func TestOneApplyFromAnExecBlock(t *testing.T) {
-	t.Parallel()
 	for _, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy} {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
@@ -131,7 +132,6 @@ func nextChange(t *testing.T, aws *fakeaws.Server, terraform *testbed.Process) f
 }
 
 func TestOneApplyOfEKSWithTheAWSProvider(t *testing.T) {
-	t.Parallel()
 	for _, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu} {
 		t.Run(string(flavor), func(t *testing.T) {
 			t.Parallel()
@@ -184,10 +184,9 @@ func TestTwoModulesShareAPortAndNotACluster(t *testing.T) {
 	u, port := testbed.NewUser(t), strconv.Itoa(testbed.FreePort(t))
 	u.MustRun("kube-cred", "gateway", "init")
 	var applies []*gatewayApply
-	var clusters []*testbed.Cluster
+	clusters := []*testbed.Cluster{testbed.SharedCluster(t), testbed.SecondCluster(t)}
 	names := []string{"verified", "insecure"}
 	for i, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu} {
-		clusters = append(clusters, testbed.StartCluster(t, testbed.ClusterOptions{}))
 		s := &gatewayStack{Terraform: u.Terraform(flavor, names[i]), t: t, plain: true}
 		s.User.WriteFile("pause", gatewayPause)
 		s.User.WriteFile("cluster.yaml", testbed.ReadFile(t, clusters[i].AdminKubeconfig))

@@ -18,6 +18,18 @@ func gatewayCRD(kind, schema string) string {
 "versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":%[3]s}}]}}`, strings.ToLower(kind), kind, schema)
 }
 
+// installCRD returns once the cluster has published the kind, which follows its answer.
+func installCRD(t *testing.T, cluster *testbed.Cluster, kind, schema string) {
+	t.Helper()
+	cluster.Admin(t, http.MethodPost, gatewayCRDs, gatewayCRD(kind, schema))
+	for _, path := range []string{"/apis/test.example.com/v1", "/openapi/v2"} {
+		testbed.Eventually(t, kind+" to be in "+path, func() bool {
+			_, reply := cluster.Request(t, testbed.Credential{Token: cluster.AdminToken}, http.MethodGet, path, "")
+			return strings.Contains(reply, `"kind":"`+kind+`"`)
+		})
+	}
+}
+
 // gatewayInstalls is kubernetes_manifest.crd, from crd.json.
 func gatewayInstalls(dependsOn string) string {
 	return "resource \"kubernetes_manifest\" \"crd\" {\n  manifest = jsondecode(file(\"crd.json\"))\n  depends_on = [" + dependsOn + "]\n}"
@@ -25,7 +37,7 @@ func gatewayInstalls(dependsOn string) string {
 
 func TestGatewaySchemas(t *testing.T) {
 	t.Parallel()
-	cluster, u := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.NewUser(t)
+	cluster, u := testbed.SecondCluster(t), testbed.NewUser(t)
 	live := []string{"file", "--path", cluster.AdminKubeconfig}
 	// The cluster is absent to a stack until its kubeconfig is copied there.
 	appears := fmt.Sprintf("resource \"terraform_data\" \"cluster\" {\n  provisioner \"local-exec\" { command = \"cp '%s' k3s.yaml\" }\n}", cluster.AdminKubeconfig)
@@ -41,8 +53,8 @@ func TestGatewaySchemas(t *testing.T) {
 	}
 
 	t.Run("a captured schema plans its custom resources", func(t *testing.T) {
-		cluster.Admin(t, http.MethodPost, gatewayCRDs, gatewayCRD("Note", `{"type":"object","description":"Some prose.","properties":{
-"description":{"type":"string","description":"More prose."},"port":{"x-kubernetes-int-or-string":true},"extra":{"type":"object","x-kubernetes-preserve-unknown-fields":true}}}`))
+		installCRD(t, cluster, "Note", `{"type":"object","description":"Some prose.","properties":{
+"description":{"type":"string","description":"More prose."},"port":{"x-kubernetes-int-or-string":true},"extra":{"type":"object","x-kubernetes-preserve-unknown-fields":true}}}`)
 		s := stack(t, "--schema schema.json")
 		s.User.MustRun("kube-cred", append([]string{"schema", "-o", "schema.json"}, live...)...)
 		if saved := s.User.ReadFile("schema.json"); strings.Contains(saved, `"description": "`) || strings.Contains(saved, cluster.AdminToken) {
@@ -123,7 +135,7 @@ func TestGatewaySchemas(t *testing.T) {
 
 func TestGatewayRefusesBadSettingsBeforeTheCommandRuns(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	u.WriteFile("crds/broken.yaml", "kind: Namespace\n---\nkind: CustomResourceDefinition\nspec: [\n")
 	for flags, phrase := range map[string]string{
 		"--crds crds":                                         "add --gateway",

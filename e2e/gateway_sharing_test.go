@@ -22,7 +22,7 @@ func TestTwoClustersOnOnePortShareNoDiscoveryCache(t *testing.T) {
 	t.Parallel()
 	u, port := testbed.NewUser(t), strconv.Itoa(testbed.FreePort(t))
 	u.MustRun("kube-cred", "gateway", "init")
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	var hosts []string
 	for _, name := range []string{"east", "west"} {
 		tf := u.Terraform(testbed.TerraformCurrent, name).WithMoreProviders()

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,7 +30,7 @@ func TestGatewayOneApplyUnderRun(t *testing.T) {
 
 func TestAModuleThatNamesItsContextRefusesAnother(t *testing.T) {
 	t.Parallel()
-	cluster, u := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.NewUser(t)
+	cluster, u := testbed.SharedCluster(t), testbed.NewUser(t)
 	u.WriteConfig(fmt.Sprintf("targets:\n  dev: &t {source: file, path: %q}\n  prod: *t\n", cluster.AdminKubeconfig))
 	for i, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.TerraformLegacy} {
 		t.Run(string(flavor), func(t *testing.T) {
@@ -104,7 +103,7 @@ func TestGatewayWaitsForGKE(t *testing.T) {
 
 	w.google.SetCluster("acme", "europe-west1", "demo", fakegoogle.Cluster{Status: "PROVISIONING"})
 	gatewayWant(t, s.kubectl("get", "namespaces"), 1, "waiting for the cluster of gke demo", "it is PROVISIONING")
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.google.Webhook()})
+	cluster := testbed.SharedCluster(t, w.google.Webhook())
 	cluster.MakeAdmin(t, gkeDeployer)
 	w.google.SetCluster("acme", "europe-west1", "demo", fakegoogle.Cluster{Status: "RUNNING", Public: cluster.Server, CA: cluster.CA})
 	gatewayWant(t, apply.finish(), 0, `has no GKE cluster "demo"`, "7 added")
@@ -114,7 +113,7 @@ func TestGatewayWaitsForGKE(t *testing.T) {
 // The secret is written before the server listens, as some installers do.
 func TestGatewayWaitsForAKVSecretAndThenForItsServer(t *testing.T) {
 	t.Parallel()
-	vault := testbed.StartVault(t, testbed.VaultOptions{})
+	vault := commonVault.Get(t)
 	u := testbed.NewUser(t).With("VAULT_ADDR="+vault.Addr, "VAULT_TOKEN="+vault.RootToken)
 	s := gatewayExampleElsewhere(t, u, "vault-kv --path secret/demo --kubeconfig-field kubeconfig")
 	apply := s.applyUntilPaused()
@@ -146,8 +145,8 @@ func (s *gatewayStack) wantPlanToFailUnharmed(cause string) {
 
 func TestGatewayKeepsTheStateOfALostCluster(t *testing.T) {
 	t.Parallel()
-	cluster, u := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.NewUser(t)
-	cluster.Admin(t, http.MethodPost, gatewayCRDs, gatewayCRD("Relic", `{"type":"object","properties":{"note":{"type":"string"}}}`))
+	cluster, u := testbed.SharedCluster(t), testbed.NewUser(t)
+	installCRD(t, cluster, "Relic", `{"type":"object","properties":{"note":{"type":"string"}}}`)
 	kubeconfig := u.Path("k3s.yaml")
 	// Each resource stands alone, so that no other's failure shields it.
 	for i, resource := range []string{

@@ -13,7 +13,7 @@ import (
 
 func TestGatewayInMidApply(t *testing.T) {
 	t.Parallel()
-	cluster, vault := testbed.StartCluster(t, testbed.ClusterOptions{}), testbed.StartVault(t, testbed.VaultOptions{})
+	cluster, vault := testbed.SharedCluster(t), commonVault.Get(t)
 	store := func(t *testing.T, secret, account string) testbed.Credential {
 		t.Helper()
 		cluster.MakeAdmin(t, cluster.ServiceAccount(t, account))
@@ -111,7 +111,7 @@ func TestGatewayInMidApply(t *testing.T) {
 			cluster.AdminKubeconfig, s.User.Path("k3s.yaml")))
 		s.User.WriteFile("main.tf", `terraform {
   backend "kubernetes" {
-    secret_suffix  = "two"
+    secret_suffix  = "apart"
     config_context = "state"
   }
 }
@@ -119,10 +119,10 @@ provider "kubernetes" { config_context = "workloads" }
 `+gatewayPausing()+"\n"+gatewayConfigMap("workload", "terraform_data.pause"))
 		s.mustTerraform("init")
 		apply := s.applyUntilPaused()
-		workloads := testbed.StartCluster(t, testbed.ClusterOptions{})
+		workloads := testbed.SecondCluster(t)
 		s.User.WriteFile("k3s.yaml", testbed.ReadFile(t, workloads.AdminKubeconfig))
 		gatewayWant(t, apply.finish(), 0)
-		for path, home := range map[string]*testbed.Cluster{"secrets/tfstate-default-two": cluster, "configmaps/workload": workloads} {
+		for path, home := range map[string]*testbed.Cluster{"secrets/tfstate-default-apart": cluster, "configmaps/workload": workloads} {
 			for _, c := range []*testbed.Cluster{cluster, workloads} {
 				if status, _ := c.Request(t, testbed.Credential{Token: c.AdminToken}, http.MethodGet, "/api/v1/namespaces/default/"+path, ""); (status == http.StatusOK) != (c == home) {
 					t.Errorf("%s: %s answers %d", path, c.Server, status)
@@ -134,7 +134,7 @@ provider "kubernetes" { config_context = "workloads" }
 
 func TestGatewayAndTheHelmProvidersHabit(t *testing.T) {
 	t.Parallel()
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	s := newGatewayStack(t, testbed.NewUser(t), testbed.TerraformCurrent, "file", "--path", "k3s.yaml", "--kubernetes-version", "1.34")
 	appear := func() { s.User.WriteFile("k3s.yaml", testbed.ReadFile(t, cluster.AdminKubeconfig)) }
 	vanish := func() {

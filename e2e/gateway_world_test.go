@@ -37,12 +37,6 @@ type gatewayStack struct {
 func newGatewayStack(t *testing.T, u *testbed.User, flavor testbed.Flavor, target ...string) *gatewayStack {
 	t.Helper()
 	s := &gatewayStack{Terraform: u.In(t).Terraform(flavor, filepath.Base(t.Name())), t: t, target: target}
-	if flavor == testbed.TerraformLegacy { // its tool set has no helm provider
-		config := s.User.Getenv("TF_CLI_CONFIG_FILE")
-		plugins := filepath.Join(testbed.Tool(t, "main", "terraform"), "../../plugins")
-		helm := fmt.Sprintf("{\n  filesystem_mirror {\n    path = %q\n    include = [\"hashicorp/helm\"]\n  }\n", plugins)
-		testbed.WriteFile(t, config, strings.Replace(testbed.ReadFile(t, config), "{\n", helm, 1))
-	}
 	s.User.WriteFile("pause", gatewayPause)
 	return s
 }

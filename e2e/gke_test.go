@@ -53,7 +53,7 @@ func TestGKETerraformImport(t *testing.T) {
 	w := newGKEWorld(t)
 	w.gcloudLogin("alice@example.com")
 	w.Setenv("GOOGLE_CREDENTIALS", w.google.KeyFile(t, gkeDeployer))
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.google.Webhook()})
+	cluster := testbed.SharedCluster(t, w.google.Webhook())
 	cluster.MakeAdmin(t, gkeDeployer)
 	if who := cluster.WhoIs(t, testbed.Credential{Token: "ya29.made-up"}); who.Username != "" {
 		t.Errorf("a made-up token was admitted as %s", who.Username)

@@ -48,7 +48,7 @@ func TestHealingAtARealCluster(t *testing.T) {
 	t.Parallel()
 	kubectl := testbed.Tool(t, "main", "kubectl")
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	vault.ConnectCluster(t, cluster)
 	token := vault.Token(t, vault.Policy(t, "update", "kubernetes/creds/*"))
 	newUser := func(t *testing.T, role, extra string) *testbed.User {
@@ -92,6 +92,7 @@ func TestHealingAtARealCluster(t *testing.T) {
 			t.Error("the second call got another token")
 		}
 		vaultWantCount(t, "leases", vault.Leases(t, "kubernetes/creds/doubled"), 1)
+		user.MustRun("kube-cred", "daemon", "stop") // which completes its log
 		if log := user.ReadFile(user.RuntimeDir + "/kube-cred/agent.log"); strings.Contains(log, "could not test") {
 			t.Errorf("the cluster was not asked:\n%s", log)
 		}

@@ -100,7 +100,7 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
 
 func TestAVaultTokenHelperIsAskedOnEveryCall(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
 	u := testbed.NewUser(t).With("VAULT_ADDR=" + front.Addr)
 	u.WriteFile("~/.vault", fmt.Sprintf("token_helper = %q", u.WriteFile("helper", "#!/bin/sh\ncat \"$HOME/kept\"\n")))

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +16,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
 )
+
+const identityRuns = 5
 
 // identityPeople have names of one length, so that a rewritten file keeps its size.
 var identityPeople = []string{"ann", "bob", "cat"}
@@ -35,10 +36,6 @@ type identitySource struct {
 // at random. After each switch, both must get what they would get with no daemon.
 func checkIdentityFollowsTheCaller(t *testing.T, user *testbed.User, source identitySource) {
 	t.Helper()
-	const runs = 5
-	identityRapidDefault(t, "rapid.seed", "0", "20260102")
-	identityRapidDefault(t, "rapid.checks", "100", fmt.Sprint(runs))
-	identityRapidDefault(t, "rapid.nofailfile", "false", "true")
 	newHome := func() *testbed.User {
 		u := user.With()
 		u.Home = t.TempDir()
@@ -47,7 +44,7 @@ func checkIdentityFollowsTheCaller(t *testing.T, user *testbed.User, source iden
 		return u
 	}
 	var homes []*testbed.User
-	for range runs {
+	for range identityRuns {
 		homes = append(homes, newHome())
 	}
 	// The daemon remembers nothing about a file under two seconds old, and what
@@ -75,7 +72,7 @@ func checkIdentityFollowsTheCaller(t *testing.T, user *testbed.User, source iden
 		homes = homes[1:]
 		actions := map[string]func(*rapid.T){"": func(rt *rapid.T) {
 			for i, shell := range shells {
-				if got, want := outcome(rt, shell), outcome(rt, shell.With("KUBE_CRED_NO_DAEMON=1")); got != want {
+				if got, want := outcome(rt, shell), outcome(rt, shell.WithoutDaemon()); got != want {
 					rt.Fatalf("shell %d got %s from the daemon, and %s without it", i, got, want)
 				}
 			}
@@ -89,14 +86,6 @@ func checkIdentityFollowsTheCaller(t *testing.T, user *testbed.User, source iden
 	})
 	if len(seen) < len(identityPeople) {
 		t.Errorf("the switches reached only %v", seen)
-	}
-}
-
-// identityRapidDefault sets one of rapid's flags, unless the command line did.
-func identityRapidDefault(t *testing.T, name, standard, value string) {
-	t.Helper()
-	if setting := flag.Lookup(name).Value; setting.String() == standard && setting.Set(value) == nil {
-		t.Cleanup(func() { _ = setting.Set(standard) })
 	}
 }
 
@@ -179,7 +168,7 @@ func TestIdentityFollowsTheCallerOnGoogle(t *testing.T) {
 // Each Vault token has a cubbyhole of its own, so one path tells who read it.
 func TestIdentityFollowsTheCallerOnVault(t *testing.T) {
 	t.Parallel()
-	u, vault := testbed.NewUser(t), testbed.StartVault(t, testbed.VaultOptions{})
+	u, vault := testbed.NewUser(t), commonVault.Get(t)
 	tokens := map[string]string{}
 	for _, person := range identityPeople {
 		tokens[person] = vault.Token(t, "default")

@@ -125,13 +125,12 @@ func TestLifetimesUnderTerraform(t *testing.T) {
 		newLifetimeApply(t, w.User, cluster, "outage", 2, stored...).apply("-auto-approve", func() {
 			w.front.Set(testbed.Down)
 			expires := w.Credential(stored...).Expires
+			w.starts(t) // so that the kill loses no line
 			w.KillDaemon()
 			time.Sleep(time.Until(expires)) // so that Terraform has to ask again
 		})
-		vaultWantCount(t, "daemons", w.starts(), 3)
-		if log := w.ReadFile(w.file("agent.log")); !strings.Contains(log, "the cached value is still served") {
-			t.Errorf("no refresh met the outage:\n%s", log)
-		}
+		vaultWantCount(t, "daemons", w.starts(t), 3)
+		testbed.AwaitText(t, w.log, "the cached value is still served") // a refresh met the outage
 	})
 
 	t.Run("a saved plan outlives its credential, HOME and daemon", func(t *testing.T) {
@@ -146,6 +145,6 @@ func TestLifetimesUnderTerraform(t *testing.T) {
 
 		applied := newLifetimeApply(t, applier.User, cluster, "saved", 0, brief...)
 		applied.apply(applied.User.WriteFile("saved.plan", plan), nil)
-		vaultWantCount(t, "the planner's daemons", planner.starts(), 1)
+		vaultWantCount(t, "the planner's daemons", planner.starts(t), 1)
 	})
 }

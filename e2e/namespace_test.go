@@ -13,7 +13,7 @@ func TestAContextKeepsItsNamespace(t *testing.T) {
 	u, kubectl := testbed.NewUser(t), testbed.Tool(t, "main", "kubectl")
 	stored := strings.Replace(testbed.Kubeconfig("https://127.0.0.1:1", testbed.NewCA(t).PEM, testbed.Credential{Token: "stored"}), "user: test}", "user: test, namespace: team}", 1)
 	u.WriteFile("k3s.yaml", stored)
-	vault := testbed.StartVault(t, testbed.VaultOptions{})
+	vault := commonVault.Get(t)
 	vault.PutKV(t, "prod", testbed.Fields{"config": stored})
 	u.SetPairs("VAULT_ADDR="+vault.Addr, "VAULT_TOKEN="+vault.RootToken)
 

@@ -156,13 +156,12 @@ printf 'Token code: ' >/dev/tty && read -r code </dev/tty && [ "$code" = 123456 
 echo '{"Version":1,"AccessKeyId":%q,"SecretAccessKey":%q}'
 `, keys.ID, keys.Secret)))
 	withKubectl(t, w.User, adoptedDev)
-	w.Setenv("KUBE_CRED_TIMEOUT", "2s")
 	for _, script := range []string{"kubectl get --raw /", "KUBE_CRED_NO_PROMPT=1 kube-cred login"} {
 		w.MustRun("kube-cred", "forget", "--all")
 		wantExit(t, w.With("KUBE_CRED_NO_PROMPT=1").OnTerminal("kubectl", "get", "--raw", "/"), 1, "kube-cred login --kube-context main")
-		term := w.OnTerminal("sh", "-c", script)
+		term := w.With("KUBE_CRED_TIMEOUT=4s").OnTerminal("sh", "-c", script)
 		term.Expect("Token code:")
-		time.Sleep(2500 * time.Millisecond)
+		time.Sleep(4500 * time.Millisecond)
 		term.Type("123456\n")
 		wantExit(t, term, 0)
 		if who := w.signerOf(w.MustRun("kubectl", "get", "--raw", "/")); who != "alice" {

@@ -13,7 +13,7 @@ func TestProvidersShareOneLease(t *testing.T) {
 	t.Parallel()
 	kubectl := testbed.Tool(t, "main", "kubectl")
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	vault.ConnectCluster(t, cluster)
 	username := vault.KubernetesRole(t, cluster, "deployer")
 	vault.Write(t, "kubernetes/roles/deployer", testbed.Fields{"token_default_ttl": "1h"}) // a slow machine must not reach a refresh
@@ -23,7 +23,7 @@ func TestProvidersShareOneLease(t *testing.T) {
 		"KUBE_CRED_CONFIG="+testbed.Root()+"/examples/providers/kube-cred.yaml", "TF_VAR_host="+cluster.Server, "TF_VAR_ca_file="+cluster.CAFile)
 
 	// The legacy tool set has the kubernetes provider 2.20.0, and no helm provider.
-	for flavor, namespace := range map[testbed.Flavor]string{testbed.TerraformLegacy: "legacy", testbed.TerraformCurrent: "app"} {
+	for flavor, namespace := range map[testbed.Flavor]string{testbed.TerraformLegacy: "legacy", testbed.TerraformCurrent: "current"} {
 		t.Run(string(flavor), func(t *testing.T) {
 			tf := user.In(t).Terraform(flavor, namespace)
 			tf.CopyExample("providers")

@@ -102,7 +102,7 @@ func TestSeveralReleasesOnOneMachine(t *testing.T) {
 		second := wantDaemon(t, old, newer)
 		w.front.Set(testbed.Up)
 		daemonWantToken(t, underWay.Wait(), "b")
-		daemonAwaitExit(t, first)
+		testbed.AwaitExit(t, first)
 		vaultReads(t, old, "a")
 		vaultWantCount(t, "the daemon's pid", wantDaemon(t, old, newer), second)
 		vaultWantCount(t, "reads", w.reads("a"), 1)

@@ -88,8 +88,7 @@ func TestGoogleIsTriedAgain(t *testing.T) {
 
 func TestVaultIsTriedAgainOnlyWhenThatIsSafe(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
-	vault.EnableAuth(t, "approle", "approle")
+	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
 	u := testbed.NewUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
 	front.Intercept(fakecloud.Page(http.StatusBadGateway).Times(1).Under("data/a"))
@@ -111,7 +110,7 @@ func TestVaultIsTriedAgainOnlyWhenThatIsSafe(t *testing.T) {
 
 func TestADeadTokenCannotFloodVault(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
 	u := testbed.NewUser(t).With("VAULT_ADDR=" + front.Addr)
 	u.WriteFile("~/.vault-token", "dead")
@@ -128,7 +127,7 @@ func TestADeadTokenCannotFloodVault(t *testing.T) {
 
 func TestKVBehindAFrontEndThatRefusesSys(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
 	u := testbed.NewUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
 	if u.Credential(vaultKV("data/a")...).Token != "token-a" {

@@ -111,12 +111,10 @@ func TestTerraformOnTwoClusters(t *testing.T) {
 	// A name that HCL and YAML would each take for something else.
 	const odd = `w "${file("x")}" %{ if } \n: #é`
 	user := testbed.NewUser(t).With("KUBE_TOKEN=leftover", "KUBE_HOST=https://127.0.0.1:1")
-	clusters := map[string]*testbed.Cluster{}
-	for _, name := range []string{"state", "workloads"} {
-		cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	clusters := map[string]*testbed.Cluster{"state": testbed.SharedCluster(t), "workloads": testbed.SecondCluster(t)}
+	for name, cluster := range clusters {
 		cluster.MakeAdmin(t, cluster.ServiceAccount(t, name))
 		user.WriteFile("~/.config/kube-cred/"+name+".yaml", testbed.Kubeconfig(cluster.Server, cluster.CA, testbed.Credential{Token: cluster.Token(t, name)}))
-		clusters[name] = cluster
 	}
 	user.WriteConfig("targets:\n  state: {source: file, path: state.yaml}\n  workloads: &w {source: file, path: workloads.yaml}\n  '" + odd + "': *w\n")
 	holds := func(t *testing.T, path, where string) {

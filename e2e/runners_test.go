@@ -13,7 +13,7 @@ import (
 // A worker of HCP Terraform has the module, and nothing else of ours.
 func TestBothProgramsInTheModule(t *testing.T) {
 	t.Parallel()
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	s := newGatewayStack(t, testbed.NewUser(t), testbed.TerraformCurrent)
 	s.plain = true
 	s.User.WriteFile("cluster.yaml", testbed.ReadFile(t, cluster.AdminKubeconfig))
@@ -33,7 +33,7 @@ func TestTerragruntsRoleIsTheExecBlocksIdentity(t *testing.T) {
 	w := newAWSWorld(t)
 	w.export("alice")
 	role := w.aws.AddRole("deployer", fakeaws.Role{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("demo")})
+	cluster := testbed.SharedCluster(t, w.aws.Webhook("demo"))
 	cluster.MakeAdmin(t, role)
 	w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: "ACTIVE", Server: cluster.Server, CA: cluster.CA})
 	unit := w.Terraform(testbed.Terragrunt, "unit")

@@ -17,12 +17,11 @@ import (
 // example AWS keys and a CA in $CA.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	testbed.Bin(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
 			tb := env.T().(testing.TB)
-			u := testbed.NewUser(tb)
+			u := testbed.NewPlainUser(tb)
 			env.Vars = append(append(env.Vars, u.Environ()...),
 				"AWS_ACCESS_KEY_ID=AKIDEXAMPLE", "AWS_SECRET_ACCESS_KEY=example-secret-key", "AWS_REGION=eu-west-1",
 				"CA="+u.WriteFile("ca.crt", testbed.NewCA(tb).PEM))

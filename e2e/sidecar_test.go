@@ -181,7 +181,7 @@ func TestSidecarLife(t *testing.T) {
 		s.configure(sidecarTarget("b", jobUID) + "    colour: red\n")
 		sidecarGets(t, job, "a")
 		job.MustFail(2, []string{"get", "b"})
-		if log := s.process.Output().Stderr; strings.Count(log, "targets.yaml:6") != 1 {
+		if log := testbed.AwaitText(t, func() string { return s.process.Output().Stderr }, "targets.yaml:6"); strings.Count(log, "targets.yaml:6") != 1 {
 			t.Errorf("the log does not say why, once:\n%s", log)
 		}
 		daemonMust(t, os.Remove(s.Path("targets.yaml")))
@@ -194,7 +194,6 @@ func TestSidecarLife(t *testing.T) {
 	t.Run("a spent secret's file may go", func(t *testing.T) {
 		const auth = "    auth: approle\n    role-id: pod\n    secret-id-file: secret-id\n"
 		w := as(t, sidecarUID)
-		vault.EnableAuth(t, "approle", "approle")
 		secretID := w.WriteFile("secret-id", daemonSingleUseSecretID(t, vault, "pod"))
 		s := startSidecar(t, w, sidecarTarget("a", jobUID)+auth+sidecarTarget("b", jobUID)+auth)
 		job := s.user(t, jobUID)
@@ -295,7 +294,7 @@ func TestSidecarAuditLog(t *testing.T) {
 func TestSidecarRevokesOnExit(t *testing.T) {
 	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	vault.ConnectCluster(t, cluster)
 	vault.EnableAuth(t, "approle", "approle")
 	policy := vault.Policy(t, "update", "kubernetes/creds/*", "sys/leases/revoke/kubernetes/creds/*")

@@ -17,14 +17,14 @@ printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential",
 
 func TestCallersWaitForOnePromptBeyondTheirTimeout(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t).With("KUBE_CRED_TIMEOUT=3s")
+	u := testbed.NewUser(t).With("KUBE_CRED_TIMEOUT=6s")
 	u.WriteFile("plugin", terminalPlugin)
 	call := []string{"exec", "--token-only", "--", "./plugin"}
 	first := u.OnTerminal("kube-cred", call...)
 	first.Expect("Password:")
 	second := u.OnTerminal("kube-cred", call...)
 	second.Expect("waiting for exec plugin")
-	time.Sleep(3 * time.Second)
+	time.Sleep(6 * time.Second)
 	first.Type("example\n")
 	for _, term := range []*testbed.Terminal{first, second} {
 		if term.Wait() != 0 || !strings.Contains(term.Screen(), "token-example") {
@@ -65,7 +65,7 @@ func TestColourNeedsATerminalAndConsent(t *testing.T) {
 
 func TestCompletionInRealShells(t *testing.T) {
 	t.Parallel()
-	user := testbed.NewUser(t).With("TERM=dumb")
+	user := testbed.NewPlainUser(t).With("TERM=dumb")
 	user.WriteConfig("targets:\n  production: {source: vault-kv, path: secret/x}\n")
 	user.WriteFile("somefile.yaml", "")
 	user.WriteFile("~/.kube/config", contextOf("me@arn:aws:eks:eu-west-1:1:cluster/main", "", "args: [get, production]"))

@@ -64,6 +64,7 @@ func provocations() map[string]func(unluckyUser) testbed.Result {
 			return u.call("exec --watch log -- " + u.plugin("echo x >>log", ""))
 		},
 		"did not answer in time": func(u unluckyUser) testbed.Result {
+			u.call("daemon start")
 			return u.with("KUBE_CRED_TIMEOUT=3s", "VAULT_TOKEN=t", "VAULT_ADDR=http://"+u.listen("tcp", "127.0.0.1:0").Addr().String()).call("vault-kv --path secret/x")
 		},
 		"with a reply that is not its own": func(u unluckyUser) testbed.Result {

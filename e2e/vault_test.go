@@ -25,10 +25,30 @@ func vaultKV(name string, flags ...string) []string {
 // "token-NAME" for the names a, b and c, and a policy that reads them.
 func vaultWithSecrets(t *testing.T, opts testbed.VaultOptions) (vault *testbed.Vault, reader string) {
 	t.Helper()
-	vault = testbed.StartVault(t, opts)
+	vault = withSecrets(t, testbed.StartVault(t, opts))
+	return vault, vault.Policy(t, "read", "secret/data/*")
+}
+
+func withSecrets(tb testing.TB, vault *testbed.Vault) *testbed.Vault {
+	tb.Helper()
 	for _, name := range []string{"a", "b", "c"} {
-		vault.PutKV(t, name, testbed.Fields{"token": "token-" + name})
+		vault.PutKV(tb, name, testbed.Fields{"token": "token-" + name})
 	}
+	return vault
+}
+
+var commonVault = testbed.Shared[*testbed.Vault]{Start: func(tb testing.TB) *testbed.Vault {
+	tb.Helper()
+	vault := withSecrets(tb, testbed.StartVault(tb, testbed.VaultOptions{}))
+	vault.EnableAuth(tb, "approle", "approle")
+	return vault
+}}
+
+// sharedVault is [vaultWithSecrets] for tests that add only secrets and AppRoles,
+// under names of their own.
+func sharedVault(t *testing.T) (vault *testbed.Vault, reader string) {
+	t.Helper()
+	vault = commonVault.Get(t)
 	return vault, vault.Policy(t, "read", "secret/data/*")
 }
 
@@ -43,7 +63,7 @@ func vaultReads(t *testing.T, user *testbed.User, name string, flags ...string) 
 
 func TestVaultExitCodes(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	token, down := vault.Token(t, reader), vault.NewFront(t)
 	down.Set(testbed.Down)
 	user := testbed.NewUser(t).With("VAULT_ADDR="+vault.Addr, "VAULT_TOKEN="+token)

@@ -33,7 +33,7 @@ func keepsServing(t *testing.T, u *testbed.User, first testbed.Credential, args 
 
 func TestAnIngressesPageIsNoVerdict(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	aws, google := newAWSWorld(t), newGKEWorld(t)
 	aws.export("alice")
 	google.gcloudLogin("dev@example.com")
@@ -136,12 +136,11 @@ func TestProfilesOfOneSSOSessionRefreshItOnce(t *testing.T) {
 
 func TestRenewalSurvivesAnAbsentSecretIDFile(t *testing.T) {
 	t.Parallel()
-	vault, _ := vaultWithSecrets(t, testbed.VaultOptions{})
-	vault.EnableAuth(t, "approle", "approle")
-	secretID := daemonSingleUseSecretID(t, vault, "job")
-	vault.Write(t, "auth/approle/role/job", testbed.Fields{"token_ttl": "6s"})
+	vault, _ := sharedVault(t)
+	secretID := daemonSingleUseSecretID(t, vault, "renewed")
+	vault.Write(t, "auth/approle/role/renewed", testbed.Fields{"token_ttl": "6s"})
 	u := testbed.NewUser(t).With("VAULT_ADDR=" + vault.Addr)
-	flags := []string{"--auth", "approle", "--role-id", "job", "--secret-id-file", u.WriteFile("id", secretID)}
+	flags := []string{"--auth", "approle", "--role-id", "renewed", "--secret-id-file", u.WriteFile("id", secretID)}
 	vaultReads(t, u, "a", flags...)
 	daemonMust(t, os.Remove(u.Path("id")))
 	time.Sleep(7 * time.Second)
@@ -176,7 +175,7 @@ func TestNoLoginErrorMeansAnAbsentCluster(t *testing.T) {
 
 func TestABareDenialIsToldFromADeadToken(t *testing.T) {
 	t.Parallel()
-	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{})
+	vault, reader := sharedVault(t)
 	address, err := url.Parse(vault.Addr)
 	daemonMust(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(address)

@@ -151,8 +151,9 @@ func docPage(t *testing.T, name string) string {
 func TestEverySettingIsDocumented(t *testing.T) {
 	mentions := func(name, text string, words []string) {
 		t.Helper()
+		found := codeWords(text)
 		for _, word := range words {
-			if !slices.Contains(codeWords(text), word) {
+			if !slices.Contains(found, word) {
 				t.Errorf("docs/%s.md does not have `%s`", name, word)
 			}
 		}
@@ -161,9 +162,11 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	for _, page := range testbed.DocPages(t) {
 		manual.WriteString(testbed.ReadFile(t, page))
 	}
+	var ofCommands []string
 	for _, c := range commands() {
-		mentions("*", manual.String(), target.FlagNames(commandFlags(c)))
+		ofCommands = append(ofCommands, target.FlagNames(commandFlags(c))...)
 	}
+	mentions("*", manual.String(), ofCommands)
 	for _, source := range target.Sources() {
 		text := docPage(t, source.Name)
 		if strings.HasPrefix(source.Name, "vault-") {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -78,8 +80,45 @@ func (p *Process) Wait() Result {
 // Alive reports whether a process exists and has not ended. A container may
 // have no init to reap those that have.
 func Alive(pid int) bool {
+	state := stateOf(pid)
+	return state != "" && !strings.Contains(state, "Z")
+}
+
+// AwaitExit returns once the last thread of a process has ended, and so has
+// closed its files. Until then, Linux shows it as a zombie with threads.
+func AwaitExit(tb testing.TB, pid int) {
+	tb.Helper()
+	Eventually(tb, "process "+strconv.Itoa(pid)+" to end", func() bool {
+		state := stateOf(pid)
+		return state == "" || strings.Contains(state, "Z") && !strings.Contains(state, "l")
+	})
+}
+
+func stateOf(pid int) string {
 	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
-	return len(state) > 0 && !strings.Contains(string(state), "Z")
+	return string(state)
+}
+
+// AwaitText returns what read does once that has each of the phrases. It is for
+// logs and the like, which may be written after the answer that a test has seen.
+func AwaitText(tb testing.TB, read func() string, phrases ...string) (text string) {
+	tb.Helper()
+	if !within(maxWait, func() bool {
+		text = read()
+		return !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(text, phrase) })
+	}) {
+		tb.Fatalf("gave up waiting for %q in:\n%s", phrases, text)
+	}
+	return text
+}
+
+// TerminateSelf sends this process SIGTERM, and returns once every handler has it.
+func TerminateSelf() {
+	arrived := make(chan os.Signal, 1)
+	signal.Notify(arrived, syscall.SIGTERM)
+	defer signal.Stop(arrived)
+	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
+	<-arrived
 }
 
 // DaemonInfo is what `kube-cred daemon status --json` prints.
@@ -93,7 +132,7 @@ type DaemonInfo struct {
 func (u *User) Daemon() DaemonInfo {
 	u.tb.Helper()
 	var info DaemonInfo
-	if result := u.Run("kube-cred", "daemon", "status", "--json"); result.Code == 0 {
+	if result := u.Run(plainBin(u.tb)+"/kube-cred", "daemon", "status", "--json"); result.Code == 0 {
 		check(u.tb, json.Unmarshal([]byte(result.Stdout), &info))
 	}
 	return info
@@ -107,5 +146,5 @@ func (u *User) KillDaemon() {
 		u.tb.Fatal("there is no daemon to kill")
 	}
 	check(u.tb, syscall.Kill(pid, syscall.SIGKILL))
-	Eventually(u.tb, "the daemon to die", func() bool { return !Alive(pid) })
+	AwaitExit(u.tb, pid)
 }

@@ -48,7 +48,7 @@ type Cluster struct {
 	etcd, apiserver *server
 }
 
-// StartCluster returns a cluster that is ready. That takes seconds, so share it.
+// StartCluster returns a cluster that is ready. That takes seconds, so prefer [SharedCluster].
 func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 	tb.Helper()
 	etcd, apiserver := Tool(tb, "main", "etcd"), Tool(tb, cmp.Or(opts.Set, "main"), "kube-apiserver")
@@ -60,7 +60,7 @@ func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 
 	clients, peers := "http://"+loopback(FreePort(tb)), "http://"+loopback(FreePort(tb))
 	c.etcd = startServer(tb, nil, etcd, "--data-dir", filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
-		"--heartbeat-interval=10", "--election-timeout=100", "--listen-client-urls", clients, "--advertise-client-urls", clients,
+		"--heartbeat-interval=50", "--election-timeout=250", "--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
 
 	accountKey := filepath.Join(dir, "sa.key")
@@ -189,10 +189,19 @@ func (c *Cluster) WhoIs(tb testing.TB, credential Credential) Who {
 	return review.Status.UserInfo
 }
 
-// ServiceAccount creates one in the default namespace, and returns its username.
+// Ensure creates an object in a collection, unless another test has.
+func (c *Cluster) Ensure(tb testing.TB, collection, name string) {
+	tb.Helper()
+	status, reply := c.Request(tb, Credential{Token: c.AdminToken}, http.MethodPost, collection, fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
+	if status != http.StatusCreated && status != http.StatusConflict {
+		tb.Fatalf("POST %s: %d: %s", collection, status, reply)
+	}
+}
+
+// ServiceAccount ensures one in the default namespace, and returns its username.
 func (c *Cluster) ServiceAccount(tb testing.TB, name string) string {
 	tb.Helper()
-	c.Admin(tb, http.MethodPost, "/api/v1/namespaces/default/serviceaccounts", fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
+	c.Ensure(tb, "/api/v1/namespaces/default/serviceaccounts", name)
 	return "system:serviceaccount:default:" + name
 }
 

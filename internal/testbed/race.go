@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// racing reports whether this test was built with -race. The programs then are too.
+// racing reports whether this test was built with -race. kube-credd then is too.
 func racing() bool {
 	info, _ := debug.ReadBuildInfo()
 	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})

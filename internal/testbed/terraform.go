@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 // Flavor is a program that applies Terraform configurations.
@@ -33,6 +35,8 @@ func (u *User) Terraform(flavor Flavor, dir string) *Terraform {
 	tb := u.tb
 	tb.Helper()
 	tf := &Terraform{User: u.With("TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color")}
+	// A command starts each provider several times, and these save a third of that.
+	tf.User.SetPairs("GOGC=400", "TF_DISABLE_PLUGIN_TLS=1")
 	tf.User.Dir = u.Path(dir)
 	check(tb, os.MkdirAll(tf.User.Dir, 0o700))
 	set, program := "main", "terraform"
@@ -48,7 +52,10 @@ func (u *User) Terraform(flavor Flavor, dir string) *Terraform {
 	tf.Path = Tool(tb, set, program)
 
 	tf.mirror = tb.TempDir()
-	tf.offer(set)
+	tf.offer(set, "*")
+	if flavor == TerraformLegacy { // its tool set has no helm provider
+		tf.offer("main", "helm")
+	}
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", tf.mirror)
 	tf.User.Setenv("TF_CLI_CONFIG_FILE", WriteFile(tb, filepath.Join(tb.TempDir(), "cli.tfrc"), config))
 	return tf
@@ -59,7 +66,7 @@ func (u *User) Terraform(flavor Flavor, dir string) *Terraform {
 func (tf *Terraform) WithMoreProviders() *Terraform {
 	tf.User.tb.Helper()
 	installed(tf.User.tb, "providers", "plugins")
-	tf.offer("providers")
+	tf.offer("providers", "*")
 	return tf
 }
 
@@ -67,23 +74,22 @@ func (tf *Terraform) WithMoreProviders() *Terraform {
 func (tf *Terraform) WithAzureProvider() *Terraform {
 	tf.User.tb.Helper()
 	installed(tf.User.tb, "azure", "plugins")
-	tf.offer("azure")
+	tf.offer("azure", "*")
 	return tf
 }
 
 // offer puts a tool set's providers in the mirror. OpenTofu looks for the same
-// ones under its own registry's name.
-func (tf *Terraform) offer(set string) {
+// ones under its own registry's name. Each is a script that runs the real one,
+// because every command hashes its providers, and one of them is over a gigabyte.
+func (tf *Terraform) offer(set, name string) {
 	tb := tf.User.tb
 	tb.Helper()
 	providers := filepath.Join(toolSet(set), "plugins", "registry.terraform.io")
-	builds, err := filepath.Glob(providers + "/*/*/*/*/*")
+	builds, err := filepath.Glob(providers + "/*/" + name + "/*/*/terraform-provider-*")
 	check(tb, err)
 	for _, registry := range []string{"registry.terraform.io", "registry.opentofu.org"} {
 		for _, build := range builds {
-			link := filepath.Join(tf.mirror, registry, build[len(providers):])
-			check(tb, os.MkdirAll(filepath.Dir(link), 0o700))
-			check(tb, os.Symlink(build, link))
+			WriteFile(tb, filepath.Join(tf.mirror, registry, build[len(providers):]), "#!/bin/sh\nexec "+shell.Join(build)+` "$@"`)
 		}
 	}
 }

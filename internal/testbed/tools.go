@@ -5,11 +5,8 @@ package testbed
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
-	"sync"
 	"testing"
 	"time"
 )
@@ -64,57 +61,24 @@ func Skip(tb testing.TB, why string) {
 	tb.Skip(why)
 }
 
-// built is shared by all the tests of a process, because linking takes seconds.
-var built struct {
-	once sync.Once
-	dir  string
-	err  error
-}
-
-// Bin returns a directory that holds kube-cred and kube-credd:
-// $KUBE_CRED_TEST_BIN, or a fresh build that [Main] removes.
-func Bin(tb testing.TB) string {
-	tb.Helper()
-	if dir := os.Getenv("KUBE_CRED_TEST_BIN"); dir != "" {
-		return dir
-	}
-	built.once.Do(func() { built.dir, built.err = build() })
-	if built.err != nil {
-		tb.Fatal(built.err)
-	}
-	return built.dir
-}
-
-func build() (string, error) {
-	dir, err := os.MkdirTemp("", "kube-cred-bin")
-	if err != nil {
-		return "", err
-	}
-	cmd := exec.Command("go", "build", "-race="+strconv.FormatBool(racing()), "-o", dir, "./cmd/...")
-	cmd.Dir = Root()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return dir, fmt.Errorf("go build: %w\n%s", err, output)
-	}
-	return dir, os.Chmod(dir, 0o755) // some tests run the programs as other uids
-}
-
-// Main is the body of TestMain in a package that uses [Bin] or [NewUser].
-func Main(m *testing.M) {
-	code := m.Run()
-	if built.dir != "" {
-		os.RemoveAll(built.dir)
-	}
-	os.Exit(code)
-}
-
 // Eventually waits until done reports true.
 func Eventually(tb testing.TB, what string, done func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(maxWait); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("gave up waiting for %s", what)
-		}
+	if !within(maxWait, done) {
+		tb.Fatalf("gave up waiting for %s", what)
 	}
+}
+
+// within asks ever more rarely, since many a check starts a program.
+func within(limit time.Duration, done func() bool) bool {
+	for began := time.Now(); !done(); {
+		waited := time.Since(began)
+		if waited > limit {
+			return false
+		}
+		time.Sleep(min(5*time.Millisecond+waited/4, 250*time.Millisecond))
+	}
+	return true
 }
 
 func check(tb testing.TB, err error) {

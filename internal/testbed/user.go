@@ -37,6 +37,14 @@ func NewUser(tb testing.TB) *User {
 	return NewUserWithUID(tb, os.Geteuid())
 }
 
+// NewPlainUser is [NewUser] with a kube-credd that never has the race detector,
+// and so starts five times as fast. It is for tests of what a command reads,
+// writes or says, in which nothing of ours runs side by side.
+func NewPlainUser(tb testing.TB) *User {
+	tb.Helper()
+	return newUser(tb, os.Geteuid(), plainBin(tb))
+}
+
 // NewUserWithUID is [NewUser] for someone whose programs run under this uid,
 // and the gid of the same number. Any but the test's own takes root: without
 // that, the test is skipped.
@@ -45,7 +53,12 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 	if uid != os.Geteuid() && os.Geteuid() != 0 {
 		Skip(tb, "it takes root to run programs as other uids")
 	}
-	bin, base := Bin(tb), SharedDir(tb)
+	return newUser(tb, uid, Bin(tb))
+}
+
+func newUser(tb testing.TB, uid int, bin string) *User {
+	tb.Helper()
+	base := SharedDir(tb)
 	u := &User{Home: base + "/home", RuntimeDir: base + "/run", Dir: base + "/work", UID: uid, tb: tb, env: map[string]string{}}
 	for _, dir := range []string{u.Home, u.RuntimeDir, u.Dir, base + "/tmp"} {
 		check(tb, os.Mkdir(dir, 0o700))
@@ -62,10 +75,13 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 	if racing() {
 		u.Setenv("GORACE", watchRaces(tb))
 	}
-	pristine := u.With()
+	pristine := u.With("PATH=" + plainBin(tb))
 	tb.Cleanup(func() {
 		if sockets, _ := filepath.Glob(u.RuntimeDir + "/kube-cred/gateway-*.sock"); len(sockets) > 0 {
 			pristine.Run("kube-cred", "gateway", "stop")
+		}
+		if _, err := os.Stat(u.RuntimeDir + "/kube-cred"); err != nil {
+			return // no daemon was started
 		}
 		if result := pristine.Run("kube-cred", "daemon", "stop"); result.Code != 0 {
 			tb.Logf("kube-cred daemon stop: exit %d: %s", result.Code, result.Stderr)
@@ -102,6 +118,12 @@ func (u *User) With(pairs ...string) *User {
 	other.env = maps.Clone(u.env)
 	other.SetPairs(pairs...)
 	return &other
+}
+
+// WithoutDaemon is [User.With] for a shell that uses no daemon, and the programs of [NewPlainUser].
+func (u *User) WithoutDaemon() *User {
+	u.tb.Helper()
+	return u.With("KUBE_CRED_NO_DAEMON=1", "PATH="+plainBin(u.tb)+":"+u.env["PATH"])
 }
 
 // In is [User.With] for a subtest, to which failures are then reported.
@@ -185,8 +207,15 @@ func (u *User) FilesHolding(text string) []string {
 	u.tb.Helper()
 	var found []string
 	check(u.tb, filepath.WalkDir(filepath.Dir(u.Home), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && strings.Contains(ReadFile(u.tb, path), text) {
+		var content []byte
+		if err == nil && entry.Type().IsRegular() {
+			content, err = os.ReadFile(path)
+		}
+		if strings.Contains(string(content), text) {
 			found = append(found, path)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // a daemon has just removed it
+			return nil
 		}
 		return err
 	}))

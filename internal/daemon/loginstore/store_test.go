@@ -18,6 +18,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/sys/keyring"
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 const signalledArg = "renew-while-signalled"
@@ -41,8 +42,7 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			panic(err)
 		}
-		_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
-		time.Sleep(10 * time.Millisecond) // for the signal to arrive
+		testbed.TerminateSelf()
 		_ = lock.Save(context.Background(), renewable(args[2]), Target{})
 		lock.Unlock()
 	default:

@@ -33,6 +33,21 @@ func packed(files map[string]string) string {
 	return out.String()
 }
 
+// packedZeros is an archive of one file. A gzip stream may have many members,
+// so one MiB is compressed once.
+func packedZeros(mebibytes int) string {
+	zipped := func(data []byte) string {
+		var out bytes.Buffer
+		member := gzip.NewWriter(&out)
+		must(member.Write(data))
+		_ = member.Close()
+		return out.String()
+	}
+	var header bytes.Buffer
+	_ = tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "top/a", Mode: 0o644, Size: int64(mebibytes) << 20})
+	return zipped(header.Bytes()) + strings.Repeat(zipped(make([]byte, 1<<20)), mebibytes)
+}
+
 func about(name string) string { return "apiVersion: v2\nversion: 1.0.0\nname: " + name + "\n" }
 
 // templated keeps its CRD behind a value, and refuses values of other charts.
@@ -65,7 +80,7 @@ func TestChartsAsHelmPullsThem(t *testing.T) {
 		"fails/Chart.yaml": about("fails"), "fails/templates/a.yaml": `{{ fail .Values.secret }}`,
 		"needs/Chart.yaml": about("needs") + "dependencies: [{name: far, version: 1.0.0, repository: 'https://127.0.0.1:1'}]\n",
 		"cut.tgz":          packed(templated("as"))[:200], "page.tgz": "<html>", "renamed.yaml": packed(templated("as")),
-		"huge.tgz": packed(map[string]string{"Chart.yaml": about("huge"), "a": strings.Repeat("\x00", 101<<20)}),
+		"huge.tgz": packedZeros(101),
 	}
 	for name, text := range templated("bs") {
 		files["bs/"+name] = text

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 const roleVariable = "USERFILE_TEST_ROLE"
@@ -34,8 +36,7 @@ func TestMain(m *testing.M) {
 
 func editThroughASignal() {
 	_ = Edit(context.Background(), "file", Options{LockFiles: []string{"file.lock"}}, func(old []byte) ([]byte, error) {
-		_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
-		time.Sleep(200 * time.Millisecond)
+		testbed.TerminateSelf()
 		return addX(old)
 	})
 }

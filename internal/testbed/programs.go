@@ -1,0 +1,52 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+var (
+	plainPrograms = Shared[string]{Start: func(tb testing.TB) string {
+		tb.Helper()
+		return build(tb, "./cmd/...")
+	}}
+	// The plugin does one thing at a time, and takes eight times as long to
+	// start with the race detector.
+	racePrograms = Shared[string]{Start: func(tb testing.TB) string {
+		tb.Helper()
+		dir := build(tb, "-race", "./cmd/kube-credd")
+		check(tb, os.Link(filepath.Join(plainPrograms.Get(tb), "kube-cred"), filepath.Join(dir, "kube-cred")))
+		return dir
+	}}
+)
+
+// Bin returns a directory that holds kube-cred and kube-credd:
+// $KUBE_CRED_TEST_BIN, or a fresh build. Under -race, kube-credd has the detector too.
+func Bin(tb testing.TB) string {
+	tb.Helper()
+	if racing() && os.Getenv("KUBE_CRED_TEST_BIN") == "" {
+		return racePrograms.Get(tb)
+	}
+	return plainBin(tb)
+}
+
+func plainBin(tb testing.TB) string {
+	tb.Helper()
+	if dir := os.Getenv("KUBE_CRED_TEST_BIN"); dir != "" {
+		return dir
+	}
+	return plainPrograms.Get(tb)
+}
+
+func build(tb testing.TB, args ...string) string {
+	tb.Helper()
+	dir := SharedDir(tb)
+	cmd := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", dir}, args...)...)
+	cmd.Dir = Root()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		tb.Fatalf("go build: %v\n%s", err, output)
+	}
+	return dir
+}
