@@ -9,8 +9,10 @@ import (
 
 // bbolt trusts its file. A page that leads back to itself overflows the stack,
 // and a wrong count exhausts memory; recover catches neither, so such a file
-// would end every daemon that opened it. This is as much of bbolt's format,
-// version 2, as it takes to rule that out.
+// would end every daemon that opened it. A checksum could not vouch for the files
+// of earlier releases, and trying each file in a child process would double the
+// first call. So this is as much of bbolt's format, version 2, as it takes to rule
+// such a file out.
 const (
 	boltMagic   = 0xED0CDAED
 	boltVersion = 2

@@ -3,9 +3,9 @@ package cli
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
@@ -49,7 +49,7 @@ func versionCommand() command {
 	return command{
 		name: "version", summary: "Print the version", examples: []string{"kube-cred version"},
 		define: withoutFlags(func(s *session, _ []string) error {
-			s.stdout.printf("kube-cred %s %s/%s\n", version.String(), runtime.GOOS, runtime.GOARCH)
+			s.stdout.printf("kube-cred %s %s\n", version.String(), sys.Platform)
 			return nil
 		}),
 	}

@@ -14,6 +14,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
+// Platform is such as linux/amd64.
+const Platform = runtime.GOOS + "/" + runtime.GOARCH
+
 // SelfPath names the running program, for starting it again. It is this very
 // release, even after its file was removed or replaced.
 func SelfPath() (string, error) {

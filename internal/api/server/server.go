@@ -121,7 +121,7 @@ func (s *Server) IdleFor(d time.Duration) bool {
 	return open == 0 && time.Since(time.Unix(0, s.lastRequest.Load())) >= d
 }
 
-// Recover, when deferred, turns a panic into an error. Its text may quote a
+// Recover is deferred, and turns a panic into an error. Its text may quote a
 // secret, and is left out.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {

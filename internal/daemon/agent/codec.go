@@ -11,7 +11,7 @@ import (
 
 // codec reads and writes one target's ExecCredentials. Call after call brings
 // the same request and gets the same answer, so it keeps the last of each and
-// spares a cached call all JSON, which would add 4% to it.
+// spares a cached call all JSON, which would add 3 to 4% to it.
 type codec struct {
 	lastRequest atomic.Pointer[parsedRequest]
 	lastAnswer  atomic.Pointer[renderedAnswer]
