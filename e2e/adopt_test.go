@@ -38,7 +38,7 @@ users:
 
 func TestKubectlIsTheSameUserAfterAdoption(t *testing.T) {
 	t.Parallel()
-	w := newAWSWorld(t)
+	w := plainAWSWorld(t)
 	w.credentials("[default]\n" + w.keys("bob") + "[work]\n" + w.keys("alice"))
 	w.role("admin", "user/alice")
 	cluster := testbed.SharedCluster(t, w.aws.Webhook("demo"))
@@ -60,7 +60,7 @@ func TestKubectlIsTheSameUserAfterAdoption(t *testing.T) {
 
 func TestUndoOfAReleasedAdoptionKeepsWhatCameSince(t *testing.T) {
 	t.Parallel()
-	u, kubectl := testbed.NewUser(t), testbed.Tool(t, "main", "kubectl")
+	u, kubectl := testbed.NewPlainUser(t), testbed.Tool(t, "main", "kubectl")
 	original := testbed.ReadFile(t, testbed.Released("adopted.kubeconfig.yaml.before-kube-cred"))
 	u.WriteFile("~/.kube/config", testbed.ReadFile(t, testbed.Released("adopted.kubeconfig.yaml")))
 	u.WriteFile("~/.kube/config.before-kube-cred", original)
@@ -96,7 +96,7 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1beta1","kind":"ExecCredentia
 
 func TestAdoptedUsersWorkWithoutKubeCredOnPath(t *testing.T) {
 	t.Parallel()
-	u, kubectl := testbed.NewUser(t).With("CLOUDSDK_AUTH_ACCESS_TOKEN=ya29.given", "KUBECONFIG=contexts:users/config"), testbed.Tool(t, "main", "kubectl")
+	u, kubectl := testbed.NewPlainUser(t).With("CLOUDSDK_AUTH_ACCESS_TOKEN=ya29.given", "KUBECONFIG=contexts:users/config"), testbed.Tool(t, "main", "kubectl")
 	server, ca := bearerEcho(t)
 	u.WriteFile("ca.crt", ca)
 	u.WriteFile("users/token.sh", countingPlugin)

@@ -28,7 +28,7 @@ func (w azureWorld) outcome(result testbed.Result, owner func(stdout string) str
 
 func TestAKSIsWhoTheRealAzurermProviderIs(t *testing.T) {
 	t.Parallel()
-	w := azureWorldOf(t, testbed.NewPlainUser(t))
+	w := plainAzureWorld(t)
 	tf := w.Terraform(testbed.TerraformCurrent, "module").WithAzureProvider()
 	// The endpoint keeps the provider away from a machine's metadata service.
 	tf.User.WriteFile("main.tf", fmt.Sprintf(`provider "azurerm" {
@@ -80,7 +80,7 @@ output "me" { value = data.azurerm_client_config.me.object_id }
 
 func TestAKSTakesWhatTheAzureCLIDoes(t *testing.T) {
 	t.Parallel()
-	w := newAzureWorld(t)
+	w := plainAzureWorld(t)
 	wantOwner := func(u *testbed.User, want string, args ...string) {
 		t.Helper()
 		result := u.Run("kube-cred", append([]string{"aks"}, args...)...)

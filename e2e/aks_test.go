@@ -35,6 +35,12 @@ func newAzureWorld(t *testing.T) azureWorld {
 	return azureWorldOf(t, testbed.NewUser(t))
 }
 
+// plainAzureWorld has the programs of [testbed.NewPlainUser].
+func plainAzureWorld(t *testing.T) azureWorld {
+	t.Helper()
+	return azureWorldOf(t, testbed.NewPlainUser(t))
+}
+
 func azureWorldOf(t *testing.T, u *testbed.User) azureWorld {
 	t.Helper()
 	w := azureWorld{azure: fakeazure.Start(t), github: fakegithub.Start(t, fakegithub.Options{})}
@@ -61,7 +67,7 @@ func aksCluster(name string, more ...string) []string {
 
 func TestAKSAsksAsTheRealKubeloginDoes(t *testing.T) {
 	t.Parallel()
-	w, kubelogin := azureWorldOf(t, testbed.NewPlainUser(t)), testbed.Tool(t, "azure", "kubelogin")
+	w, kubelogin := plainAzureWorld(t), testbed.Tool(t, "azure", "kubelogin")
 	app, tenant := "--client-id="+azureApp, "--tenant-id="+fakeazure.Tenant
 	ids := []string{"AZURE_CLIENT_ID=" + azureApp, "AZURE_TENANT_ID=" + fakeazure.Tenant}
 	workload := append(slices.Clone(ids), "AZURE_AUTHORITY_HOST=https://login.microsoftonline.com/")
@@ -107,7 +113,7 @@ func TestAKSAsksAsTheRealKubeloginDoes(t *testing.T) {
 
 func TestAKSPicksTheIdentityOfTheAzurermProvider(t *testing.T) {
 	t.Parallel()
-	w := newAzureWorld(t)
+	w := plainAzureWorld(t)
 	app := w.With("ARM_CLIENT_ID="+azureApp, "ARM_TENANT_ID="+fakeazure.Tenant)
 	for proof, u := range map[string]*testbed.User{
 		"cli":         w.With("AZURE_CLIENT_ID="+azureApp, "AZURE_CLIENT_SECRET="+azureSecret),
@@ -138,7 +144,7 @@ func TestAKSPicksTheIdentityOfTheAzurermProvider(t *testing.T) {
 
 func TestASwitchInTheAzureCLIShowsOnTheNextCall(t *testing.T) {
 	t.Parallel()
-	w := newAzureWorld(t)
+	w := plainAzureWorld(t)
 	for _, name := range []string{"first@example.com", "second@example.com"} {
 		w.WriteFile("~/.azure/azureProfile.json", fakeazure.Profile(name))
 		for _, dir := range []string{"a", "b", "a"} {

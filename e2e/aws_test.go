@@ -25,6 +25,12 @@ func newAWSWorld(t *testing.T) awsWorld {
 	return awsWorldOf(t, testbed.NewUser(t))
 }
 
+// plainAWSWorld has the programs of [testbed.NewPlainUser].
+func plainAWSWorld(t *testing.T) awsWorld {
+	t.Helper()
+	return awsWorldOf(t, testbed.NewPlainUser(t))
+}
+
 func awsWorldOf(t *testing.T, u *testbed.User) awsWorld {
 	t.Helper()
 	w := awsWorld{u, t, fakeaws.Start(t)}
@@ -239,7 +245,7 @@ func TestAWSCLIAgreesOnIdentityAndHost(t *testing.T) {
 					if program == "aws" {
 						path = testbed.Tool(t, "aws", "aws")
 					}
-					w := awsWorldOf(t, testbed.NewPlainUser(t))
+					w := plainAWSWorld(t)
 					w.Setenv("AWS_DEFAULT_REGION", "eu-west-1")
 					situation.prepare(w)
 					result := w.Run(path, strings.Fields("--output json eks get-token --cluster-name demo "+situation.flags)...)

@@ -39,7 +39,7 @@ func cloudKubectl(t *testing.T, u *testbed.User, target []string, want string) {
 func TestCloudErrorsQuoteNoSecret(t *testing.T) {
 	t.Parallel()
 	const secret = "hunter2hunter2"
-	u, aws, google := testbed.NewUser(t), fakeaws.Start(t), fakegoogle.Start(t)
+	u, aws, google := testbed.NewPlainUser(t), fakeaws.Start(t), fakegoogle.Start(t)
 	u.SetPairs(append(aws.Env(), google.Env()...)...)
 	leaky := u.WriteFile("leaky", "#!/bin/sh\necho $LEAK; echo $LEAK >&2; exit $STATUS\n")
 	u.WriteFile("~/.aws/config", "[profile helper]\ncredential_process = "+leaky+" --password "+secret)

@@ -21,7 +21,7 @@ const secondAccount = "444455556666"
 // answers with the token that it was sent.
 func twoAccounts(t *testing.T) (w awsWorld, second fakeaws.Keys) {
 	t.Helper()
-	w = newAWSWorld(t)
+	w = plainAWSWorld(t)
 	second = fakeaws.Keys{ID: "AKIASECONDACCOUNT", Secret: "second", ARN: "arn:aws:iam::" + secondAccount + ":user/bob"}
 	w.aws.AddKeys(second)
 	w.credentials("[default]\n" + w.keys("nobody") + "[a1]\n" + w.keys("alice") + "[a2]\n" + second.INI())
@@ -131,7 +131,7 @@ func TestOneClusterNameInTwoAccounts(t *testing.T) {
 
 func TestAMergeRecordsWhatElseTheShellChose(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	server, ca := bearerEcho(t)
 	u.WriteFile("work/k3s.yaml", testbed.Kubeconfig(server, ca, testbed.Credential{Token: "from-file"}))
 	u.WriteFile("work/team.yaml", "targets:\n  team: {source: file, path: k3s.yaml}\n")

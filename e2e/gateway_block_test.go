@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -74,31 +75,38 @@ func (s *gatewayStack) changeAndImport() {
 	gatewayWant(s.t, s.terraform("apply", "-auto-approve"), 0, "kubernetes_manifest.widget: Modifications complete", "0 added")
 }
 
-// This test and the next are the longest. If they were parallel, their flavors
-// would start after every other test, and end the run on an idle machine.
-func TestOneApplyFromAnExecBlock(t *testing.T) {
-	for _, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy} {
-		t.Run(string(flavor), func(t *testing.T) {
-			t.Parallel()
-			s := newGatewayStack(t, testbed.NewUser(t), flavor, "demo")
-			s.plain = true
-			s.copyExample()
-			s.MustRun("init")
-			s.MustRun("validate") // with no CA yet
-			s.User.MustRun("kube-cred", "gateway", "init")
-			gatewayWant(t, s.terraform("plan", "-out", "saved.plan"), 0, "7 to add")
-			s.moveHome()
-			gatewayWant(t, s.terraform("apply", "saved.plan"), 0, "7 added")
-			s.wantExampleApplied()
-			s.changeAndImport()
-			s.applyPastAKilledGateway()
-			// Whatever outlived the cluster would fail to be destroyed.
-			gatewayWant(t, s.terraform("destroy", "-auto-approve"), 0, "12 destroyed")
-			if _, err := os.Stat(s.User.Path(".cluster")); err == nil {
-				t.Error("the cluster is still there")
-			}
-		})
+// startFlavorsFirst is t.Parallel for the longest tests. Parallel subtests would
+// wait behind every other test, and end the run on an idle machine.
+func startFlavorsFirst(t *testing.T, flavors []testbed.Flavor, test func(*testing.T, testbed.Flavor)) {
+	t.Helper()
+	var running sync.WaitGroup
+	for _, flavor := range flavors {
+		running.Go(func() { t.Run(string(flavor), func(t *testing.T) { test(t, flavor) }) })
 	}
+	t.Parallel()
+	running.Wait()
+}
+
+func TestOneApplyFromAnExecBlock(t *testing.T) {
+	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy}, func(t *testing.T, flavor testbed.Flavor) {
+		s := newGatewayStack(t, testbed.NewUser(t), flavor, "demo")
+		s.plain = true
+		s.copyExample()
+		s.MustRun("init")
+		s.MustRun("validate") // with no CA yet
+		s.User.MustRun("kube-cred", "gateway", "init")
+		gatewayWant(t, s.terraform("plan", "-out", "saved.plan"), 0, "7 to add")
+		s.moveHome()
+		gatewayWant(t, s.terraform("apply", "saved.plan"), 0, "7 added")
+		s.wantExampleApplied()
+		s.changeAndImport()
+		s.applyPastAKilledGateway()
+		// Whatever outlived the cluster would fail to be destroyed.
+		gatewayWant(t, s.terraform("destroy", "-auto-approve"), 0, "12 destroyed")
+		if _, err := os.Stat(s.User.Path(".cluster")); err == nil {
+			t.Error("the cluster is still there")
+		}
+	})
 }
 
 const eksResource = `provider "aws" {
@@ -132,50 +140,47 @@ func nextChange(t *testing.T, aws *fakeaws.Server, terraform *testbed.Process) f
 }
 
 func TestOneApplyOfEKSWithTheAWSProvider(t *testing.T) {
-	for _, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu} {
-		t.Run(string(flavor), func(t *testing.T) {
-			t.Parallel()
-			w := newAWSWorld(t)
-			w.export("alice")
-			s := newGatewayStack(t, w.User, flavor, "eks", "--cluster-name", "demo", "--region", "eu-west-1")
-			s.plain = true
-			s.WithMoreProviders()
-			s.copyExample()
-			s.User.WriteFile("main.tf", regexp.MustCompile(`(?s)# Stands for.*?\n}\n\n`).ReplaceAllString(s.User.ReadFile("main.tf"), eksResource))
-			s.User.WriteFile("providers.tf", strings.Replace(s.User.ReadFile("providers.tf"), `"file", "--path", terraform_data.cluster.input`,
-				`"eks", "--cluster-name", aws_eks_cluster.demo.name, "--region", "eu-west-1", "--account", "`+fakeaws.Account+`"`, 1))
-			s.MustRun("init")
-			s.User.MustRun("kube-cred", "gateway", "init")
-			gatewayWant(t, s.terraform("plan", "-out", "saved.plan"), 0, "7 to add")
-			s.moveHome()
+	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) {
+		w := newAWSWorld(t)
+		w.export("alice")
+		s := newGatewayStack(t, w.User, flavor, "eks", "--cluster-name", "demo", "--region", "eu-west-1")
+		s.plain = true
+		s.WithMoreProviders()
+		s.copyExample()
+		s.User.WriteFile("main.tf", regexp.MustCompile(`(?s)# Stands for.*?\n}\n\n`).ReplaceAllString(s.User.ReadFile("main.tf"), eksResource))
+		s.User.WriteFile("providers.tf", strings.Replace(s.User.ReadFile("providers.tf"), `"file", "--path", terraform_data.cluster.input`,
+			`"eks", "--cluster-name", aws_eks_cluster.demo.name, "--region", "eu-west-1", "--account", "`+fakeaws.Account+`"`, 1))
+		s.MustRun("init")
+		s.User.MustRun("kube-cred", "gateway", "init")
+		gatewayWant(t, s.terraform("plan", "-out", "saved.plan"), 0, "7 to add")
+		s.moveHome()
 
-			apply := s.User.Start(s.Path, "apply", "saved.plan")
-			nextChange(t, w.aws, apply)
-			cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("demo")})
-			w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: "ACTIVE", Server: cluster.Server, CA: cluster.CA})
-			testbed.Eventually(t, "the new cluster to refuse the provider", func() bool {
-				return strings.Contains(s.User.MustRun("kube-cred", "status"), "answers 403") || !apply.Running()
-			})
-			cluster.MakeAdmin(t, "arn:aws:iam::"+fakeaws.Account+":user/alice")
-			gatewayWant(t, apply.Wait(), 0, "7 added")
-			s.wantExampleApplied()
-			s.changeAndImport()
-			s.applyPastAKilledGateway()
-			if files := w.FilesHolding("k8s-aws-v1."); len(files) > 0 {
-				t.Errorf("a token is in %q", files)
-			}
-
-			s.mustTerraform("state", "rm", "kubernetes_namespace_v1.shop") // with no controller, it would never finish its deletion
-			destroy := s.User.Start(s.Path, "destroy", "-auto-approve")
-			nextChange(t, w.aws, destroy)
-			if left := cluster.Admin(t, http.MethodGet, "/apis/apps/v1/deployments", "") + cluster.Admin(t, http.MethodGet, "/api/v1/secrets", ""); strings.Contains(left, `"uid"`) {
-				t.Errorf("the cluster is deleted before its contents: %.300s", left)
-			}
-			cluster.Stop()
-			w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{})
-			gatewayWant(t, destroy.Wait(), 0, "11 destroyed")
+		apply := s.User.Start(s.Path, "apply", "saved.plan")
+		nextChange(t, w.aws, apply)
+		cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("demo")})
+		w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: "ACTIVE", Server: cluster.Server, CA: cluster.CA})
+		testbed.Eventually(t, "the new cluster to refuse the provider", func() bool {
+			return strings.Contains(s.User.MustRun("kube-cred", "status"), "answers 403") || !apply.Running()
 		})
-	}
+		cluster.MakeAdmin(t, "arn:aws:iam::"+fakeaws.Account+":user/alice")
+		gatewayWant(t, apply.Wait(), 0, "7 added")
+		s.wantExampleApplied()
+		s.changeAndImport()
+		s.applyPastAKilledGateway()
+		if files := w.FilesHolding("k8s-aws-v1."); len(files) > 0 {
+			t.Errorf("a token is in %q", files)
+		}
+
+		s.mustTerraform("state", "rm", "kubernetes_namespace_v1.shop") // with no controller, it would never finish its deletion
+		destroy := s.User.Start(s.Path, "destroy", "-auto-approve")
+		nextChange(t, w.aws, destroy)
+		if left := cluster.Admin(t, http.MethodGet, "/apis/apps/v1/deployments", "") + cluster.Admin(t, http.MethodGet, "/api/v1/secrets", ""); strings.Contains(left, `"uid"`) {
+			t.Errorf("the cluster is deleted before its contents: %.300s", left)
+		}
+		cluster.Stop()
+		w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{})
+		gatewayWant(t, destroy.Wait(), 0, "11 destroyed")
+	})
 }
 
 // Both start from what `kube-cred terraform --gateway` prints.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -21,9 +22,20 @@ type gkeWorld struct {
 
 func newGKEWorld(t *testing.T) gkeWorld {
 	t.Helper()
-	w := gkeWorld{testbed.NewUser(t), t, fakegoogle.Start(t)}
+	return gkeWorldOf(t, testbed.NewUser(t))
+}
+
+// plainGKEWorld has the programs of [testbed.NewPlainUser].
+func plainGKEWorld(t *testing.T) gkeWorld {
+	t.Helper()
+	return gkeWorldOf(t, testbed.NewPlainUser(t))
+}
+
+func gkeWorldOf(t *testing.T, u *testbed.User) gkeWorld {
+	t.Helper()
+	w := gkeWorld{u, t, fakegoogle.Start(t)}
 	w.SetPairs(w.google.Env()...)
-	w.Setenv("PATH", testbed.Bin(t)) // a gcloud on this machine must not run
+	w.Setenv("PATH", filepath.SplitList(u.Getenv("PATH"))[0]) // a gcloud on this machine must not run
 	return w
 }
 

@@ -41,7 +41,7 @@ func (w awsWorld) directoryHelper() string {
 
 func TestACredentialProcessIsAskedInEachDirectory(t *testing.T) {
 	t.Parallel()
-	w := newAWSWorld(t)
+	w := plainAWSWorld(t)
 	w.Setenv("AWS_REGION", "eu-west-1")
 	role := w.aws.AddRole("deployer", fakeaws.Role{})
 	w.config("[default]\n" + w.directoryHelper() + "[profile admin]\nsource_profile = default\nmfa_serial = device\nrole_arn = " + w.aws.AddRole("admin", fakeaws.Role{NeedsMFA: true}))
@@ -76,7 +76,7 @@ func TestACredentialProcessIsAskedInEachDirectory(t *testing.T) {
 
 func TestAPluginIsRunInEachDirectory(t *testing.T) {
 	t.Parallel()
-	u := testbed.NewUser(t)
+	u := testbed.NewPlainUser(t)
 	script := func(token string) map[string]string { // in YAML, which client-go takes too
 		return map[string]string{"t.sh": "printf 'apiVersion: client.authentication.k8s.io/v1\\nkind: ExecCredential\\nstatus:\\n  token: " + token + "\\n'"}
 	}
@@ -102,7 +102,7 @@ func TestAVaultTokenHelperIsAskedOnEveryCall(t *testing.T) {
 	t.Parallel()
 	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
-	u := testbed.NewUser(t).With("VAULT_ADDR=" + front.Addr)
+	u := testbed.NewPlainUser(t).With("VAULT_ADDR=" + front.Addr)
 	u.WriteFile("~/.vault", fmt.Sprintf("token_helper = %q", u.WriteFile("helper", "#!/bin/sh\ncat \"$HOME/kept\"\n")))
 	u.WriteFile("~/kept", vault.Token(t, reader))
 	vaultReads(t, u, "a")
@@ -115,7 +115,7 @@ func TestAVaultTokenHelperIsAskedOnEveryCall(t *testing.T) {
 	u.WriteFile("~/kept", "")
 	u.MustFail(4, vaultKV("a"), "vault login")
 
-	bao := testbed.NewUser(t).With("BAO_ADDR="+front.Addr, "BAO_TOKEN_PATH=~/bao-token")
+	bao := testbed.NewPlainUser(t).With("BAO_ADDR="+front.Addr, "BAO_TOKEN_PATH=~/bao-token")
 	bao.WriteFile("~/.vault-token", "of-another-server")
 	bao.MustFail(4, vaultKV("a"), "bao login")
 	bao.WriteFile("~/bao-token", vault.Token(t, reader)+"\n")

@@ -72,7 +72,7 @@ func checkIdentityFollowsTheCaller(t *testing.T, user *testbed.User, source iden
 		homes = homes[1:]
 		actions := map[string]func(*rapid.T){"": func(rt *rapid.T) {
 			for i, shell := range shells {
-				if got, want := outcome(rt, shell), outcome(rt, shell.WithoutDaemon()); got != want {
+				if got, want := outcome(rt, shell), outcome(rt, shell.With("KUBE_CRED_NO_DAEMON=1")); got != want {
 					rt.Fatalf("shell %d got %s from the daemon, and %s without it", i, got, want)
 				}
 			}
@@ -103,7 +103,7 @@ func identityUnset(names ...string) func(*testbed.User, string) {
 
 func TestIdentityFollowsTheCallerOnAWS(t *testing.T) {
 	t.Parallel()
-	w := newAWSWorld(t)
+	w := plainAWSWorld(t)
 	keys, config := map[string]fakeaws.Keys{}, ""
 	for _, person := range identityPeople {
 		keys[person] = w.aws.AddUser(person)
@@ -140,7 +140,7 @@ func TestIdentityFollowsTheCallerOnAWS(t *testing.T) {
 
 func TestIdentityFollowsTheCallerOnGoogle(t *testing.T) {
 	t.Parallel()
-	w := newGKEWorld(t)
+	w := plainGKEWorld(t)
 	google := w.google
 	login := func(u *testbed.User, person string) {
 		u.WriteFile(gcloudLoginFile(person), google.UserFile(person))
@@ -168,7 +168,7 @@ func TestIdentityFollowsTheCallerOnGoogle(t *testing.T) {
 // Each Vault token has a cubbyhole of its own, so one path tells who read it.
 func TestIdentityFollowsTheCallerOnVault(t *testing.T) {
 	t.Parallel()
-	u, vault := testbed.NewUser(t), commonVault.Get(t)
+	u, vault := testbed.NewPlainUser(t), commonVault.Get(t)
 	tokens := map[string]string{}
 	for _, person := range identityPeople {
 		tokens[person] = vault.Token(t, "default")

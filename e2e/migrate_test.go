@@ -14,7 +14,7 @@ import (
 // oldModule prepares one of testdata/migrate, whose namespace is the run's own.
 func oldModule(t *testing.T, u *testbed.User, cluster *testbed.Cluster, flavor testbed.Flavor, module string) *testbed.Terraform {
 	t.Helper()
-	run := strings.ReplaceAll(string(flavor), ".", "-")
+	run := module + "-" + strings.ReplaceAll(string(flavor), ".", "-")
 	tf := u.In(t).Terraform(flavor, run).WithMoreProviders()
 	tf.User.SetPairs("TF_VAR_run="+run, "TF_VAR_host="+cluster.Server, "TF_VAR_ca_file="+cluster.CAFile, "TF_VAR_chart="+testbed.Root()+"/examples/providers/chart")
 	if err := os.CopyFS(tf.User.Dir, os.DirFS("testdata/migrate/"+module)); err != nil {
@@ -53,7 +53,7 @@ func TestMigrateFromTheAWSProvider(t *testing.T) {
 	w.credentials("[ci]\n" + w.keys("ci"))
 	role := w.aws.AddRole("deployer", fakeaws.Role{ExternalID: "platform", Trusts: []string{"arn:aws:iam::" + fakeaws.Account + ":user/ci"}})
 	w.Setenv("TF_VAR_role_arn", role)
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.aws.Webhook("demo")})
+	cluster := testbed.SharedCluster(t, w.aws.Webhook("demo"))
 	cluster.MakeAdmin(t, role)
 	w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: "ACTIVE", Server: cluster.Server, CA: cluster.CA})
 	for _, flavor := range []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu} {
@@ -70,7 +70,7 @@ func TestMigrateFromTheGoogleProvider(t *testing.T) {
 	w.gcloudLogin("bystander@example.com")
 	w.SetPairs("GOOGLE_OAUTH_ACCESS_TOKEN="+w.google.AccessToken("bystander@example.com"), "HTTPS_PROXY="+w.google.URL, "NO_PROXY=127.0.0.1", "SSL_CERT_FILE="+w.google.CAFile)
 	w.google.AllowImpersonation(base, gkeDeployer)
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{TokenWebhook: w.google.Webhook()})
+	cluster := testbed.SharedCluster(t, w.google.Webhook())
 	cluster.MakeAdmin(t, gkeDeployer)
 	tf := oldModule(t, w.User, cluster, testbed.TerraformCurrent, "gke")
 	tf.User.WriteFile("key.json", w.google.KeyFile(t, base))
@@ -90,7 +90,7 @@ resource "terraform_data" "kept" {}
 func TestMigrateFromTheVaultProvider(t *testing.T) {
 	t.Parallel()
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
-	cluster := testbed.StartCluster(t, testbed.ClusterOptions{})
+	cluster := testbed.SharedCluster(t)
 	vault.ConnectCluster(t, cluster)
 	cluster.MakeAdmin(t, vault.KubernetesRole(t, cluster, "deployer"))
 	cluster.MakeAdmin(t, cluster.ServiceAccount(t, "stored"))

@@ -45,14 +45,14 @@ func TestAWSIsTriedAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newAWSWorld(t)
+			w := plainAWSWorld(t)
 			flags := append(row.prepare(w), "--region", "eu-west-1")
 			w.aws.Intercept(row.trouble.Times(1))
 			w.signer("c", flags...)
 		})
 	}
 
-	w := newAWSWorld(t)
+	w := plainAWSWorld(t)
 	w.export("alice")
 	w.SetPairs("AWS_REGION=eu-west-1", "REQUESTS_CA_BUNDLE="+w.aws.CAFile)
 	w.Unsetenv("AWS_CA_BUNDLE")
@@ -65,7 +65,7 @@ func TestAWSIsTriedAgain(t *testing.T) {
 	w.SetPairs(github.Env()...)
 	w.signer("c", "--jwt-github", "sts.amazonaws.com", "--role-arn", w.aws.AddRole("ci", fakeaws.Role{WebIdentity: func(string) bool { return true }}))
 
-	w = newAWSWorld(t)
+	w = plainAWSWorld(t)
 	w.config("[default]\nregion = eu-west-1\nsource_profile = default\nmfa_serial = device\n" + w.keys("alice") + "role_arn = " + w.aws.AddRole("admin", fakeaws.Role{}))
 	w.aws.SetMFACode("device", "123456")
 	w.aws.Intercept(fakecloud.Page(http.StatusBadGateway).Times(1))
@@ -76,7 +76,7 @@ func TestAWSIsTriedAgain(t *testing.T) {
 
 func TestGoogleIsTriedAgain(t *testing.T) {
 	t.Parallel()
-	w := newGKEWorld(t)
+	w := plainGKEWorld(t)
 	w.google.SetMachine("node@p.iam.gserviceaccount.com", time.Hour)
 	w.google.Intercept(fakecloud.Interception(func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }).Times(1))
 	w.wantOwner("node@p.iam.gserviceaccount.com")
@@ -90,7 +90,7 @@ func TestVaultIsTriedAgainOnlyWhenThatIsSafe(t *testing.T) {
 	t.Parallel()
 	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
-	u := testbed.NewUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
+	u := testbed.NewPlainUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
 	front.Intercept(fakecloud.Page(http.StatusBadGateway).Times(1).Under("data/a"))
 	vaultReads(t, u, "a")
 	front.Intercept(fakecloud.Page(http.StatusBadGateway).Times(1).Under("data/b"))
@@ -129,7 +129,7 @@ func TestKVBehindAFrontEndThatRefusesSys(t *testing.T) {
 	t.Parallel()
 	vault, reader := sharedVault(t)
 	front := vault.NewFront(t)
-	u := testbed.NewUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
+	u := testbed.NewPlainUser(t).With("VAULT_ADDR="+front.Addr, "VAULT_TOKEN="+vault.Token(t, reader))
 	if u.Credential(vaultKV("data/a")...).Token != "token-a" {
 		t.Error("the path as `vault read` takes it gives another token")
 	}

@@ -130,7 +130,7 @@ func TestTroubleshootingQuotesWhatUsersSee(t *testing.T) {
 		t.Run(quote, func(t *testing.T) {
 			if provoke == nil {
 				t.Fatal("nothing provokes this message")
-			} else if result := provoke(unluckyUser{testbed.NewUser(t), t}); result.Code == 0 || !strings.Contains(result.Stderr, quote) {
+			} else if result := provoke(unluckyUser{testbed.NewPlainUser(t), t}); result.Code == 0 || !strings.Contains(result.Stderr, quote) {
 				t.Errorf("exit %d: %s", result.Code, result.Stderr)
 			}
 		})

@@ -66,7 +66,7 @@ func TestVaultExitCodes(t *testing.T) {
 	vault, reader := sharedVault(t)
 	token, down := vault.Token(t, reader), vault.NewFront(t)
 	down.Set(testbed.Down)
-	user := testbed.NewUser(t).With("VAULT_ADDR="+vault.Addr, "VAULT_TOKEN="+token)
+	user := testbed.NewPlainUser(t).With("VAULT_ADDR="+vault.Addr, "VAULT_TOKEN="+token)
 	for _, row := range []struct {
 		name, pair string
 		args       []string
@@ -107,7 +107,7 @@ func TestVaultIdentityFollowsTheCaller(t *testing.T) {
 	t.Parallel()
 	vault, reader := vaultWithSecrets(t, testbed.VaultOptions{TLS: true})
 	allowed, denied := vault.Token(t, reader), vault.Token(t, "default")
-	base := testbed.NewUser(t)
+	base := testbed.NewPlainUser(t)
 	base.MustRun("kube-cred", "daemon", "start")
 	at := func(t *testing.T) (*testbed.User, *testbed.Front) {
 		t.Helper()

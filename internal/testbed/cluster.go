@@ -58,8 +58,9 @@ func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 	c := &Cluster{Server: "https://" + loopback(port), CA: ca.PEM, CAFile: file("ca.crt", ca.PEM), AdminToken: rand.Text()}
 	c.AdminKubeconfig = file("admin.yaml", Kubeconfig(c.Server, c.CA, Credential{Token: c.AdminToken}))
 
+	oneThread := []string{"GOMAXPROCS=1"} // with which they do less work in all
 	clients, peers := "http://"+loopback(FreePort(tb)), "http://"+loopback(FreePort(tb))
-	c.etcd = startServer(tb, nil, etcd, "--data-dir", filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
+	c.etcd = startServer(tb, oneThread, etcd, "--data-dir", filepath.Join(dir, "etcd"), "--unsafe-no-fsync",
 		"--heartbeat-interval=50", "--election-timeout=250", "--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
 
@@ -72,6 +73,7 @@ func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 		"--etcd-servers", clients, "--secure-port", strconv.Itoa(port), "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
 		"--tls-cert-file", file("serving.crt", serving.Certificate), "--tls-private-key-file", file("serving.key", serving.Key),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24", "--authorization-mode=RBAC",
+		"--enable-priority-and-fairness=false",
 		"--token-auth-file", file("tokens.csv", c.AdminToken+",admin,1,system:masters\n"),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file", accountKey, "--service-account-signing-key-file", accountKey,
@@ -83,7 +85,7 @@ func StartCluster(tb testing.TB, opts ClusterOptions) *Cluster {
 	if opts.ClientCA != "" {
 		args = append(args, "--client-ca-file", file("client-ca.crt", opts.ClientCA))
 	}
-	c.apiserver = startServer(tb, nil, apiserver, append(args, opts.Flags...)...)
+	c.apiserver = startServer(tb, oneThread, apiserver, append(args, opts.Flags...)...)
 	for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
 		c.apiserver.await(tb, func() bool {
 			status, _, err := c.send(Credential{Token: c.AdminToken}, http.MethodGet, path, "")

@@ -12,7 +12,7 @@ import (
 )
 
 // maxWait bounds every wait. It is long because machines are sometimes busy.
-const maxWait = 2 * time.Minute
+const maxWait = 5 * time.Minute
 
 // Root returns the repository's directory.
 func Root() string {

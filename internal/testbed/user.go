@@ -120,12 +120,6 @@ func (u *User) With(pairs ...string) *User {
 	return &other
 }
 
-// WithoutDaemon is [User.With] for a shell that uses no daemon, and the programs of [NewPlainUser].
-func (u *User) WithoutDaemon() *User {
-	u.tb.Helper()
-	return u.With("KUBE_CRED_NO_DAEMON=1", "PATH="+plainBin(u.tb)+":"+u.env["PATH"])
-}
-
 // In is [User.With] for a subtest, to which failures are then reported.
 func (u *User) In(tb testing.TB) *User {
 	tb.Helper()
