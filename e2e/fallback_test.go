@@ -92,4 +92,7 @@ func TestAHomeThatIsNotUTF8HasItsOwnProfile(t *testing.T) {
 	if arn := w.signer("c").ARN; !strings.Contains(arn, "deployer") {
 		t.Errorf("signed as %s", arn)
 	}
+	w.WriteFile("~/k.yaml", testbed.Kubeconfig("https://a.example.com", "", testbed.Credential{Token: "t"}))
+	w.MustFail(125, strings.Fields("run file --path ~/k.yaml -- true"), "not UTF-8")
+	w.MustFail(2, []string{"kubeconfig", "--merge", "file", "--path", w.Path("~/k.yaml")}, "not UTF-8")
 }

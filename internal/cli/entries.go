@@ -80,7 +80,7 @@ func (s *session) entry(t describedTarget, endpoint kube.Endpoint, forMachine bo
 	if record.Note != "" {
 		s.stderr.noteOnce(record.Note)
 	}
-	return entry, nil
+	return entry, checkText(entry)
 }
 
 // record pins nothing for a sidecar, whose targets do not depend on this shell.

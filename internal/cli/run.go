@@ -146,6 +146,9 @@ func (s *session) execEntries(targets []describedTarget) ([]kubeconfig.Entry, er
 			Env:                append([]kubeconfig.Variable{{Name: "KUBECONFIG", Value: os.Getenv("KUBECONFIG")}}, s.contextEnv()...),
 			WithoutClusterInfo: s.context != nil && s.context.Cluster == nil,
 		})
+		if err := checkText(entries[len(entries)-1]); err != nil {
+			return nil, err
+		}
 	}
 	return entries, nil
 }
