@@ -42,7 +42,11 @@ func run(args []string) error {
 		daemon.Passive = daemon.Managed && word != "get" // a mistyped command should not wait for a sidecar
 		output, err = daemon.Call(NewRequest(ipc.OpGet, args))
 	}
-	if errors.Is(err, ErrCannotListen) && !forGateway || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) {
+	if errors.Is(err, ErrNotRunning) && !hasDaemonProgram() { // as in a job, where nothing else can wait
+		daemon.Passive = false
+		output, err = daemon.Call(NewRequest(ipc.OpGet, args))
+	}
+	if errors.Is(err, ErrCannotListen) && !forGateway || errors.Is(err, ErrNotRunning) || fault.IsAbout(err, fault.UnknownWord) && hasDaemonProgram() {
 		return becomeDaemonProgram(args) // which can do without a daemon, wait for one, or say what was meant
 	}
 	if fault.IsAbout(err, fault.InteractiveLogin) && !forGateway && MayLogIn() {
@@ -98,6 +102,11 @@ func firstWord(args []string) string {
 // asksForCredential may err towards no: kube-credd serves those calls too.
 func asksForCredential(word string) bool {
 	return word != "" && word != "--version" && !strings.HasPrefix(word, "__") && !slices.Contains(Commands, word)
+}
+
+func hasDaemonProgram() bool {
+	_, err := FindProgram("kube-credd")
+	return err == nil
 }
 
 func becomeDaemonProgram(args []string) error {

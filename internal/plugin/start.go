@@ -102,5 +102,5 @@ func FindProgram(name string) (string, error) {
 		}
 	}
 	return "", fault.New(fault.NoDaemon, name+" is neither beside this program nor on PATH",
-		"install both kube-cred and kube-credd; in a job with a sidecar, set KUBE_CRED_SOCKET and use `kube-cred get NAME`")
+		"install both kube-cred and kube-credd; in a job with a sidecar, set KUBE_CRED_SOCKET, and ask only for credentials")
 }

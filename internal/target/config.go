@@ -73,7 +73,7 @@ func (c *Config) All(who *caller.Caller) ([]*Target, error) {
 		if err != nil {
 			return nil, err
 		}
-		if values += len(t.Spec.Settings) + len(t.Sharing.UIDs) + len(t.Sharing.GIDs); values > textfile.MaxYAMLEntries {
+		if values += len(t.Spec.Settings) + len(t.Sharing.UIDs) + len(t.Sharing.GIDs) + len(t.Sharing.Answers); values > textfile.MaxYAMLEntries {
 			return nil, fault.New(fault.Usage, fmt.Sprintf("%s has more than the limit of %d values once its aliases are followed", c.Path, textfile.MaxYAMLEntries), "shorten the lists that its targets share")
 		}
 		all = append(all, t)

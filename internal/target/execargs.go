@@ -8,7 +8,10 @@ import (
 
 // ExecArgs returns the arguments for an exec block that asks for the target.
 // Paths stay as they were typed unless absolute is set.
-func (t *Target) ExecArgs(absolute bool) []string {
+func (t *Target) ExecArgs(absolute bool) []string { return t.args(absolute, false) }
+
+// args leaves out what an exec block has no use for, unless all is set.
+func (t *Target) args(absolute, all bool) []string {
 	args := []string{t.Spec.Source}
 	if t.Name != "" {
 		args = []string{"get", t.Name}
@@ -20,7 +23,7 @@ func (t *Target) ExecArgs(absolute bool) []string {
 			value = cmp.Or(setting.typed, value)
 		}
 		switch {
-		case setting.at != "" || sources.Annotated(setting.flag, sources.AnnotationNotForExec):
+		case setting.at != "" || !all && sources.Annotated(setting.flag, sources.AnnotationNotForExec):
 		case sources.Annotated(setting.flag, sources.AnnotationCommand):
 			command = append(command, value)
 		case setting.flag.NoOptDefVal != "" && value == setting.flag.NoOptDefVal:

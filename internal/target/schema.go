@@ -53,6 +53,7 @@ func sourceSchema(definition sources.Definition) *schema {
 		keyAllowUIDs:   idsSchema("the uids that a sidecar serves, besides its own"),
 		keyAllowGIDs:   idsSchema("the groups whose members a sidecar serves"),
 		keyForgetLimit: {Description: "how often in a minute a sidecar's job may forget the credential", Type: []string{"integer"}},
+		keyAnswers:     {Description: "the names and inline targets that a sidecar serves with this one", Type: []string{"array", "string"}, Items: &schema{Type: []string{"string"}}},
 		keyPerUID:      {Description: "have a sidecar give each uid a credential of its own", Type: []string{"boolean"}},
 	}}
 	_, flags := newTarget(definition)

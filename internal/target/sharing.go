@@ -19,7 +19,7 @@ const (
 	keyForgetLimit = "forget-limit"
 )
 
-var sharingKeys = []string{keyAllowUIDs, keyAllowGIDs, keyPerUID, keyForgetLimit}
+var sharingKeys = []string{keyAllowUIDs, keyAllowGIDs, keyPerUID, keyForgetLimit, keyAnswers}
 
 // DefaultForgetLimit is the [Sharing.ForgetLimit] of a target that sets none.
 const DefaultForgetLimit = 10
@@ -31,6 +31,8 @@ type Sharing struct {
 	PerUID bool
 	// ForgetLimit is how often in a minute one job may forget the credential.
 	ForgetLimit int
+	// Answers has the [Call.Key] of each call that the target stands in for.
+	Answers []string
 }
 
 // Allows reports whether a job with this uid and these groups may use the target.
@@ -74,6 +76,8 @@ func (c *configFile) sharing(t *Target, members []member) (s Sharing, err error)
 			s.PerUID, err = c.perUID(t, m)
 		case keyForgetLimit:
 			s.ForgetLimit, err = c.forgetLimit(m)
+		case keyAnswers:
+			s.Answers, err = c.answers(m)
 		}
 		if err != nil {
 			return s, err

@@ -55,11 +55,10 @@ type Agent struct {
 	uid    int
 	info   api.Info
 	// sidecar is nil in a personal daemon.
-	sidecar    *sidecar
-	personal   personal
-	audit      *auditLog
-	failures   failures
-	rateLimits rateLimits
+	sidecar  *sidecar
+	personal personal
+	audit    *auditLog
+	failures failures
 	// prefetcher and observer may be nil.
 	prefetcher *prefetcher
 	observer   func(Answered)
@@ -104,6 +103,8 @@ type exchange struct {
 	requester server.Requester
 	// label names the target, once that is known.
 	label string
+	// asked is what a sidecar was asked for, if that is not the target's own name.
+	asked string
 	// began is when the call on the target did. receipt is filled in only if
 	// something will read it.
 	began   time.Time

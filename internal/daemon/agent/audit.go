@@ -38,6 +38,7 @@ type auditLine struct {
 	Outcome string     `json:"outcome"`
 	Code    fault.Code `json:"code"`
 
+	Asked      string  `json:"asked,omitempty"`
 	GID        *uint32 `json:"gid,omitempty"`
 	ClaimedJob string  `json:"claimedJob,omitempty"`
 
@@ -114,7 +115,7 @@ func (l *auditLog) record(x *exchange, reply *ipc.Response) *ipc.Response {
 func (l *auditLog) line(x *exchange, err *fault.Error) []byte {
 	line := auditLine{
 		Time: time.Now().UTC(), UID: x.peer.UID, PID: x.peer.PID, Op: suggest.Word(string(x.Op)), Target: x.label, Outcome: Outcome(err),
-		ClaimedJob: strings.ToValidUTF8(x.Job[:min(len(x.Job), maxJobLabel)], ""), Forgotten: x.forgotten, LostLines: l.queue.Lost(),
+		Asked: x.asked, ClaimedJob: strings.ToValidUTF8(x.Job[:min(len(x.Job), maxJobLabel)], ""), Forgotten: x.forgotten, LostLines: l.queue.Lost(),
 	}
 	if len(x.peer.GIDs) > 0 {
 		line.GID = &x.peer.GIDs[0]

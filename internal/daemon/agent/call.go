@@ -34,13 +34,15 @@ type resolvedTarget struct {
 	planErr error
 	label   string
 	codec   *codec
+	// inline is the target that a sidecar was asked for, and serves this one in place of.
+	inline *target.Target
 }
 
 // resolve finds the target, and the caller in whose name it is fetched.
 func (a *Agent) resolve(x *exchange) (r *resolvedTarget, c *caller.Caller, err error) {
 	if a.sidecar != nil {
 		c = a.sidecar.self
-		r, err = a.sidecar.resolve(x.peer, x.Args)
+		r, err = a.sidecar.resolve(x)
 	} else {
 		c = caller.New(x.Env, x.Dir)
 		r, err = a.personal.resolve(c.Fresh(), x.Args)

@@ -46,7 +46,7 @@ const continuedAge = time.Second
 // lookupFor gives a job that asks too often a lookup that all callers share.
 func (a *Agent) lookupFor(x *exchange, r *resolvedTarget, req api.AccessRequest) broker.Lookup {
 	switch {
-	case req.Fresh && (!a.isJob(x) || a.rateLimits.mayLookUp(x.peer.UID, r.target)):
+	case req.Fresh && (!a.isJob(x) || a.sidecar.rateLimits.mayLookUp(x.peer.UID, r.target)):
 		return broker.Fresh
 	case req.Fresh || req.Rediscover:
 		return broker.Recent
@@ -128,6 +128,13 @@ func (a *Agent) describe(x *exchange) (api.Description, error) {
 	}
 	t := r.target
 	description := api.Description{Name: t.Name, Label: r.label, Source: t.Spec.Source, ExecArgs: t.ExecArgs(false), AbsoluteArgs: t.ExecArgs(true), Gateway: t.Gateway, Namespace: t.Endpoint.Namespace}
+	if x.asked != "" { // what is written from this must work for a job that another target answers
+		description.Name, description.Label, description.ExecArgs = r.ref.Name, r.ref.Name, []string{"get", r.ref.Name}
+		if r.inline != nil {
+			description.Label, description.ExecArgs = r.inline.Label(), append([]string{r.ref.Source}, r.ref.Settings...)
+		}
+		description.AbsoluteArgs = description.ExecArgs
+	}
 	if r.plan != nil && !a.isJob(x) {
 		description.Warnings, description.Key = r.plan.Identity.Warnings, a.broker.AccessKey(r.plan)
 	}

@@ -72,7 +72,7 @@ func (a *Agent) forgetAsJob(x *exchange, req api.ForgetRequest) (dropped int, er
 		chosen = []resolvedTarget{*r}
 	}
 	for _, r := range chosen {
-		refusal := a.rateLimits.spendForget(x.peer.UID, r.target)
+		refusal := a.sidecar.rateLimits.spendForget(x.peer.UID, r.target)
 		if err = cmp.Or(err, refusal); refusal == nil {
 			if count := a.broker.ForgetPlan(r.plan, broker.NoLogins); count > 0 {
 				dropped, x.forgotten = dropped+count, append(x.forgotten, r.label)

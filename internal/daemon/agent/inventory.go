@@ -40,7 +40,7 @@ func (a *Agent) Sweep() {
 	a.broker.Sweep()
 	if a.sidecar != nil {
 		a.sidecar.sweep()
-		a.rateLimits.sweep()
+		a.sidecar.rateLimits.sweep()
 	}
 	if credentials, logins := a.broker.Inventory(); len(credentials)+len(logins) == 0 {
 		a.personal.forget()

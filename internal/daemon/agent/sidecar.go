@@ -15,13 +15,15 @@ import (
 )
 
 // sidecar resolves the named targets of one config file, under the daemon's
-// own identity. Nothing that a caller sends decides more than which name.
+// own identity. Nothing that a caller sends decides more than which of them.
 type sidecar struct {
 	broker *broker.Broker
 	log    *slog.Logger
 	uid    int
 	self   *caller.Caller
 	path   string
+
+	rateLimits rateLimits
 
 	mu       sync.Mutex
 	resolver target.Resolver
@@ -30,6 +32,8 @@ type sidecar struct {
 	trace   caller.Trace
 	problem *fault.Error
 	targets map[string]*sidecarTarget
+	// answering has the names of the targets that answer each call.
+	answering map[string][]string
 }
 
 // load reads the config and takes it only if every target in it is valid.
@@ -44,14 +48,17 @@ func (s *sidecar) load() error {
 	if err != nil {
 		return err
 	}
-	targets := map[string]*sidecarTarget{}
+	targets, answering := map[string]*sidecarTarget{}, map[string][]string{}
 	for _, t := range all {
 		targets[t.Name] = s.prepare(t, s.targets[t.Name])
+		for _, key := range slices.Compact(slices.Sorted(slices.Values(t.Sharing.Answers))) {
+			answering[key] = append(answering[key], t.Name)
+		}
 	}
 	if s.config != nil {
 		s.log.Info("config reloaded", "path", config.Path, "targets", len(targets))
 	}
-	s.config, s.targets = config, targets
+	s.config, s.targets, s.answering = config, targets, answering
 	return nil
 }
 
@@ -97,24 +104,6 @@ func (s *sidecar) configProblem() *fault.Error {
 	defer s.mu.Unlock()
 	s.lock()
 	return s.problem
-}
-
-func (s *sidecar) resolve(peer ipc.Peer, args []string) (*resolvedTarget, error) {
-	ref, err := target.ParseRef(args)
-	if err != nil {
-		return nil, err
-	}
-	if ref.Name == "" {
-		return nil, fault.New(fault.Refused, "a sidecar serves only named targets", "define this one in the sidecar's config, and use `kube-cred get NAME`")
-	}
-	if len(ref.Settings) > 0 {
-		return nil, fault.New(fault.Refused, "a sidecar accepts no added settings", "set them in the sidecar's config")
-	}
-	r, err := s.resolveName(peer, ref.Name)
-	if err == nil {
-		r.ref = ref
-	}
-	return r, err
 }
 
 func (s *sidecar) resolveName(peer ipc.Peer, name string) (*resolvedTarget, error) {
