@@ -150,6 +150,7 @@ func TestOneApplyOfEKSWithTheAWSProvider(t *testing.T) {
 		s.User.WriteFile("main.tf", regexp.MustCompile(`(?s)# Stands for.*?\n}\n\n`).ReplaceAllString(s.User.ReadFile("main.tf"), eksResource))
 		s.User.WriteFile("providers.tf", strings.Replace(s.User.ReadFile("providers.tf"), `"file", "--path", terraform_data.cluster.input`,
 			`"eks", "--cluster-name", aws_eks_cluster.demo.name, "--region", "eu-west-1", "--account", "`+fakeaws.Account+`"`, 1))
+		s.User.WriteFile("providers.tf", strings.Replace(s.User.ReadFile("providers.tf"), "[terraform_data.cluster]", "[aws_eks_cluster.demo]", 1))
 		s.MustRun("init")
 		s.User.MustRun("kube-cred", "gateway", "init")
 		gatewayWant(t, s.terraform("plan", "-out", "saved.plan"), 0, "7 to add")

@@ -160,7 +160,7 @@ resource "helm_release" "this" {
 	for i, form := range [][]string{{"--gateway"}, {"--gateway", "--insecure"}} {
 		tf.User.WriteFile("main.tf", old)
 		tf.User.WriteFile("kube.tf", tf.User.MustRun("kube-cred", append([]string{"terraform", "eks", "--cluster-name", "demo", "--kubernetes-version", "1.34"}, form...)...))
-		if report := tf.User.MustRun("kube-cred", append([]string{"migrate"}, form...)...); !strings.Contains(report, "changed 1 provider block\n") {
+		if report := tf.User.MustRun("kube-cred", append([]string{"migrate"}, form...)...); !strings.Contains(report, "changed 2 provider blocks\n") {
 			t.Fatal(report)
 		}
 		if i == 0 {

@@ -26,6 +26,13 @@ provider "kubernetes" {
     command     = "kube-cred"
     args        = ["eks", "--cluster-name", var.cluster_name, "--region", var.region, "--role-arn", var.role_arn]
   }
+
+  # Keeps KUBE_* variables from replacing the exec block.
+  token              = ""
+  username           = ""
+  client_certificate = ""
+  config_context     = ""
+  config_path        = dirname("/") == "/" ? "/dev/null" : "NUL"
 }
 
 resource "kubernetes_namespace_v1" "app" {

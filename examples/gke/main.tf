@@ -23,6 +23,13 @@ provider "kubernetes" {
     # The identity that the google provider finds, and not gcloud's.
     args = ["gke", "--credentials", "terraform"]
   }
+
+  # Keeps KUBE_* variables from replacing the exec block.
+  token              = ""
+  username           = ""
+  client_certificate = ""
+  config_context     = ""
+  config_path        = dirname("/") == "/" ? "/dev/null" : "NUL"
 }
 
 resource "kubernetes_namespace_v1" "app" {

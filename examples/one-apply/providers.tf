@@ -27,6 +27,13 @@ provider "kubernetes" {
     command     = "kube-cred"
     args        = local.args
   }
+
+  # Keeps KUBE_* variables from replacing the exec block.
+  token              = ""
+  username           = ""
+  client_certificate = ""
+  config_context     = ""
+  config_path        = dirname("/") == "/" ? "/dev/null" : "NUL"
 }
 
 provider "helm" {
@@ -39,5 +46,22 @@ provider "helm" {
       command     = "kube-cred"
       args        = local.args
     }
+
+    # Keeps KUBE_* variables from replacing the exec block.
+    token              = ""
+    username           = ""
+    client_certificate = ""
+    config_path        = ""
+    config_context     = "unset KUBE_CONFIG_PATHS"
   }
+}
+
+# Fails the plan if the cluster cannot be read. The helm provider would
+# take that to mean that its releases are gone.
+data "helm_template" "kube_cred_guard" {
+  name     = "guard"
+  chart    = "${path.module}/kube-cred-guard"
+  validate = true
+
+  depends_on = [terraform_data.cluster]
 }

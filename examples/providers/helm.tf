@@ -11,7 +11,27 @@ provider "helm" {
       command     = "kube-cred"
       args        = ["get", "prod"]
     }
+
+    # Keeps KUBE_* variables from replacing the exec block.
+    token              = ""
+    username           = ""
+    client_certificate = ""
+    config_path        = ""
+
+    # Keeps KUBE_* variables from replacing the exec block.
+    config_context = "unset KUBE_CONFIG_PATHS"
   }
+}
+
+# Fails the plan if the cluster cannot be read. The helm provider would
+# take that to mean that its releases are gone.
+data "helm_template" "kube_cred_guard" {
+  name     = "guard"
+  chart    = "${path.module}/kube-cred-guard"
+  validate = true
+
+  # Waits for a cluster that is yet to be created.
+  description = var.host
 }
 
 resource "helm_release" "hello" {

@@ -33,6 +33,13 @@ provider "kubernetes" {
     command     = "kube-cred"
     args        = ["get", "prod"]
   }
+
+  # Keeps KUBE_* variables from replacing the exec block.
+  token              = ""
+  username           = ""
+  client_certificate = ""
+  config_context     = ""
+  config_path        = dirname("/") == "/" ? "/dev/null" : "NUL"
 }
 
 # Stands for any value that is known only after apply.

@@ -30,6 +30,7 @@ or init. Each original is kept as FILE.before-kube-cred.`,
 		define: func(flags *pflag.FlagSet) action {
 			dryRun := flags.Bool("dry-run", false, "show the changes without making them")
 			isRoot := flags.Bool("root", false, "treat DIR as a root module, whose providers no parent module or wrapper configures")
+			allowRemote := flags.Bool("allow-remote", false, "also rewrite a module with a cloud block or a remote backend, whose runs have kube-cred")
 			form := gatewayFormFlags(flags)
 			return func(s *session, args []string) error {
 				if len(args) > 1 {
@@ -39,15 +40,15 @@ or init. Each original is kept as FILE.before-kube-cred.`,
 				if err != nil {
 					return err
 				}
-				return s.migrate(cmp.Or(strings.Join(args, ""), "."), migrateFlags{gateway, *dryRun, *isRoot})
+				return s.migrate(cmp.Or(strings.Join(args, ""), "."), migrateFlags{gateway, *dryRun, *isRoot, *allowRemote})
 			}
 		},
 	}
 }
 
 type migrateFlags struct {
-	gateway        *tfwrite.Gateway
-	dryRun, isRoot bool
+	gateway                     *tfwrite.Gateway
+	dryRun, isRoot, allowRemote bool
 }
 
 func (s *session) migrate(dir string, flags migrateFlags) error {
@@ -58,18 +59,19 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 	if flags.isRoot {
 		module = tfconfig.NewModule(module.Files, true)
 	}
-	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, Caller: caller.Self()})
+	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, AllowRemote: flags.allowRemote, Caller: caller.Self()})
 	if err != nil {
 		return err
 	}
-	report := migrationReport{out: s.stdout, plan: plan, saved: !flags.dryRun && len(plan.Changes) > 0}
+	report := migrationReport{out: s.stdout, plan: plan, saved: !flags.dryRun && !plan.IsEmpty()}
 	if report.saved {
 		if report.originals, err = plan.Save(s.ctx); err != nil {
 			return err
 		}
 	}
 	report.print()
-	if len(plan.Changes) > 0 {
+	if !plan.IsEmpty() {
+		report.printNeeds(flags.gateway)
 		s.warnOfSurroundings(dir, flags.gateway)
 	}
 	if len(plan.Unread) > 0 {
@@ -78,9 +80,8 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 	return nil
 }
 
-// warnOfSurroundings names what the new blocks need from outside the module.
+// warnOfSurroundings names what the new blocks would miss on this machine.
 func (s *session) warnOfSurroundings(dir string, gateway *tfwrite.Gateway) {
-	s.stderr.note("warning: KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH can bypass an exec block: unset them wherever Terraform runs")
 	for _, name := range []string{"KUBE_TOKEN", "KUBE_HOST", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS"} {
 		if os.Getenv(name) != "" {
 			s.stderr.note("warning: %s is set in this shell", name)
@@ -99,8 +100,5 @@ func (s *session) warnOfSurroundings(dir string, gateway *tfwrite.Gateway) {
 		if _, err := os.Stat(filepath.Join(dir, path)); err != nil && filepath.IsLocal(path) {
 			s.stderr.note("warning: %s is kept as typed, and is not in %s, where Terraform runs", path, dir)
 		}
-	}
-	if !gateway.Insecure {
-		s.stderr.note("each machine that runs Terraform needs `kube-cred gateway init` once")
 	}
 }

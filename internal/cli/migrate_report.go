@@ -7,6 +7,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
 // migrationReport tells what a migration did, or would do.
@@ -104,6 +105,7 @@ func (r migrationReport) printSummary() {
 		removed = append(removed, address.String())
 	}
 	switch {
+	case len(r.plan.Changes) == 0 && r.plan.Chart != "":
 	case len(r.plan.Changes)+len(r.plan.Left) == 0:
 		r.line("nothing to change")
 	case len(r.plan.Changes) == 0:
@@ -117,13 +119,30 @@ func (r migrationReport) printSummary() {
 	default:
 		r.line("would change %s; nothing was written", blocks)
 	}
+	if r.plan.Chart != "" && r.saved {
+		r.line("wrote %s, which the helm provider's guard needs: commit it too", r.plan.Chart)
+	} else if r.plan.Chart != "" {
+		r.line("would write %s, which the helm provider's guard needs", r.plan.Chart)
+	}
 	if len(r.plan.Left) > 0 {
 		r.line("left %s alone: see above", counted(len(r.plan.Left), "provider block"))
 	}
 	if r.saved && len(r.plan.Stored) > 0 {
 		r.line("earlier states, such as terraform.tfstate.backup, keep the old credential: rotate one that does not expire")
 	}
-	if r.saved {
+	if len(r.originals) > 0 {
 		r.line("to undo, copy back %s", strings.Join(r.originals, ", "))
+	}
+}
+
+// printNeeds is for whoever merges the change, since it then runs on other machines.
+func (r migrationReport) printNeeds(gateway *tfwrite.Gateway) {
+	r.line("\nbefore you merge, every runner and laptop needs:")
+	r.line("  - kube-cred and kube-credd on PATH, of this version or a later one")
+	if gateway != nil && !gateway.Insecure {
+		r.line("  - `kube-cred gateway init`, run once")
+	}
+	for _, need := range r.plan.Open {
+		r.line("  - %s", need)
 	}
 }

@@ -35,7 +35,8 @@ func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) er
 	}
 	s.stdout.printf(`# If this module creates the cluster, refer to that resource's name in args: its
 # contents are then created after it, and destroyed before it. No other cluster
-# may have the same host.
+# may have the same host. If it has Helm releases, then run `+"`kube-cred migrate`"+`,
+# which adds the guard without which a failed login plans them anew.
 %s`, tfwrite.Providers(clusters, gateway))
 	return nil
 }

@@ -13,10 +13,10 @@ type Backend struct {
 
 func backendsOf(module *tfconfig.Module) (backends []Backend) {
 	for _, block := range module.Blocks(tfconfig.Backend) {
-		if block.Type != "kubernetes" {
+		body, err := block.Body()
+		if err != nil || block.Type != "kubernetes" {
 			continue
 		}
-		body, _ := block.Body() // only native files have their backends indexed
 		has := func(name string) bool { _, found := body.Item(name); return found }
 		// With none of these, the token comes from KUBE_TOKEN or -backend-config.
 		otherwise := has("config_path") || has("config_paths") || has("client_certificate") ||

@@ -184,6 +184,7 @@ func TestAnotherPortOrTrustForABlockAtTheGatewayIsNoted(t *testing.T) {
 `}
 	options := direct()
 	options.Gateway = &tfwrite.Gateway{Port: 2222, Insecure: true}
+	_, module = module.migrated(t, direct())
 	plan, _ := module.migrated(t, options)
 	if got := report(plan); len(plan.Changes) > 0 || !strings.Contains(got, "keeps its port") || !strings.Contains(got, "keeps its CA") {
 		t.Errorf("%d files change, and the report is:\n%s", len(plan.Changes), got)

@@ -52,14 +52,18 @@ type layout struct {
 }
 
 func layoutOf(body tfconfig.Body, text string) layout {
-	l := layout{outer: indentAt(text, body.Braces.Start), step: "  ", newline: "\n"}
+	l := layout{outer: indentAt(text, body.Braces.Start), step: "  ", newline: newlineOf(text)}
 	if step, ok := strings.CutPrefix(indentAt(text, body.Items[0].Span.Start), l.outer); ok {
 		l.step = cmp.Or(step, l.step)
 	}
-	if line, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(line, "\r") {
-		l.newline = "\r\n"
-	}
 	return l
+}
+
+func newlineOf(text string) string {
+	if line, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(line, "\r") {
+		return "\r\n"
+	}
+	return "\n"
 }
 
 // place fits formatted text into the body, at the start of an item.

@@ -26,7 +26,7 @@ func runs(command, args string) string {
 
 // The module of each has the cloud provider's settings on line 2 of cloud.tf.
 func eksWith(settings ...string) files {
-	return files{"cloud.tf": block(`provider "aws"`, settings...), "main.tf": authData + kubernetes("token = "+authToken)}
+	return files{"cloud.tf": block(`provider "aws"`, settings...), "main.tf": authData + kubernetes("token = "+authToken, `host = "https://prod"`)}
 }
 
 func gkeWith(settings ...string) files {

@@ -4,8 +4,6 @@
 package migrate
 
 import (
-	"github.com/kube-cred/kube-cred/internal/terraform/rules"
-
 	"bytes"
 	"errors"
 	"slices"
@@ -13,6 +11,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
@@ -25,6 +24,8 @@ type Options struct {
 	Accepts func(args []string) error
 	// Gateway is nil for blocks that talk to the cluster itself.
 	Gateway *tfwrite.Gateway
+	// AllowRemote says that kube-cred is there wherever a cloud block or remote backend runs the module.
+	AllowRemote bool
 	// Caller, if set, is warned of variables under which the new blocks would fail.
 	Caller *caller.Caller
 }
@@ -33,9 +34,14 @@ type Options struct {
 // files as they were: see [Plan.After].
 type Plan struct {
 	Changes []Change
-	// Migrated are the provider blocks that change, and Left those that cannot.
-	Migrated []tfconfig.Block
-	Left     []Left
+	// Chart is the path of the guards' chart, if that is to be made.
+	Chart string
+	// Migrated are the provider blocks that change, Done those that need not, and
+	// Left those that cannot.
+	Migrated, Done []tfconfig.Block
+	Left           []Left
+	// Open is what each machine must see to, because no block of these providers can.
+	Open []string
 	// Removed are the data sources and locals that nothing uses any more.
 	Removed []tfconfig.Address
 	// Stored are the data sources whose credentials were replaced. The state
@@ -47,6 +53,9 @@ type Plan struct {
 	// Backends are the kubernetes backends that only their owner can move.
 	Backends []Backend
 }
+
+// IsEmpty reports whether there is nothing to write.
+func (p *Plan) IsEmpty() bool { return len(p.Changes) == 0 && p.Chart == "" }
 
 // Left is a block that stays as it is.
 type Left struct {
@@ -65,11 +74,13 @@ type planner struct {
 	Options
 	plan    Plan
 	sources []source
+	// remote is nil for a module that runs where Terraform is started.
+	remote *tfconfig.Remark
 }
 
 // New works out a module's migration. It changes nothing.
 func New(module *tfconfig.Module, options Options) (*Plan, error) {
-	p := &planner{Options: options}
+	p := &planner{Options: options, remote: remoteRuns(module)}
 	for _, definition := range options.Sources {
 		s := source{Definition: definition}
 		if i := slices.IndexFunc(options.Rules, func(rule rules.Rule) bool { return rule.Source == definition.Name }); i >= 0 {
@@ -78,6 +89,9 @@ func New(module *tfconfig.Module, options Options) (*Plan, error) {
 		p.sources = append(p.sources, s)
 	}
 	migrated, err := edited(module, p.providerEdits(module))
+	if err == nil {
+		migrated, err = edited(migrated, p.safetyEdits(module, migrated))
+	}
 	if err == nil {
 		migrated, err = p.removeUnused(module, migrated)
 	}
@@ -100,11 +114,7 @@ func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {
 	for _, block := range module.Blocks(tfconfig.Provider) {
 		r, err := p.rewriteProvider(block)
 		if err != nil {
-			why, isRemark := errors.AsType[*tfconfig.Remark](err)
-			if !isRemark {
-				why = block.At.Remarkf("%v", err)
-			}
-			p.plan.Left = append(p.plan.Left, Left{block, why})
+			p.plan.Left = append(p.plan.Left, Left{block, asRemark(err, block)})
 		} else if r != nil {
 			edits = append(edits, r.edit)
 			p.plan.Migrated = append(p.plan.Migrated, block)
@@ -115,6 +125,13 @@ func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {
 		}
 	}
 	return edits
+}
+
+func asRemark(err error, block tfconfig.Block) *tfconfig.Remark {
+	if remark, ok := errors.AsType[*tfconfig.Remark](err); ok {
+		return remark
+	}
+	return block.At.Remarkf("%v", err)
 }
 
 // caveat adds those that another block has not given already.

@@ -28,6 +28,8 @@ type rewrite struct {
 	from tfconfig.Instance
 	// atGateway says that the block talks to the gateway already.
 	atGateway bool
+	// hasOwnGuard says that a guard reads through this very provider.
+	hasOwnGuard bool
 
 	changes changes
 	edit    edit
@@ -42,7 +44,7 @@ func (p *planner) rewriteProvider(block tfconfig.Block) (*rewrite, error) {
 	if err = p.readCredential(r); err != nil || r.call == nil {
 		return nil, err
 	}
-	checks := []func(*rewrite) error{checkEditable, p.checkCall}
+	checks := []func(*rewrite) error{p.checkRunsHere, checkEditable, checkGuardable, p.checkCall}
 	moves := p.Gateway != nil && !r.atGateway
 	if r.exec == nil || moves { // one exec block ranks as another does
 		checks = append(checks, checkNoKubeconfig)
@@ -120,14 +122,11 @@ func (p *planner) checkCall(r *rewrite) error {
 // block wins over that file's user, and an exec block does not.
 func checkNoKubeconfig(r *rewrite) error {
 	const risk = "whose user could win over an exec block"
-	otherwise := func(condition tfconfig.Expr) bool { return r.when.IsSet() && condition.Same(tfconfig.Not(r.when)) }
-	for _, item := range r.connection.Items {
-		if _, when := item.Value.Optional(); strings.HasPrefix(item.Name, "config_") && !item.Value.IsEmpty() && !otherwise(when) {
-			return item.At.Remarkf("%s brings in a kubeconfig, %s", item.Name, risk).WithFix("remove it, if host and the CA are all that the block needs")
-		}
-	}
-	load := r.connection.Get("load_config_file")
-	if (load.IsSet() || r.provider.ProviderType() == "kubectl") && !load.Is("false") && !otherwise(load) {
+	item, loads := r.kubeconfigSetting()
+	switch {
+	case loads && item.Name != "load_config_file":
+		return item.At.Remarkf("%s brings in a kubeconfig, %s", item.Name, risk).WithFix("remove it, if host and the CA are all that the block needs")
+	case loads || r.client() == tfwrite.Kubectl && !r.connection.Get("load_config_file").IsSet():
 		return r.provider.At.Remarkf("it also loads ~/.kube/config, %s", risk).WithFix("set load_config_file = false")
 	}
 	return nil

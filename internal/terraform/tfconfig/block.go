@@ -126,8 +126,13 @@ func (f *File) addJSON() hcl.Diagnostics {
 	content, _, problems := parsed.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 		{Type: "data", LabelNames: two}, {Type: "ephemeral", LabelNames: two}, {Type: "resource", LabelNames: two},
 		{Type: "provider", LabelNames: one}, {Type: "module", LabelNames: one}, {Type: "variable", LabelNames: one}, {Type: "locals"},
+		{Type: "terraform"},
 	}})
 	for _, block := range content.Blocks {
+		if block.Type == "terraform" {
+			f.addJSONBackends(block.Body)
+			continue
+		}
 		attributes, _ := block.Body.JustAttributes() // a nested block may be repeated, and is not wanted
 		address, ok := addressOf(block.Type, block.Labels)
 		if !ok {
@@ -143,4 +148,14 @@ func (f *File) addJSON() hcl.Diagnostics {
 		f.blocks = append(f.blocks, Block{Address: address, At: Pos{f.Name, block.DefRange.Start.Line}, File: f})
 	}
 	return problems
+}
+
+func (f *File) addJSONBackends(settings hcl.Body) {
+	content, _, _ := settings.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{ // Terraform reports what is malformed
+		{Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}},
+	}})
+	for _, block := range content.Blocks {
+		address, _ := addressOf(block.Type, block.Labels)
+		f.blocks = append(f.blocks, Block{Address: address, At: Pos{f.Name, block.DefRange.Start.Line}, File: f})
+	}
 }

@@ -69,6 +69,14 @@ func (e Expr) Optional() (value, when Expr) {
 
 // IsEmpty reports whether the value is certainly null, "", [] or {}.
 func (e Expr) IsEmpty() bool {
+	followed := e.Follow()
+	if choice, ok := followed.node.(*hclsyntax.ConditionalExpr); ok {
+		return followed.part(choice.TrueResult).isEmptyValue() && followed.part(choice.FalseResult).isEmptyValue()
+	}
+	return e.isEmptyValue()
+}
+
+func (e Expr) isEmptyValue() bool {
 	switch node := e.Follow().node.(type) {
 	case nil:
 		return true

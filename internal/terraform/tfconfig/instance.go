@@ -85,7 +85,7 @@ type ProviderConfig struct {
 // Provider returns the configuration of the instance's provider, which must be
 // of one of the types. A module is asked for the first of them.
 func (i Instance) Provider(types ...string) (ProviderConfig, error) {
-	address, err := i.providerAddress(types[0])
+	address, err := i.ProviderAddress(types[0])
 	if err != nil {
 		return ProviderConfig{}, err
 	}
@@ -114,7 +114,8 @@ func (i Instance) Provider(types ...string) (ProviderConfig, error) {
 	return config, nil
 }
 
-func (i Instance) providerAddress(implied string) (Address, error) {
+// ProviderAddress returns the provider that the instance names, or else the implied one.
+func (i Instance) ProviderAddress(implied string) (Address, error) {
 	body, err := i.Body()
 	if err != nil {
 		return Address{}, err

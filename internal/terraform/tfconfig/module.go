@@ -27,7 +27,7 @@ func NewModule(files []*File, isRoot bool) *Module {
 			m.blocks = append(m.blocks, block)
 			m.defined[block.Address] = append(m.defined[block.Address], block)
 			// Modules that Terragrunt calls have an empty backend, and get their providers from it.
-			if block.Kind == Backend && len(block.syntax.Body.Attributes)+len(block.syntax.Body.Blocks) > 0 {
+			if block.Kind == Backend && block.syntax != nil && len(block.syntax.Body.Attributes)+len(block.syntax.Body.Blocks) > 0 {
 				m.IsRoot = true
 			}
 		}

@@ -88,7 +88,14 @@ func references(root hclsyntax.Node, visit func(address Address, rest hcl.Traver
 
 // Prerequisites returns the resources and modules that Terraform creates before
 // it evaluates the expressions, and destroys after their last use.
-func Prerequisites(exprs ...Expr) []Address {
+func Prerequisites(exprs ...Expr) []Address { return reached(exprs, Resource, ModuleUse) }
+
+// IsEphemeral reports whether the value rests on an ephemeral resource, and so
+// cannot be given to a data source.
+func IsEphemeral(e Expr) bool { return len(reached([]Expr{e}, Ephemeral)) > 0 }
+
+// reached returns the blocks of these kinds that the expressions rest on, however indirectly.
+func reached(exprs []Expr, kinds ...Kind) []Address {
 	var found []Address
 	seen := map[Address]bool{}
 	var search func(s scope, root hclsyntax.Node)
@@ -99,7 +106,7 @@ func Prerequisites(exprs ...Expr) []Address {
 			}
 			seen[address] = true
 			definitions := s.module.defined[address]
-			if len(definitions) > 0 && (address.Kind == Resource || address.Kind == ModuleUse) {
+			if len(definitions) > 0 && slices.Contains(kinds, address.Kind) {
 				found = append(found, address)
 			}
 			for _, block := range definitions {

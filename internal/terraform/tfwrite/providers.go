@@ -31,9 +31,9 @@ type Cluster struct {
 func Providers(clusters []Cluster, gateway *Gateway) string {
 	var blocks, aliases []string
 	for _, cluster := range clusters {
-		alias := ""
+		alias, name := "", ""
 		if len(clusters) > 1 {
-			name := identifier(cluster.Name)
+			name = identifier(cluster.Name)
 			for slices.Contains(aliases, name) {
 				name += "_"
 			}
@@ -41,10 +41,18 @@ func Providers(clusters []Cluster, gateway *Gateway) string {
 		}
 		exec := Exec{APIVersion: execcred.V1, Call: cluster.call(gateway)}
 		blocks = append(blocks,
-			"provider \"kubernetes\" {\n"+alias+cluster.endpoint(gateway, "  ")+exec.Block()+"\n}\n",
-			"provider \"helm\" {\n"+alias+"kubernetes = {\n"+cluster.endpoint(gateway, "    ")+exec.Attribute()+"\n}\n}\n")
+			"provider \"kubernetes\" {\n"+alias+cluster.endpoint(gateway, "  ")+exec.Block()+shield(Kubernetes)+"\n}\n",
+			"provider \"helm\" {\n"+alias+"kubernetes = {\n"+cluster.endpoint(gateway, "    ")+exec.Attribute()+shield(Helm3)+"\n}\n}\n")
+		if gateway == nil { // behind which the cluster may not exist yet
+			blocks = append(blocks, versionGuard(name))
+		}
 	}
 	return Format(strings.Join(blocks, "\n"))
+}
+
+func shield(client Client) string {
+	s := ShieldOf(client)
+	return "\n\n" + ShieldLines(slices.Concat(s.Credentials, s.Kubeconfig))
 }
 
 func (c Cluster) call(gateway *Gateway) *tfconfig.Call {

@@ -1,0 +1,43 @@
+package migrate_test
+
+import (
+	"testing"
+
+	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
+)
+
+func TestAModuleThatRunsRemotelyStaysUnlessAllowed(t *testing.T) {
+	for name, text := range map[string]string{
+		"cloud.tofu":     block("terraform", "cloud {}"),
+		"backend.tf":     block("terraform", `backend "remote" {}`),
+		"cloud.tf.json":  `{"terraform": {"cloud": {"organization": "acme"}}}`,
+		"remote.tf.json": `{"terraform": [{"backend": {"remote": {}}}]}`,
+	} {
+		module := withBlock("token = " + authToken)
+		module["aws.tf"] = module["cloud.tf"]
+		delete(module, "cloud.tf")
+		module.and(name, text).wantLeft(t, false, "on workers that have no kube-cred")
+
+		options := direct()
+		options.AllowRemote = true
+		if plan, _ := module.migrated(t, options); len(plan.Migrated) != 1 {
+			t.Errorf("%s, where allowed:\n%s", name, report(plan))
+		}
+		if plan, _ := module.and("main.tf", kubernetes(runs("kube-cred", `["get", "prod"]`))).migrated(t, direct()); len(plan.Migrated) != 1 {
+			t.Errorf("%s, with a block that needs kube-cred already:\n%s", name, report(plan))
+		}
+	}
+}
+
+func TestThePrintedBlocksLackNothing(t *testing.T) {
+	cluster := func(name string) tfwrite.Cluster {
+		return tfwrite.Cluster{Name: name, Args: []string{"get", name}, Endpoint: kube.Endpoint{Server: "https://" + name}}
+	}
+	for _, clusters := range [][]tfwrite.Cluster{{cluster("a")}, {cluster("a"), cluster("b")}} {
+		module := files{"main.tf": tfwrite.Providers(clusters, nil), "app.tf": `module "app" {}`}
+		if plan, after := module.migrated(t, direct()); !plan.IsEmpty() || len(plan.Done) != 2*len(clusters) {
+			t.Errorf("%s%s", after["main.tf"], report(plan))
+		}
+	}
+}
