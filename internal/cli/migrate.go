@@ -12,7 +12,6 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
-	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
@@ -59,7 +58,7 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 	if flags.isRoot {
 		module = tfconfig.NewModule(module.Files, true)
 	}
-	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, AllowRemote: flags.allowRemote, Caller: caller.Self()})
+	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, AllowRemote: flags.allowRemote})
 	if err != nil {
 		return err
 	}

@@ -11,11 +11,11 @@ import (
 // would send it Vault's token.
 func (a *access) Pins(c *caller.Caller, _ kube.Endpoint) sources.Pins {
 	address, err := parseAddress("", c.Getenv("VAULT_ADDR"))
-	if err != nil || a.addr != "" || c.Getenv("BAO_ADDR") != "" {
+	if err != nil || a.addr != "" || a.environment(c).prefix == "BAO_" {
 		return sources.Pins{}
 	}
 	return sources.Pins{
-		Machine:    []sources.Pin{{Flag: "vault-addr", Value: address.String()}, {Flag: "vault-namespace", Value: environmentOf(c).get("NAMESPACE")}},
+		Machine:    []sources.Pin{{Flag: "vault-addr", Value: address.String()}, {Flag: "vault-namespace", Value: a.environment(c).get("NAMESPACE")}},
 		Qualifiers: []string{address.Hostname()},
 	}
 }

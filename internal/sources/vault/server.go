@@ -18,8 +18,8 @@ type environment struct {
 	prefix string
 }
 
-func environmentOf(c *caller.Caller) environment {
-	if c.Getenv("BAO_ADDR") != "" {
+func (a *access) environment(c *caller.Caller) environment {
+	if c.Getenv("BAO_ADDR") != "" && a.envRule != envTerraform {
 		return environment{c, "BAO_"}
 	}
 	return environment{c, "VAULT_"}
@@ -55,7 +55,7 @@ type server struct {
 
 // server resolves the settings against the caller's environment.
 func (a *access) server(c *caller.Caller) (*server, error) {
-	env := environmentOf(c)
+	env := a.environment(c)
 	s := &server{env: env, namespace: trimSlashes(cmp.Or(a.namespace, env.get("NAMESPACE")))}
 	if s.namespace != "" {
 		if err := checkPath("the Vault namespace", s.namespace); err != nil {
@@ -63,7 +63,7 @@ func (a *access) server(c *caller.Caller) (*server, error) {
 		}
 	}
 	var err error
-	if err = s.locate(a.addr); err != nil {
+	if err = s.locate(a.addr, a.envRule); err != nil {
 		return nil, err
 	}
 	if err = s.route(); err != nil {
@@ -73,14 +73,14 @@ func (a *access) server(c *caller.Caller) (*server, error) {
 	return s, err
 }
 
-func (s *server) locate(setting string) error {
+func (s *server) locate(setting, envRule string) error {
 	ambient, agent := s.env.get("ADDR"), s.env.get("AGENT_ADDR")
 	var err error
 	if setting != "" {
 		if s.address, err = parseAddress("--vault-addr", setting); err != nil {
 			return err
 		}
-		s.foreign = cmp.Or(ambient, agent) != "" && !s.isAt(ambient) && !s.isAt(agent)
+		s.foreign = envRule != envTerraform && cmp.Or(ambient, agent) != "" && !s.isAt(ambient) && !s.isAt(agent)
 	}
 	switch {
 	case agent != "" && !s.foreign:
@@ -180,11 +180,4 @@ func (s *server) warnings() []string {
 		warnings = append(warnings, "VAULT_TOKEN is ignored because BAO_ADDR is set: set BAO_TOKEN, or unset BAO_ADDR")
 	}
 	return warnings
-}
-
-// NamesAnother reports whether the caller's address variable, which it returns,
-// is for another Vault than this one.
-func NamesAnother(c *caller.Caller, address string) (variable string, other bool) {
-	s := server{env: environmentOf(c)}
-	return s.env.prefix + "ADDR", s.locate(address) == nil && s.foreign
 }

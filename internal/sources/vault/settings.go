@@ -27,6 +27,14 @@ const (
 	authLDAP       = "ldap"
 )
 
+// The ways of reading the caller's variables.
+const (
+	envAuto = "auto"
+	// envTerraform is that of Terraform's vault provider, which knows no BAO_*
+	// and sends the environment's token to whichever address it is given.
+	envTerraform = "terraform"
+)
+
 func loginMethods() []string {
 	return []string{authKubernetes, authJWT, authAppRole, authCert, authAWS, authGCP, authOIDC, authUserpass, authLDAP}
 }
@@ -34,6 +42,7 @@ func loginMethods() []string {
 // access is the settings that every source has: which Vault, and how to log in.
 type access struct {
 	addr, namespace, caFile     string
+	envRule                     string
 	method, authMount, authRole string
 	tokenFile, username         string
 	jwtFile, jwtEnv, jwtGitHub  string
@@ -46,6 +55,7 @@ func (a *access) flags(fs *pflag.FlagSet) {
 	fs.StringVar(&a.addr, "vault-addr", "", "Vault's `URL` (default $VAULT_ADDR, or $BAO_ADDR)")
 	fs.StringVar(&a.namespace, "vault-namespace", "", "Vault namespace `name` (default $VAULT_NAMESPACE)")
 	sources.PathVar(fs, &a.caFile, "vault-cacert", "`file` with the CA of Vault's certificate (default $VAULT_CACERT)")
+	sources.ChoiceVar(fs, &a.envRule, "vault-env", envAuto, "`rule` for the environment; terraform reads only VAULT_*, and sends its token to any --vault-addr", envAuto, envTerraform)
 	sources.ChoiceVar(fs, &a.method, "auth", authToken, "`method` of logging in to Vault", append([]string{authToken}, loginMethods()...)...)
 	fs.StringVar(&a.authMount, "auth-mount", "", "`path` of the auth method (default its name)")
 	fs.StringVar(&a.authRole, "auth-role", "", "`role` to log in as")

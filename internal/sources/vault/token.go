@@ -101,7 +101,7 @@ func (a *access) identifyToken(s *server, id *sources.Identity, login *sources.I
 // or a logout shows.
 func (a *access) helper(s *server, program string) *sources.Helper {
 	helper := &sources.Helper{Command: []string{program, "get"}, Hint: a.loginHint(s.env), EveryCall: true}
-	if s.env.get("ADDR") == "" { // helpers keep one token for each address
+	if s.env.get("ADDR") == "" && a.envRule != envTerraform { // helpers keep one token for each address
 		helper.Env = []string{s.env.prefix + "ADDR=" + s.address.String()}
 	}
 	helper.Inputs.Add(slices.Concat(helper.Command, helper.Env)...)

@@ -75,7 +75,7 @@ func TestEachVaultLoginIsOneThatKubeCredAccepts(t *testing.T) {
 		block("auth_login", `path = "auth/kubernetes/login"`, `parameters = { role = "r", jwt = file("/t") }`): "--auth jwt --auth-mount kubernetes --auth-role r --jwt-file /t",
 	} {
 		got := vaultWith(login).args(t, direct(), nil)
-		if err := accepts(got); err != nil || strings.Join(got, " ") != "vault-kv --path kv/x "+want {
+		if err := accepts(got); err != nil || strings.Join(got, " ") != "vault-kv --path kv/x --vault-env terraform "+want {
 			t.Errorf("%sgives %q, %v", login, got, err)
 		}
 	}

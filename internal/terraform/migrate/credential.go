@@ -21,26 +21,35 @@ func credentialSettings() []string {
 // that nil if there is nothing to replace.
 func (p *planner) readCredential(r *rewrite) error {
 	exec, hasExec, execErr := r.connection.Nested("exec")
-	if !slices.ContainsFunc(credentialSettings(), func(name string) bool { return r.connection.Get(name).IsSet() }) {
-		if execErr != nil || !hasExec {
-			return execErr
+	if credential := r.credential(); len(credential) > 0 {
+		err := p.readSettings(r)
+		alwaysThere := slices.ContainsFunc(credential, func(item tfconfig.Item) bool { return !item.Value.MayBeEmpty() })
+		switch mayYield := r.when.IsSet() || r.mayBeEmpty || err != nil && !alwaysThere; {
+		case !hasExec || err != nil && !mayYield:
+			return err
+		case !mayYield:
+			r.note("its old exec block never ran, since %s won over it, and is replaced too", r.from.Address)
+			return nil
 		}
-		r.exec, r.when = &exec, exec.When
-		return p.readProgram(r)
+		// Either may decide the identity. So the credential stays, and only the program changes.
+		*r = rewrite{provider: r.provider, connection: r.connection}
 	}
-	if err := p.readSettings(r); err != nil || !hasExec {
-		return err
+	if execErr != nil || !hasExec {
+		return execErr
 	}
-	item, _ := r.connection.Item("exec")
-	if r.when.IsSet() {
-		return item.At.Remarkf("this exec block takes over where the credential is empty, perhaps as someone else").WithFix("keep one of the two")
-	}
-	r.call.Caveats = append(r.call.Caveats, r.provider.At.Remarkf("its old exec block never ran, since %s won over it, and is replaced too", r.from.Address))
-	return nil
+	r.exec, r.when = &exec, exec.When
+	return p.readProgram(r)
+}
+
+// credential returns those of the [credentialSettings] that the block has.
+func (r *rewrite) credential() []tfconfig.Item {
+	return slices.DeleteFunc(slices.Clone(r.connection.Items), func(item tfconfig.Item) bool {
+		return !slices.Contains(credentialSettings(), item.Name) || item.Value.IsEmpty()
+	})
 }
 
 func (p *planner) readSettings(r *rewrite) (err error) {
-	reads := rules.Reads{Caller: p.Caller}
+	var reads rules.Reads
 	paths := []*tfconfig.Path{&reads.Token, &reads.Certificate, &reads.Key, &reads.Username, &reads.Password}
 	var first tfconfig.Expr
 	for i, name := range credentialSettings() {
@@ -65,6 +74,7 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 			WithFix("write its exec block by hand: `kube-cred terraform TARGET` prints one")
 	}
 	r.source, reads.From = p.sources[i], r.from
+	r.mayBeEmpty = r.source.MayBeEmpty != nil && r.source.MayBeEmpty(reads)
 	r.call, err = r.source.FromBlock(reads)
 	return err
 }

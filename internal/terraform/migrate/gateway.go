@@ -20,6 +20,9 @@ func (p *planner) throughGateway(r *rewrite) error {
 	cluster.CA, _ = ca.Trace("")
 	hostValue, hostWhen := host.Optional()
 	switch insecure := r.connection.Get("insecure"); {
+	case r.exec != nil && len(r.credential()) > 0:
+		kept := r.credential()[0]
+		return kept.At.Remarkf("its %s may win over the exec block, and the gateway takes no other credential", kept.Name).WithFix("keep one of the two")
 	case !host.IsSet():
 		return r.provider.At.Remarkf("it has no host to tell the gateway of")
 	case insecure.IsSet() && !insecure.Is("false"):

@@ -119,7 +119,8 @@ func TestABlockStaysWhereItsIdentityIsInDoubt(t *testing.T) {
 		"main.tf:3: its client_key does not come from":         withBlock("token = "+authToken, "client_key = tls_private_key.k.pem").and("k.tf", `resource "tls_private_key" "k" {}`),
 		"main.tf:3: config_path brings in a kubeconfig":        withBlock("token = "+authToken, `config_path = "~/.kube/config"`),
 		"main.tf:1: it also loads ~/.kube/config":              withBlock().and("main.tf", block(`provider "kubectl"`, "token = "+authToken)),
-		"main.tf:3: this exec block takes over":                withBlock("token = var.ci ? "+authToken+" : null", runs("kubelogin", "[]")),
+		`main.tf:3: it runs "login.sh"`:                        withBlock("token = var.ci ? "+authToken+" : null", runs("login.sh", "[]")),
+		"cloud.tf:2: add_address_to_env is not a constant":     vaultWith("add_address_to_env = var.tell"),
 		"its kubernetes settings are a local":                  withBlock().and("main.tf", block(`provider "helm"`, "kubernetes = local.k")+block("locals", "k = { token = "+authToken+" }")),
 		"main.tf:2: kubernetes is the result of merge()":       withBlock().and("main.tf", block(`provider "helm"`, "kubernetes = merge(var.a, var.b)")),
 		"y.tf:2: each.value of data.aws_eks_cluster_auth.y":    withBlock(`token = data.aws_eks_cluster_auth.y["a"].token`).and("y.tf", block(`data "aws_eks_cluster_auth" "y"`, "for_each = var.all", "name = each.value")),
@@ -144,6 +145,7 @@ func TestABlockStaysWhereTheGatewayWouldNotDo(t *testing.T) {
 		return withBlock("host = module.eks.cluster_endpoint", runs("aws", `["eks", "get-token", "--cluster-name", `+name+`]`)).and("m.tf", `module "eks" {}`)
 	}
 	for why, module := range map[string]files{
+		"main.tf:3: its token may win over the exec":  withBlock("host = var.host", "token = var.ci ? "+authToken+" : null", runs("gke-gcloud-auth-plugin", "[]")),
 		"main.tf:1: it has no host":                   withBlock("token = " + authToken),
 		"main.tf:3: it does not verify the cluster":   withBlock("host = var.host", "insecure = true", "token = "+authToken),
 		"main.tf:2: its host and its credential are":  withBlock("host = var.host", "token = var.ci ? "+authToken+" : null"),

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
@@ -26,8 +25,6 @@ type Options struct {
 	Gateway *tfwrite.Gateway
 	// AllowRemote says that kube-cred is there wherever a cloud block or remote backend runs the module.
 	AllowRemote bool
-	// Caller, if set, is warned of variables under which the new blocks would fail.
-	Caller *caller.Caller
 }
 
 // Plan is a migration that has yet to be written. Its positions are those of the

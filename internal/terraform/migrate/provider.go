@@ -26,6 +26,8 @@ type rewrite struct {
 	when tfconfig.Expr
 	// from is zero for an exec block.
 	from tfconfig.Instance
+	// mayBeEmpty says that on some clusters, from has no credential.
+	mayBeEmpty bool
 	// atGateway says that the block talks to the gateway already.
 	atGateway bool
 	// hasOwnGuard says that a guard reads through this very provider.
@@ -171,7 +173,9 @@ func writeExec(r *rewrite) error {
 	}
 	// v1 would fail in providers that were built before Kubernetes 1.22, and some still are.
 	exec := tfwrite.Exec{APIVersion: execcred.V1beta1, Call: r.call, When: r.when}
-	r.changes.remove(append(credentialSettings(), "exec")...)
+	if r.changes.remove("exec"); r.exec == nil {
+		r.changes.remove(credentialSettings()...)
+	}
 	if r.changes.last = exec.Block(); r.connection.IsObject {
 		r.changes.last = exec.Attribute()
 	}

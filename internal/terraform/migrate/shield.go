@@ -112,6 +112,10 @@ func (r *rewrite) shield() bool {
 			r.note("%s has no host, and takes none from a kubeconfig any more", r.provider.Address).WithFix("give it host and cluster_ca_certificate, unless KUBE_HOST names the cluster")
 		}
 	}
+	if credential := r.credential(); len(credential) > 0 {
+		r.note("%s keeps its %s, which wins over the exec block unless it is empty", r.provider.Address, credential[0].Name).
+			WithFix(`remove it if the exec block is enough; where it is null and not "", a KUBE_* variable stands in for it`)
+	}
 	var added []tfconfig.Setting
 	for _, setting := range settings {
 		item, found := r.connection.Item(setting.Name)

@@ -4,7 +4,6 @@ package rules
 
 import (
 	"github.com/kube-cred/kube-cred/internal/sources"
-	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -17,6 +16,9 @@ type Rule struct {
 	// Types are the data sources and resources whose credentials FromBlock replaces.
 	Types     []string
 	FromBlock func(Reads) (*tfconfig.Call, error)
+	// MayBeEmpty, if set, reports whether some clusters leave this credential
+	// empty, so that an exec block beside it decides.
+	MayBeEmpty func(Reads) bool
 	// Programs are the exec plugins that FromProgram replaces. The block's env stays.
 	Programs    []string
 	FromProgram func(tfconfig.Program) (*tfconfig.Call, error)
@@ -30,9 +32,6 @@ type Rule struct {
 type Reads struct {
 	From                                        tfconfig.Instance
 	Token, Certificate, Key, Username, Password tfconfig.Path
-	// Caller runs the migration, and may be nil. Terraform may run elsewhere, so
-	// only a caveat may depend on it.
-	Caller *caller.Caller
 }
 
 // OnlyToken fails unless the whole credential is this attribute, as a token.

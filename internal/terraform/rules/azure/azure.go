@@ -19,7 +19,7 @@ const clusterResource = "azurerm_kubernetes_cluster"
 func Rule() rules.Rule {
 	return rules.Rule{
 		Source: "aks",
-		Types:  []string{clusterResource}, FromBlock: fromClusterBlock,
+		Types:  []string{clusterResource}, FromBlock: fromClusterBlock, MayBeEmpty: isEmptyUnderEntraID,
 		Programs: []string{"kubelogin"}, FromProgram: fromPluginBlock,
 		Locate: locate,
 	}
@@ -45,6 +45,14 @@ func fromClusterBlock(reads rules.Reads) (*tfconfig.Call, error) {
 	}
 	return nil, from.At.Remarkf("its credential is not the client_certificate and client_key of one kube_config of %s", from.Address).
 		WithFix("use those two in place of its token or password, and run this again")
+}
+
+// isEmptyUnderEntraID holds for all of kube_config's credentials. kube_admin_config
+// has its certificate, or else no item to index.
+func isEmptyUnderEntraID(reads rules.Reads) bool {
+	return !slices.ContainsFunc([]tfconfig.Path{reads.Token, reads.Certificate, reads.Key}, func(path tfconfig.Path) bool {
+		return len(path) > 0 && !path[0].Key.Is("kube_config")
+	})
 }
 
 func carryIdentity(call *tfconfig.Call, from tfconfig.Instance) error {

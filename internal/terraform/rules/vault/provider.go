@@ -5,9 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	source "github.com/kube-cred/kube-cred/internal/sources/vault"
-
-	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
@@ -29,6 +26,7 @@ func carryAccess(call *tfconfig.Call, reads rules.Reads) error {
 	call.Carry("vault-addr", provider.Get("address"))
 	call.Carry("vault-namespace", provider.Get("namespace"))
 	call.Carry("vault-cacert", provider.Get("ca_cert_file"))
+	call.Add("vault-env", tfconfig.String("terraform"))
 	login, err := carryLogin(call, provider.Body)
 	if err != nil {
 		return err
@@ -40,11 +38,9 @@ func carryAccess(call *tfconfig.Call, reads rules.Reads) error {
 		}
 		return remark
 	}
-	if address := provider.Get("address"); login == "" && address.IsSet() {
-		call.Caveats = append(call.Caveats, tokenCaveat(address, reads.Caller))
-	}
 	certificate, _, err := provider.Nested("client_auth")
 	return cmp.Or(err,
+		carryHelperAddress(call, provider.Body),
 		carryCertificate(call, certificate),
 		call.CarryEnv("VAULT_CAPATH", provider.Get("ca_cert_dir")),
 		call.CarryEnv("VAULT_TLS_SERVER_NAME", provider.Get("tls_server_name")),
@@ -52,16 +48,15 @@ func carryAccess(call *tfconfig.Call, reads rules.Reads) error {
 	)
 }
 
-// tokenCaveat tells of the one difference that can break a plan: the provider
-// sends the environment's token to any address.
-func tokenCaveat(address tfconfig.Expr, c *caller.Caller) *tfconfig.Remark {
-	if usual, _ := address.Usual(); c != nil {
-		if variable, other := source.NamesAnother(c, usual); other {
-			return address.At.Remarkf("Terraform will fail in this shell: %s names another address, so kube-cred will not send your Vault token to this one", variable).
-				WithFix("set that variable to this address or unset it, or add --token-file to args")
-		}
+// carryHelperAddress tells a token helper the address, if the provider does.
+func carryHelperAddress(call *tfconfig.Call, provider tfconfig.Body) error {
+	switch tells := provider.Get("add_address_to_env"); {
+	case !tells.IsSet() || tells.Is("false"):
+		return nil
+	case !tells.Is("true"):
+		return tells.At.Remarkf("add_address_to_env is not a constant, and decides which token a helper gives").WithFix("write true or false")
 	}
-	return address.At.Remarkf("kube-cred sends your Vault token to this address only while VAULT_ADDR is unset or the same")
+	return call.CarryEnv("VAULT_ADDR", provider.Get("address"))
 }
 
 func carryCertificate(call *tfconfig.Call, block tfconfig.Body) error {
