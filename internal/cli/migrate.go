@@ -24,7 +24,7 @@ func migrateCommand() command {
 		about: `In its kubernetes, helm and kubectl blocks, a token from a data source or a
 cloud's own plugin becomes an exec block with the same identity. Where that is
 not certain, the block stays and the reason is given. It needs no login, state
-or init. Each original is kept as FILE.before-kube-cred.`,
+or init. An original that git lacks is kept as FILE.before-kube-cred.`,
 		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --gateway --kubernetes-version 1.34"},
 		define: func(flags *pflag.FlagSet) action {
 			dryRun := flags.Bool("dry-run", false, "show the changes without making them")
@@ -64,7 +64,7 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 	}
 	report := migrationReport{out: s.stdout, plan: plan, saved: !flags.dryRun && !plan.IsEmpty()}
 	if report.saved {
-		if report.originals, err = plan.Save(s.ctx); err != nil {
+		if report.originals, err = migrate.Save(s.ctx, plan); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 // migrationReport tells what a migration did, or would do.
@@ -15,7 +16,7 @@ type migrationReport struct {
 	out       *output
 	plan      *migrate.Plan
 	saved     bool
-	originals []string
+	originals migrate.Originals
 }
 
 func (r migrationReport) print() {
@@ -105,6 +106,10 @@ func (r migrationReport) printSummary() {
 		removed = append(removed, address.String())
 	}
 	switch {
+	case r.plan.Resumes() && len(r.plan.Migrated) == 0 && r.saved:
+		r.line("finished an interrupted migration")
+	case r.plan.Resumes() && len(r.plan.Migrated) == 0:
+		r.line("would finish an interrupted migration; nothing was written")
 	case len(r.plan.Changes) == 0 && r.plan.Chart != "":
 	case len(r.plan.Changes)+len(r.plan.Left) == 0:
 		r.line("nothing to change")
@@ -130,8 +135,11 @@ func (r migrationReport) printSummary() {
 	if r.saved && len(r.plan.Stored) > 0 {
 		r.line("earlier states, such as terraform.tfstate.backup, keep the old credential: rotate one that does not expire")
 	}
-	if len(r.originals) > 0 {
-		r.line("to undo, copy back %s", strings.Join(r.originals, ", "))
+	if len(r.originals.Copies) > 0 {
+		r.line("to undo, copy back %s", strings.Join(r.originals.Copies, ", "))
+	}
+	if len(r.originals.InGit) > 0 {
+		r.line("to undo, git restore %s", shell.Join(r.originals.InGit...))
 	}
 }
 

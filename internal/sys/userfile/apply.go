@@ -49,6 +49,44 @@ func Apply(ctx context.Context, changes []Change) error {
 	return nil
 }
 
+// ApplyStages is [Apply] for changes that must reach the disk in order. A file may
+// be in several stages. If one stage fails, those before it are undone.
+func ApplyStages(ctx context.Context, stages [][]Change) error {
+	for i, stage := range stages {
+		err := Apply(ctx, stage)
+		if err == nil {
+			continue
+		}
+		for _, done := range slices.Backward(stages[:i]) {
+			if failure := undo(context.WithoutCancel(ctx), done); failure != nil { // going on would break the order
+				return errors.Join(err, fmt.Errorf("some files stay changed: %w", failure))
+			}
+		}
+		return err
+	}
+	return nil
+}
+
+func undo(ctx context.Context, changes []Change) (err error) {
+	var reversed []Change
+	for _, change := range changes {
+		if change.Old != nil {
+			reversed = append(reversed, Change{change.Path, change.New, change.Old, change.Options})
+		} else if failure := os.Remove(change.Path); !errors.Is(failure, os.ErrNotExist) { // it may be listed twice
+			err = errors.Join(err, failure)
+		}
+	}
+	return errors.Join(err, Apply(ctx, reversed))
+}
+
+// Tidy removes the placeholder that a killed process left when it made the file.
+// Once the file exists, nobody locks that.
+func Tidy(path string) {
+	if _, err := os.Lstat(path); err == nil {
+		_ = os.Remove(workingFile(path, "lock")) // there is usually none
+	}
+}
+
 func restore(files []*File, changes []Change) (err error) {
 	for i, f := range files {
 		var failure error

@@ -17,11 +17,13 @@ type Change struct {
 }
 
 // Diff returns a unified diff. It has no lines of context, since a changed
-// line's neighbours may be secrets.
+// line's neighbours may be secrets, and hides the values that may be.
 func (c Change) Diff() string {
 	var diff strings.Builder
 	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", c.Name)
+	before, after := shownLines(c.Before, c.Before), shownLines(c.After, c.Before)
 	for _, h := range hunks(string(c.Before), string(c.After)) { // udiff's own headers are wrong without context
+		h.from.text, h.to.text = before[h.from.first-1:][:len(h.from.text)], after[h.to.first-1:][:len(h.to.text)]
 		fmt.Fprintf(&diff, "@@ -%s +%s @@\n%s%s", h.from.header(), h.to.header(), h.from.marked("-"), h.to.marked("+"))
 	}
 	return diff.String()

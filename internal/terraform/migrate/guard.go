@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 		hasVersionGuard = hasVersionGuard || block.Type == "kubernetes_server_version" && readsAs(module, block, r)
 	}
 	if r.hasOwnGuard {
-		p.needChart(r.provider)
+		p.needChart()
 	}
 	if r.hasOwnGuard || hasVersionGuard || !mayHaveReleases(module) {
 		return "", nil
@@ -37,7 +36,7 @@ func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 		return "", err
 	}
 	r.hasOwnGuard = true
-	p.needChart(r.provider)
+	p.needChart()
 	return r.newGuard(module).Block(), nil
 }
 
@@ -72,12 +71,13 @@ func checkGuardable(r *rewrite) error {
 	return nil
 }
 
-func (p *planner) needChart(provider tfconfig.Block) {
-	chart := filepath.Join(filepath.Dir(provider.File.Name), tfwrite.GuardChartDir, "Chart.yaml")
-	if _, err := os.Lstat(chart); err != nil {
+func (p *planner) needChart() {
+	if chart := chartIn(p.plan.Dir); !exists(chart) {
 		p.plan.Chart = chart
 	}
 }
+
+func chartIn(dir string) string { return filepath.Join(dir, tfwrite.GuardChartDir, "Chart.yaml") }
 
 // newGuard returns one that reads nothing while the module has yet to create the cluster.
 func (r *rewrite) newGuard(module *tfconfig.Module) tfwrite.Guard {

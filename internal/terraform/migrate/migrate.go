@@ -30,6 +30,7 @@ type Options struct {
 // Plan is a migration that has yet to be written. Its positions are those of the
 // files as they were: see [Plan.After].
 type Plan struct {
+	Dir     string
 	Changes []Change
 	// Chart is the path of the guards' chart, if that is to be made.
 	Chart string
@@ -49,10 +50,18 @@ type Plan struct {
 	Unread []*tfconfig.Remark
 	// Backends are the kubernetes backends that only their owner can move.
 	Backends []Backend
+
+	// stages are the Changes in steps. Within one, the files may change in any
+	// order, and the module stays valid.
+	stages  [][]Change
+	journal journal
 }
 
 // IsEmpty reports whether there is nothing to write.
-func (p *Plan) IsEmpty() bool { return len(p.Changes) == 0 && p.Chart == "" }
+func (p *Plan) IsEmpty() bool { return len(p.Changes) == 0 && p.Chart == "" && !p.Resumes() }
+
+// Resumes reports whether an earlier run was cut short.
+func (p *Plan) Resumes() bool { return p.journal.text != nil }
 
 // Left is a block that stays as it is.
 type Left struct {
@@ -85,26 +94,45 @@ func New(module *tfconfig.Module, options Options) (*Plan, error) {
 		}
 		p.sources = append(p.sources, s)
 	}
+	var err error
+	p.plan.Dir = module.Dir()
+	if p.plan.journal, err = readJournal(p.plan.Dir); err != nil {
+		return nil, err
+	}
 	migrated, err := edited(module, p.providerEdits(module))
 	if err == nil {
 		migrated, err = edited(migrated, p.safetyEdits(module, migrated))
 	}
 	if err == nil {
+		p.addStage(module, module, migrated)
 		migrated, err = p.removeUnused(module, migrated)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range module.Files {
+	p.plan.Changes = changesBetween(module, module, migrated)
+	for _, f := range module.Files {
 		if f.Broken != nil {
 			p.plan.Unread = append(p.plan.Unread, f.Broken)
-		} else if after := migrated.Files[i].Text; !bytes.Equal(f.Text, after) {
-			p.plan.Changes = append(p.plan.Changes, Change{f.Name, f.Text, keepFormatted(f.Text, after)})
 		}
 	}
 	p.warnOfStored(module, migrated)
 	p.plan.Backends = backendsOf(module)
 	return &p.plan, nil
+}
+
+func (p *planner) addStage(original, from, to *tfconfig.Module) {
+	p.plan.stages = append(p.plan.stages, changesBetween(original, from, to))
+}
+
+// changesBetween compares two states of a module, each laid out as the original was.
+func changesBetween(original, from, to *tfconfig.Module) (changes []Change) {
+	for i, f := range original.Files {
+		if before, after := from.Files[i].Text, to.Files[i].Text; !bytes.Equal(before, after) {
+			changes = append(changes, Change{f.Name, keepFormatted(f.Text, before), keepFormatted(f.Text, after)})
+		}
+	}
+	return changes
 }
 
 func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {

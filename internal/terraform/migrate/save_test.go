@@ -33,7 +33,7 @@ func TestAMigrationIsWholeOrAbsent(t *testing.T) {
 	module := withBlock("token = " + authToken)
 	dir, plan := module.onDisk(t)
 	testbed.WriteFile(t, dir+"/main.tf", "# saved by an editor meanwhile\n")
-	if _, err := plan.Save(t.Context()); len(plan.Changes) != 2 || !errors.Is(err, userfile.ErrChanged) {
+	if _, err := migrate.Save(t.Context(), plan); len(plan.Changes) != 2 || !errors.Is(err, userfile.ErrChanged) {
 		t.Fatalf("%d changes, %v", len(plan.Changes), err)
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) != 2 || testbed.ReadFile(t, dir+"/cloud.tf") != module["cloud.tf"] {
@@ -56,5 +56,17 @@ func TestAFileThatIsNotReadMayUseAnything(t *testing.T) {
 func TestAStateFileShowsARootModule(t *testing.T) {
 	if _, plan := eksWith().and("cloud.tf", "").and("terraform.tfstate", "{}").onDisk(t); len(plan.Migrated) != 1 {
 		t.Error(report(plan))
+	}
+}
+
+func TestAFailureInALaterStageUndoesTheEarlierOnes(t *testing.T) {
+	module := withBlock("token = " + authToken)
+	dir, plan := module.onDisk(t)
+	testbed.WriteFile(t, dir+"/cloud.tf", "# saved by an editor meanwhile\n")
+	if _, err := migrate.Save(t.Context(), plan); !errors.Is(err, userfile.ErrChanged) {
+		t.Fatal(err)
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != 2 || testbed.ReadFile(t, dir+"/main.tf") != module["main.tf"] {
+		t.Errorf("the directory has %v, or the provider stays changed", entries)
 	}
 }

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
@@ -13,15 +14,16 @@ type sweep struct {
 	before, after tfconfig.Uses
 	edits         []edit
 	removed       []tfconfig.Address
+	journal       *journal
 }
 
 // removeUnused goes on until a removal frees nothing more.
 func (p *planner) removeUnused(original, module *tfconfig.Module) (*tfconfig.Module, error) {
-	if len(p.plan.Migrated) == 0 {
+	if len(p.plan.Migrated) == 0 && !p.plan.Resumes() {
 		return module, nil
 	}
 	for before := original.Uses(); ; {
-		s := sweep{module: module, before: before, after: module.Uses()}
+		s := sweep{module: module, before: before, after: module.Uses(), journal: &p.plan.journal}
 		for _, block := range module.Blocks(tfconfig.Data, tfconfig.Ephemeral, tfconfig.Local) {
 			s.visit(block)
 		}
@@ -29,15 +31,27 @@ func (p *planner) removeUnused(original, module *tfconfig.Module) (*tfconfig.Mod
 			return module, nil
 		}
 		p.plan.Removed = append(p.plan.Removed, s.removed...)
-		var err error
-		if module, err = edited(module, s.edits); err != nil {
+		swept, err := edited(module, s.edits)
+		if err != nil {
 			return nil, err
 		}
+		p.addStage(original, module, swept)
+		module = swept
 	}
 }
 
+// freed notes its finding in the journal, since an interrupted run may have
+// removed the last use already.
 func (s *sweep) freed(address tfconfig.Address, keys ...string) bool {
-	return len(s.before.Of(address, keys...)) > 0 && len(s.after.Of(address, keys...)) == 0
+	name := strings.Join(append([]string{address.String()}, keys...), ".")
+	noted := slices.Contains(s.journal.Freed, name)
+	if len(s.after.Of(address, keys...)) > 0 || !noted && len(s.before.Of(address, keys...)) == 0 {
+		return false
+	}
+	if !noted {
+		s.journal.Freed = append(s.journal.Freed, name)
+	}
+	return true
 }
 
 func (s *sweep) visit(block tfconfig.Block) {

@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -33,6 +34,16 @@ func NewModule(files []*File, isRoot bool) *Module {
 		}
 	}
 	return m
+}
+
+// Dir returns the module's directory.
+func (m *Module) Dir() string {
+	for _, f := range m.Files {
+		if !IsTest(f.Name) {
+			return filepath.Dir(f.Name)
+		}
+	}
+	return "."
 }
 
 // readersOf applies OpenTofu's rule that x.tofu hides x.tf.
