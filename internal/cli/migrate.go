@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,11 +26,15 @@ func migrateCommand() command {
 cloud's own plugin becomes an exec block with the same identity. Where that is
 not certain, the block stays and the reason is given. It needs no login, state
 or init. An original that git lacks is kept as FILE.before-kube-cred.`,
-		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --gateway --kubernetes-version 1.34"},
+		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --recursive --check", "kube-cred migrate --gateway --kubernetes-version 1.34"},
 		define: func(flags *pflag.FlagSet) action {
-			dryRun := flags.Bool("dry-run", false, "show the changes without making them")
-			isRoot := flags.Bool("root", false, "treat DIR as a root module, whose providers no parent module or wrapper configures")
-			allowRemote := flags.Bool("allow-remote", false, "also rewrite a module with a cloud block or a remote backend, whose runs have kube-cred")
+			var given migrateFlags
+			flags.BoolVar(&given.dryRun, "dry-run", false, "show the changes without making them")
+			flags.BoolVar(&given.check, "check", false, "like --dry-run, and exit 1 if anything would change")
+			flags.BoolVar(&given.asJSON, "json", false, "print the report as JSON")
+			flags.BoolVar(&given.recursive, "recursive", false, "migrate every module in and below DIR")
+			flags.BoolVar(&given.isRoot, "root", false, "treat DIR, or each module below it that nothing calls, as a root module, whose providers no parent module or wrapper configures")
+			flags.BoolVar(&given.allowRemote, "allow-remote", false, "also rewrite a module with a cloud block or a remote backend, whose runs have kube-cred")
 			form := gatewayFormFlags(flags)
 			return func(s *session, args []string) error {
 				if len(args) > 1 {
@@ -39,48 +44,73 @@ or init. An original that git lacks is kept as FILE.before-kube-cred.`,
 				if err != nil {
 					return err
 				}
-				return s.migrate(cmp.Or(strings.Join(args, ""), "."), migrateFlags{gateway, *dryRun, *isRoot, *allowRemote})
+				given.gateway = gateway
+				return s.migrate(cmp.Or(strings.Join(args, ""), "."), given)
 			}
 		},
 	}
 }
 
 type migrateFlags struct {
-	gateway                     *tfwrite.Gateway
-	dryRun, isRoot, allowRemote bool
+	gateway                        *tfwrite.Gateway
+	dryRun, check, asJSON          bool
+	recursive, isRoot, allowRemote bool
 }
 
 func (s *session) migrate(dir string, flags migrateFlags) error {
-	module, err := tfconfig.Read(dir)
+	plans, err := s.migrationPlans(dir, flags)
 	if err != nil {
 		return err
 	}
-	if flags.isRoot {
-		module = tfconfig.NewModule(module.Files, true)
-	}
-	plan, err := migrate.New(module, migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, AllowRemote: flags.allowRemote})
-	if err != nil {
-		return err
-	}
-	report := migrationReport{out: s.stdout, plan: plan, saved: !flags.dryRun && !plan.IsEmpty()}
-	if report.saved {
-		if report.originals, err = migrate.Save(s.ctx, plan); err != nil {
+	changing := slices.DeleteFunc(slices.Clone(plans), (*migrate.Plan).IsEmpty)
+	m := migration{out: s.stdout, plans: plans, gateway: flags.gateway, saved: len(changing) > 0 && !flags.dryRun && !flags.check}
+	if m.saved {
+		if m.originals, err = migrate.Save(s.ctx, plans...); err != nil {
 			return err
 		}
 	}
-	report.print()
-	if !plan.IsEmpty() {
-		report.printNeeds(flags.gateway)
-		s.warnOfSurroundings(dir, flags.gateway)
+	if flags.asJSON {
+		m.printJSON()
+	} else {
+		m.print(flags.recursive)
 	}
-	if len(plan.Unread) > 0 {
-		return fault.New(fault.Usage, counted(len(plan.Unread), "file")+" could not be read, the first at "+plan.Unread[0].At.String(), "correct that, and run this again")
+	if len(changing) > 0 {
+		s.warnOfSurroundings(changing, flags.gateway)
+	}
+	var unread []*tfconfig.Remark
+	for _, plan := range plans {
+		unread = append(unread, plan.Unread...)
+	}
+	switch {
+	case len(unread) > 0:
+		return fault.New(fault.Usage, counted(len(unread), "file")+" could not be read, the first at "+unread[0].At.String(), "correct that, and run this again")
+	case flags.check && len(changing) > 0:
+		return fault.New(fault.Other, counted(len(changing), "module")+" would change", "run this without --check")
 	}
 	return nil
 }
 
+func (s *session) migrationPlans(dir string, flags migrateFlags) ([]*migrate.Plan, error) {
+	options := migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, AllowRemote: flags.allowRemote}
+	if flags.recursive {
+		defer s.stderr.replaceLine("")
+		return migrate.Repository{Dir: dir, AllRoots: flags.isRoot, Progress: func(done, all int, dir string) {
+			s.stderr.replaceLine(fmt.Sprintf("%d/%d %.60s", done+1, all, withoutControls(dir)))
+		}}.Plans(s.ctx, options)
+	}
+	module, err := tfconfig.Read(dir)
+	if err != nil {
+		return nil, err
+	}
+	if flags.isRoot {
+		module = tfconfig.NewModule(module.Files, true)
+	}
+	plan, err := migrate.New(module, options)
+	return []*migrate.Plan{plan}, err
+}
+
 // warnOfSurroundings names what the new blocks would miss on this machine.
-func (s *session) warnOfSurroundings(dir string, gateway *tfwrite.Gateway) {
+func (s *session) warnOfSurroundings(plans []*migrate.Plan, gateway *tfwrite.Gateway) {
 	for _, name := range []string{"KUBE_TOKEN", "KUBE_HOST", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS"} {
 		if os.Getenv(name) != "" {
 			s.stderr.note("warning: %s is set in this shell", name)
@@ -96,8 +126,10 @@ func (s *session) warnOfSurroundings(dir string, gateway *tfwrite.Gateway) {
 		s.stderr.note("warning: without --kubernetes-version or --schema in args, a kubernetes_manifest cannot be planned before its cluster exists")
 	}
 	for _, path := range slices.Concat([]string{gateway.Settings.Schema}, gateway.Settings.CRDs) {
-		if _, err := os.Stat(filepath.Join(dir, path)); err != nil && filepath.IsLocal(path) {
-			s.stderr.note("warning: %s is kept as typed, and is not in %s, where Terraform runs", path, dir)
+		for _, plan := range plans {
+			if _, err := os.Stat(filepath.Join(plan.Dir, path)); err != nil && filepath.IsLocal(path) {
+				s.stderr.note("warning: %s is kept as typed, and is not in %s, where Terraform runs", path, plan.Dir)
+			}
 		}
 	}
 }

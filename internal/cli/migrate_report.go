@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -11,18 +12,84 @@ import (
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
-// migrationReport tells what a migration did, or would do.
-type migrationReport struct {
+// migration is what a run did, or would do, to all of its modules.
+type migration struct {
 	out       *output
-	plan      *migrate.Plan
+	plans     []*migrate.Plan
+	gateway   *tfwrite.Gateway
 	saved     bool
 	originals migrate.Originals
 }
 
-func (r migrationReport) print() {
-	for _, change := range r.plan.Changes {
-		r.printDiff(change.Diff())
+// migrationReport tells of one module.
+type migrationReport struct {
+	out   *output
+	plan  *migrate.Plan
+	saved bool
+}
+
+func (m migration) reportOf(plan *migrate.Plan) migrationReport {
+	return migrationReport{m.out, plan, m.saved}
+}
+
+func (m migration) print(asTable bool) {
+	var shown []string
+	for _, plan := range m.plans {
+		for _, change := range plan.Changes {
+			if change.Name = migrate.RealName(change.Name); !slices.Contains(shown, change.Name) {
+				shown = append(shown, change.Name)
+				m.reportOf(plan).printDiff(change.Diff())
+			}
+		}
+		m.reportOf(plan).printRemarks()
 	}
+	if asTable {
+		m.out.printf("\n")
+		m.printTable()
+	} else {
+		m.reportOf(m.plans[0]).printSummary()
+	}
+	m.printEnding()
+}
+
+func (m migration) printEnding() {
+	if m.saved && slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return len(plan.Stored) > 0 }) {
+		m.out.printf("earlier states, such as terraform.tfstate.backup, keep the old credential: rotate one that does not expire\n")
+	}
+	if len(m.originals.Copies) > 0 {
+		m.out.printf("to undo, copy back %s\n", withoutControls(strings.Join(m.originals.Copies, ", ")))
+	}
+	if len(m.originals.InGit) > 0 {
+		m.out.printf("to undo, git restore %s\n", withoutControls(shell.Join(m.originals.InGit...)))
+	}
+	if needs := m.needs(); len(needs) > 0 {
+		m.out.printf("\nbefore you merge, every runner and laptop needs:\n  - %s\n", strings.Join(needs, "\n  - "))
+	}
+}
+
+// needs are for whoever merges the change, since it then runs on other machines.
+func (m migration) needs() []string {
+	if !slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return !plan.IsEmpty() }) {
+		return nil
+	}
+	needs := []string{"kube-cred and kube-credd on PATH, of this version or a later one"}
+	if m.gateway != nil && !m.gateway.Insecure {
+		needs = append(needs, "`kube-cred gateway init`, run once")
+	}
+	if slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return plan.Chart != "" }) {
+		needs = append(needs, "each new "+tfwrite.GuardChartDir+" directory, so commit it too")
+	}
+	for _, plan := range m.plans {
+		for _, need := range plan.Open {
+			if !slices.Contains(needs, need) {
+				needs = append(needs, need)
+			}
+		}
+	}
+	return needs
+}
+
+func (r migrationReport) printRemarks() {
 	for _, why := range r.plan.Unread {
 		r.line("%s: left this file alone: %s", r.at(why.At), why.Text)
 	}
@@ -36,7 +103,6 @@ func (r migrationReport) print() {
 	for _, backend := range r.plan.Backends {
 		r.printBackendSteps(backend)
 	}
-	r.printSummary()
 }
 
 // at gives a line as the file now has it.
@@ -125,32 +191,11 @@ func (r migrationReport) printSummary() {
 		r.line("would change %s; nothing was written", blocks)
 	}
 	if r.plan.Chart != "" && r.saved {
-		r.line("wrote %s, which the helm provider's guard needs: commit it too", r.plan.Chart)
+		r.line("wrote %s, which the helm provider's guard needs", r.plan.Chart)
 	} else if r.plan.Chart != "" {
 		r.line("would write %s, which the helm provider's guard needs", r.plan.Chart)
 	}
 	if len(r.plan.Left) > 0 {
 		r.line("left %s alone: see above", counted(len(r.plan.Left), "provider block"))
-	}
-	if r.saved && len(r.plan.Stored) > 0 {
-		r.line("earlier states, such as terraform.tfstate.backup, keep the old credential: rotate one that does not expire")
-	}
-	if len(r.originals.Copies) > 0 {
-		r.line("to undo, copy back %s", strings.Join(r.originals.Copies, ", "))
-	}
-	if len(r.originals.InGit) > 0 {
-		r.line("to undo, git restore %s", shell.Join(r.originals.InGit...))
-	}
-}
-
-// printNeeds is for whoever merges the change, since it then runs on other machines.
-func (r migrationReport) printNeeds(gateway *tfwrite.Gateway) {
-	r.line("\nbefore you merge, every runner and laptop needs:")
-	r.line("  - kube-cred and kube-credd on PATH, of this version or a later one")
-	if gateway != nil && !gateway.Insecure {
-		r.line("  - `kube-cred gateway init`, run once")
-	}
-	for _, need := range r.plan.Open {
-		r.line("  - %s", need)
 	}
 }

@@ -86,7 +86,11 @@ type planner struct {
 
 // New works out a module's migration. It changes nothing.
 func New(module *tfconfig.Module, options Options) (*Plan, error) {
-	p := &planner{Options: options, remote: remoteRuns(module)}
+	return plan(module, options, remoteRuns(module))
+}
+
+func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*Plan, error) {
+	p := &planner{Options: options, remote: remote}
 	for _, definition := range options.Sources {
 		s := source{Definition: definition}
 		if i := slices.IndexFunc(options.Rules, func(rule rules.Rule) bool { return rule.Source == definition.Name }); i >= 0 {

@@ -68,7 +68,7 @@ func (p *planner) rewriteProvider(block tfconfig.Block) (*rewrite, error) {
 func readProvider(block tfconfig.Block) (*rewrite, error) {
 	kind := block.ProviderType()
 	if !slices.Contains([]string{"kubernetes", "helm", "kubectl"}, kind) {
-		return nil, nil
+		return nil, checkUnhandled(block)
 	}
 	body, err := block.Body()
 	if err != nil {
@@ -85,6 +85,19 @@ func readProvider(block tfconfig.Block) (*rewrite, error) {
 		return nil, err
 	}
 	return &rewrite{provider: block, connection: connection}, nil
+}
+
+// checkUnhandled names another provider that holds a connection to a cluster, such as flux.
+func checkUnhandled(block tfconfig.Block) error {
+	if _, err := block.Body(); err != nil {
+		return nil //nolint:nilerr // JSON is not followed
+	}
+	text := string(block.File.Text[block.Span().Start:block.Span().End])
+	if !strings.Contains(text, "cluster_ca_certificate") && !strings.Contains(text, "client.authentication.k8s.io") || strings.Contains(text, kubeconfig.Command) {
+		return nil
+	}
+	return block.At.Remarkf("migrate does not handle the %s provider", block.ProviderType()).
+		WithFix("if it takes an exec block, write one by hand: `kube-cred terraform TARGET` prints one")
 }
 
 func checkEditable(r *rewrite) error {

@@ -42,9 +42,9 @@ func (p *planner) removedByGateway(module *tfconfig.Module) []tfconfig.Address {
 	}
 	options := p.Options
 	options.Gateway = &tfwrite.Gateway{Port: tfwrite.DefaultGatewayPort}
-	plan, err := New(module, options)
+	other, err := plan(module, options, p.remote)
 	if err != nil {
 		return nil
 	}
-	return plan.Removed
+	return other.Removed
 }

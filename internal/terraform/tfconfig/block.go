@@ -1,6 +1,8 @@
 package tfconfig
 
 import (
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
@@ -67,6 +69,15 @@ func (b Block) Body() (Body, error) {
 		return Body{}, b.inJSON()
 	}
 	return b.scope.body(b.File, b.syntax, nil), nil
+}
+
+// LocalSource returns the directory that a module block names, or "" for any other source.
+func (b Block) LocalSource() string {
+	body, _ := b.Body() // JSON is not followed
+	if source, _ := body.Get("source").Constant(); strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") {
+		return source
+	}
+	return ""
 }
 
 func (b Block) inJSON() *Remark {

@@ -104,6 +104,9 @@ func (i Instance) Provider(types ...string) (ProviderConfig, error) {
 	case address.Name != "" && (!found || isBlank && !isRoot):
 		return ProviderConfig{}, i.At.Remarkf("%s is read with %s, which a parent module configures", i.Address, address).
 			WithFix("move the provider blocks to the root module")
+	case !found && i.scope.module.IsChild:
+		return ProviderConfig{}, i.At.Remarkf("there is no %s block, so the module that calls this one decides whose identity %s has", address, i.Address).
+			WithFix("move the provider blocks to the root module; if no caller configures that provider, migrate this directory alone with --root")
 	case !found && !isRoot:
 		return ProviderConfig{}, i.At.Remarkf("there is no %s block, so a parent module or a wrapper may decide whose identity %s has", address, i.Address).
 			WithFix("if you run Terraform in this directory, add --root; otherwise move the provider blocks to the root module")

@@ -13,6 +13,8 @@ type Module struct {
 	// IsRoot says that Terraform is known to run in this directory, so that no
 	// parent passes it providers.
 	IsRoot bool
+	// IsChild says that another module is known to call it.
+	IsChild bool
 
 	blocks  []Block
 	defined map[Address][]Block

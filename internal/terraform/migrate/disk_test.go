@@ -29,13 +29,17 @@ func chained(t *testing.T) (dir string) {
 	return dir
 }
 
+func anyCall() Options {
+	return Options{Sources: target.Sources(), Rules: Rules(), Accepts: func([]string) error { return nil }}
+}
+
 func planIn(t *testing.T, dir string) (*tfconfig.Module, *Plan) {
 	t.Helper()
 	module, err := tfconfig.Read(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := New(module, Options{Sources: target.Sources(), Rules: Rules(), Accepts: func([]string) error { return nil }})
+	plan, err := New(module, anyCall())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,20 +89,40 @@ func TestEveryStateOnTheWayIsValidAndASecondRunFinishesIt(t *testing.T) {
 	}
 }
 
-func TestOnlyAFileThatGitLacksIsCopied(t *testing.T) {
+func git(t *testing.T, dir string, args ...string) {
+	t.Helper()
 	if _, err := exec.LookPath("git"); err != nil {
 		testbed.Skip(t, "git is not installed")
 	}
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
-	dir := chained(t)
-	for _, args := range [][]string{{"init"}, {"add", "a.tf", "b.tf"}, {"-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "first"}} {
-		if output, err := exec.CommandContext(t.Context(), "git", append([]string{"-C", dir}, args...)...).CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
+	if output, err := exec.CommandContext(t.Context(), "git", append([]string{"-C", dir}, args...)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
 	}
+}
+
+func TestOnlyAFileThatGitLacksIsCopied(t *testing.T) {
+	dir := chained(t)
+	git(t, dir, "init")
+	git(t, dir, "add", "a.tf", "b.tf")
+	git(t, dir, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "first")
 	testbed.WriteFile(t, dir+"/b.tf", "# not committed\n"+testbed.ReadFile(t, dir+"/b.tf"))
 	want := []string{"a.tf", "b.tf", "b.tf.before-kube-cred", "c.tf", "c.tf.before-kube-cred", "kube-cred-guard/Chart.yaml"}
 	if got := slices.Sorted(maps.Keys(finish(t, dir))); !slices.Equal(got, want) {
 		t.Errorf("the module has %q, want %q", got, want)
+	}
+}
+
+func TestWhatGitIgnoresIsNeitherFoundNorEdited(t *testing.T) {
+	dir := chained(t)
+	git(t, dir, "init")
+	testbed.WriteFile(t, dir+"/.gitignore", "scratch/\nc.tf\n")
+	testbed.WriteFile(t, dir+"/scratch/main.tf", "")
+	testbed.WriteFile(t, dir+"/kept/main.tf", "")
+	plans, err := Repository{Dir: dir, Progress: func(int, int, string) {}}.Plans(t.Context(), anyCall())
+	if err != nil || len(plans) != 2 || plans[1].Dir != dir+"/kept" {
+		t.Fatalf("%d modules, %v", len(plans), err)
+	}
+	if left := plans[0].Left; len(left) != 1 || left[0].Why.Text != "its file is ignored by git" {
+		t.Errorf("left %v", left)
 	}
 }

@@ -1,0 +1,108 @@
+package migrate
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+)
+
+// Repository is the modules below a directory.
+type Repository struct {
+	Dir string
+	// AllRoots says that Terraform runs in each module that nothing here calls.
+	AllRoots bool
+	// Progress is told of each module before it is planned.
+	Progress func(done, all int, dir string)
+}
+
+// member is one of a repository's modules.
+type member struct {
+	module  *tfconfig.Module
+	callers []*member
+	plan    *Plan
+}
+
+// Plans works out every module's migration, in the order of their directories.
+// It changes nothing.
+func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, error) {
+	t, err := findModules(ctx, repo.Dir)
+	if err != nil {
+		return nil, err
+	}
+	wrapped, plans := readTerragrunt(t.terragrunt)
+	members, err := readMembers(t)
+	if err != nil {
+		return nil, err
+	}
+	if len(members)+len(plans) == 0 {
+		return nil, fault.New(fault.NotFound, "there is no .tf file in or below "+repo.Dir, "name the repository's directory")
+	}
+	members, shared := shareLinkedFiles(members, t)
+	for _, m := range members {
+		m.module.IsRoot = m.module.IsRoot || repo.AllRoots && !m.module.IsChild && !wrapped(m.module.Dir())
+	}
+	for again := true; again; again = shared.freezeDisputed() {
+		for i, m := range members {
+			if m.plan != nil {
+				continue
+			}
+			repo.Progress(i, len(members), m.module.Dir())
+			if m.plan, err = plan(m.module, options, m.remoteRuns(map[*member]bool{})); err != nil {
+				return nil, err
+			}
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, m := range members {
+		plans = append(plans, m.plan)
+	}
+	slices.SortStableFunc(plans, func(a, b *Plan) int { return strings.Compare(a.Dir, b.Dir) })
+	return plans, nil
+}
+
+// readMembers returns the modules, each knowing its callers.
+func readMembers(t *tree) (members []*member, err error) {
+	byDir := map[string]*member{}
+	for _, dir := range t.modules {
+		m := new(member)
+		if m.module, err = tfconfig.Read(dir); err != nil {
+			return nil, err
+		}
+		for _, f := range m.module.Files {
+			if t.ignored[f.Name] {
+				f.Frozen = "ignored by git"
+			}
+		}
+		members, byDir[canonical(dir)] = append(members, m), m
+	}
+	for _, m := range members {
+		for _, call := range m.module.Blocks(tfconfig.ModuleUse) {
+			if child := byDir[canonical(filepath.Join(m.module.Dir(), call.LocalSource()))]; child != nil && child != m {
+				child.callers = append(child.callers, m)
+				child.module.IsRoot, child.module.IsChild = false, true
+			}
+		}
+	}
+	return members, nil
+}
+
+// remoteRuns also asks the module's callers, since it runs where they do.
+func (m *member) remoteRuns(seen map[*member]bool) *tfconfig.Remark {
+	if seen[m] {
+		return nil
+	}
+	seen[m] = true
+	why := remoteRuns(m.module)
+	for _, caller := range m.callers {
+		if why == nil {
+			why = caller.remoteRuns(seen)
+		}
+	}
+	return why
+}
