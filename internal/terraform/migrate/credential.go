@@ -87,7 +87,12 @@ func (p *planner) readProgram(r *rewrite) error {
 	case program.Name == kubeconfig.Command:
 		return p.readOwnCall(r, program)
 	}
-	i := slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Programs, program.Name) })
+	i := slices.IndexFunc(p.sources, func(s source) bool {
+		return slices.Contains(s.Programs, program.Name) && s.Recognises != nil && s.Recognises(program)
+	})
+	if i < 0 {
+		i = slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Programs, program.Name) && s.Recognises == nil })
+	}
 	if i < 0 {
 		return r.exec.At.Remarkf("it runs %.40q, which no source of kube-cred replaces", program.Name).WithFix("to cache its answers, see `kube-cred help exec`")
 	}

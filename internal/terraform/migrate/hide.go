@@ -119,7 +119,7 @@ func (m mask) isKnownProgram(command hclsyntax.Expression) bool {
 		return false
 	}
 	name := path.Base(m.unquoted(command))
-	return name == kubeconfig.Command || slices.ContainsFunc(Rules(), func(rule rules.Rule) bool { return slices.Contains(rule.Programs, name) })
+	return name == kubeconfig.Command || slices.ContainsFunc(Rules(), func(rule rules.Rule) bool { return slices.Contains(rule.Programs, name) && rule.Recognises == nil })
 }
 
 // hideSecretArgs hides a secret flag's value, and the arguments of a program after --.

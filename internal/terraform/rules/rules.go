@@ -22,6 +22,8 @@ type Rule struct {
 	// Programs are the exec plugins that FromProgram replaces. The block's env stays.
 	Programs    []string
 	FromProgram func(tfconfig.Program) (*tfconfig.Call, error)
+	// Recognises, if set, tells its programs from others of the same name.
+	Recognises func(tfconfig.Program) bool
 	// Locate, if set, has a call find the cluster by itself, as it must behind
 	// the gateway. If it cannot, the block's host and CA become arguments.
 	Locate func(call *tfconfig.Call, cluster Cluster) (found bool, err error)
