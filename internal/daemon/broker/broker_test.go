@@ -149,6 +149,15 @@ func TestASidecarKeepsItsLoginWhenItsTokenRotates(t *testing.T) {
 	s.gives(t, b, "a/1/west", "west", "SECRET=rotated")
 }
 
+func TestASidecarLogsInAgainWithAnotherSubjectsJWT(t *testing.T) {
+	s, b := &issuer{life: time.Hour}, newBroker(t, Options{Sidecar: true})
+	jwt := func(claims string) string { return "h." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".s" }
+	first, other := jwt(`{"sub":"a","jti":"1"}`), jwt(`{"sub":"b"}`)
+	s.gives(t, b, first+"/1/east", "east", "SECRET="+first)
+	s.gives(t, b, first+"/1/east", "east", "SECRET="+jwt(`{"sub":"a","jti":"2"}`))
+	s.gives(t, b, other+"/2/east", "east", "SECRET="+other)
+}
+
 func TestARevokedLoginIsReplacedOnce(t *testing.T) {
 	s, b := &issuer{life: time.Hour}, newBroker(t, Options{})
 	s.gives(t, b, "secret-value/1/east", "east", "SECRET=secret-value")

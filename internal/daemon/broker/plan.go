@@ -97,7 +97,7 @@ func (p *Plan) with(answer sources.Login) *Plan {
 		return known
 	}
 	answered := &Plan{Target: p.Target, Identity: p.Identity, helper: p.helper, about: p.about, sourceTrace: p.sourceTrace, answer: &answer}
-	var inputs sources.Inputs
+	inputs := sources.Inputs{OpaqueToken: p.Identity.Helper.EveryCall}
 	if inputs.AddSecret(string(answer.Data)); p.root.sidecar { // which leaves secrets out
 		inputs.Add(string(p.helper.key.Name[:]))
 	}

@@ -132,6 +132,7 @@ func forPerson(err error) error {
 func (s ssoRole) identify(login *sources.Inputs) {
 	login.Add("sso", s.path(), s.account, s.role, s.cfg.EndpointURL("sso"))
 	login.AddSecret(s.token.AccessToken)
+	login.OpaqueToken = true
 }
 
 // portalAPI returns a client, with the token that its calls take.

@@ -101,6 +101,7 @@ func (f file) identify(login *sources.Inputs) {
 		return
 	}
 	login.AddSecret(f.text)
+	login.OpaqueToken = f.email() == "" // as in a person's file
 }
 
 func (f file) token(ctx context.Context) (Token, error) {
