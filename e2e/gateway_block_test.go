@@ -88,7 +88,7 @@ func startFlavorsFirst(t *testing.T, flavors []testbed.Flavor, test func(*testin
 }
 
 func TestOneApplyFromAnExecBlock(t *testing.T) {
-	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy}, func(t *testing.T, flavor testbed.Flavor) {
+	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
 		s := newGatewayStack(t, testbed.NewUser(t), flavor, "demo")
 		s.plain = true
 		s.copyExample()
@@ -140,7 +140,7 @@ func nextChange(t *testing.T, aws *fakeaws.Server, terraform *testbed.Process) f
 }
 
 func TestOneApplyOfEKSWithTheAWSProvider(t *testing.T) {
-	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) {
+	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
 		w := newAWSWorld(t)
 		w.export("alice")
 		s := newGatewayStack(t, w.User, flavor, "eks", "--cluster-name", "demo", "--region", "eu-west-1")

@@ -99,8 +99,8 @@ func TestAValueIsTracedToItsBlock(t *testing.T) {
 		`element(concat(data.cluster.maybe.*.endpoint, [""]), 0)`: {"data.cluster.maybe", "0", "var.given"},
 	} {
 		got, err := expression(t, source, nil).Trace("host")
-		if err != nil || got.Block.Address.String() != want.address || got.Key.Source() != want.key || got.When.Source() != want.when || !got.Path.Is("endpoint") {
-			t.Errorf("%s: %s[%s] when %s: %v", source, got.Block.Address, got.Key.Source(), got.When.Source(), err)
+		if err != nil || got.String() != want.address || got.Key.Source() != want.key || got.When.Source() != want.when || !got.Path.Is("endpoint") {
+			t.Errorf("%s: %s[%s] when %s: %v", source, got.Address, got.Key.Source(), got.When.Source(), err)
 		}
 	}
 }
