@@ -21,11 +21,11 @@ func TestOneSavedPlanIsMadeAsAReaderAndAppliedAsAWriter(t *testing.T) {
 	cluster := testbed.SharedCluster(t)
 	cluster.Admin(t, http.MethodPost, "/api/v1/namespaces", `{"metadata":{"name":"`+namespace+`"}}`)
 	w := daemonWorld{User: testbed.NewUserWithUID(t, sidecarUID)}
-	var targets string
+	var targets strings.Builder
 	for uid, role := range map[int]string{jobUID: "answers-plan", strangerUID: "answers-apply"} {
 		cluster.ServiceAccount(t, role)
 		w.WriteFile(role+".yaml", testbed.Kubeconfig(cluster.Server, cluster.CA, testbed.Credential{Token: cluster.Token(t, role)}))
-		targets += fmt.Sprintf("  %[1]s: {source: file, path: %[1]s.yaml, allow-uids: %d, answers: [%q]}\n", role, uid, inline)
+		fmt.Fprintf(&targets, "  %[1]s: {source: file, path: %[1]s.yaml, allow-uids: %d, answers: [%q]}\n", role, uid, inline)
 	}
 	// The planner's role is the manual's.
 	documented := slices.IndexFunc(testbed.DocBlocks(t, "yaml"), func(b testbed.DocBlock) bool { return strings.Contains(b.Text, "name: terraform-plan") })
@@ -35,7 +35,7 @@ func TestOneSavedPlanIsMadeAsAReaderAndAppliedAsAWriter(t *testing.T) {
 	cluster.Admin(t, http.MethodPost, rbac+"/roles", string(role))
 	cluster.Admin(t, http.MethodPost, rbac+"/rolebindings", `{"metadata":{"name":"plan"},"roleRef":{"kind":"Role","name":"terraform-plan"},"subjects":[{"kind":"ServiceAccount","namespace":"default","name":"answers-plan"}]}`)
 	cluster.MakeAdmin(t, "system:serviceaccount:default:answers-apply")
-	s := startSidecar(t, w, targets, "--audit-log", "audit.jsonl")
+	s := startSidecar(t, w, targets.String(), "--audit-log", "audit.jsonl")
 
 	// Terraform runs as the test, and only its exec block as the job, who has nothing but the plugin.
 	alone := testbed.SharedDir(t)
