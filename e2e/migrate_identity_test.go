@@ -75,6 +75,21 @@ func TestMigrateKeepsTheIdentity(t *testing.T) {
 		}
 	})
 
+	t.Run("Terragrunt's generate block", func(t *testing.T) {
+		unit := w.In(t).With(variables...).Terraform(testbed.Terragrunt, "unit")
+		unit.User.WriteFile("main.tf", "")
+		unit.User.WriteFile("terragrunt.hcl", fmt.Sprintf("locals {\nserver = %q\n}\ngenerate \"kube\" {\npath = \"kube.tf\"\nif_exists = \"overwrite\"\ncontents = <<EOF\n%sEOF\n}\n",
+			fakeazure.ServerID, fmt.Sprintf(whoseModule, fmt.Sprintf(`exec {
+    api_version = "client.authentication.k8s.io/$${"v1beta1"}"
+    command     = %q
+    args        = ["get-token", "--login", "azurecli", "--server-id=${local.server}"]
+  }`, testbed.Tool(t, "azure", "kubelogin")))))
+		wantSeenAs(t, unit, "before", "cli@example.com")
+		gatewayWant(t, unit.User.Run("kube-cred", "migrate", "--recursive"), 0, `"aks", "--login", "azurecli", "--server-id", "${local.server}"`)
+		unit.User.Setenv("KUBE_TOKEN", cluster.AdminToken)
+		wantSeenAs(t, unit, "after", "cli@example.com")
+	})
+
 	// A variable stands for the cluster's resource whenever Terraform runs.
 	t.Run("AKS with a certificate beside kubelogin", func(t *testing.T) {
 		const config = "azurerm_kubernetes_cluster.it.kube_config[0]"

@@ -14,6 +14,9 @@ import (
 type Change struct {
 	Name          string
 	Before, After []byte
+
+	// These are set where [shownLines] cannot work them out.
+	shownBefore, shownAfter []string
 }
 
 // Diff returns a unified diff. It has no lines of context, since a changed
@@ -21,7 +24,10 @@ type Change struct {
 func (c Change) Diff() string {
 	var diff strings.Builder
 	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", c.Name)
-	before, after := shownLines(c.Before, c.Before), shownLines(c.After, c.Before)
+	before, after := c.shownBefore, c.shownAfter
+	if before == nil {
+		before, after = shownLines(c.Before, c.Before), shownLines(c.After, c.Before)
+	}
 	for _, h := range hunks(string(c.Before), string(c.After)) { // udiff's own headers are wrong without context
 		h.from.text, h.to.text = before[h.from.first-1:][:len(h.from.text)], after[h.to.first-1:][:len(h.to.text)]
 		fmt.Fprintf(&diff, "@@ -%s +%s @@\n%s%s", h.from.header(), h.to.header(), h.from.marked("-"), h.to.marked("+"))

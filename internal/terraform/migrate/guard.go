@@ -14,6 +14,8 @@ import (
 func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 	if r.client() != tfwrite.Helm3 {
 		return "", nil
+	} else if p.plan.generated {
+		return "", p.checkNotGenerated(r)
 	}
 	hasVersionGuard := false
 	for _, block := range module.Blocks(tfconfig.Data) {

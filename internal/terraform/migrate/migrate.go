@@ -55,6 +55,8 @@ type Plan struct {
 	// order, and the module stays valid.
 	stages  [][]Change
 	journal journal
+	// generated says that the blocks are those in one of Terragrunt's files.
+	generated bool
 }
 
 // IsEmpty reports whether there is nothing to write.
@@ -89,7 +91,7 @@ func New(module *tfconfig.Module, options Options) (*Plan, error) {
 	return plan(module, options, remoteRuns(module))
 }
 
-func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*Plan, error) {
+func newPlanner(options Options, remote *tfconfig.Remark) *planner {
 	p := &planner{Options: options, remote: remote}
 	for _, definition := range options.Sources {
 		s := source{Definition: definition}
@@ -98,15 +100,17 @@ func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*P
 		}
 		p.sources = append(p.sources, s)
 	}
+	return p
+}
+
+func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*Plan, error) {
+	p := newPlanner(options, remote)
 	var err error
 	p.plan.Dir = module.Dir()
 	if p.plan.journal, err = readJournal(p.plan.Dir); err != nil {
 		return nil, err
 	}
-	migrated, err := edited(module, p.providerEdits(module))
-	if err == nil {
-		migrated, err = edited(migrated, p.safetyEdits(module, migrated))
-	}
+	migrated, err := p.rewriteProviders(module)
 	if err == nil {
 		p.addStage(module, module, migrated)
 		migrated, err = p.removeUnused(module, migrated)
@@ -125,6 +129,15 @@ func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*P
 	return &p.plan, nil
 }
 
+// rewriteProviders replaces their credentials, and then makes them fail closed.
+func (p *planner) rewriteProviders(module *tfconfig.Module) (*tfconfig.Module, error) {
+	migrated, err := edited(module, p.providerEdits(module))
+	if err != nil {
+		return nil, err
+	}
+	return edited(migrated, p.safetyEdits(module, migrated))
+}
+
 func (p *planner) addStage(original, from, to *tfconfig.Module) {
 	p.plan.stages = append(p.plan.stages, changesBetween(original, from, to))
 }
@@ -133,7 +146,7 @@ func (p *planner) addStage(original, from, to *tfconfig.Module) {
 func changesBetween(original, from, to *tfconfig.Module) (changes []Change) {
 	for i, f := range original.Files {
 		if before, after := from.Files[i].Text, to.Files[i].Text; !bytes.Equal(before, after) {
-			changes = append(changes, Change{f.Name, keepFormatted(f.Text, before), keepFormatted(f.Text, after)})
+			changes = append(changes, Change{Name: f.Name, Before: keepFormatted(f.Text, before), After: keepFormatted(f.Text, after)})
 		}
 	}
 	return changes

@@ -46,7 +46,7 @@ func (p *planner) rewriteProvider(block tfconfig.Block) (*rewrite, error) {
 	if err = p.readCredential(r); err != nil || r.call == nil {
 		return nil, err
 	}
-	checks := []func(*rewrite) error{p.checkRunsHere, checkEditable, checkGuardable, p.checkCall}
+	checks := []func(*rewrite) error{p.checkRunsHere, p.checkNotGenerated, checkEditable, checkGuardable, p.checkCall}
 	moves := p.Gateway != nil && !r.atGateway
 	if r.exec == nil || moves { // one exec block ranks as another does
 		checks = append(checks, checkNoKubeconfig)

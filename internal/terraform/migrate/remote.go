@@ -6,11 +6,15 @@ import "github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 func remoteRuns(module *tfconfig.Module) *tfconfig.Remark {
 	for _, block := range module.Blocks(tfconfig.Backend) {
 		if what := map[string]string{"cloud": "cloud block", "remote": "remote backend"}[block.Type]; what != "" {
-			return block.At.Remarkf("this %s may run the module on workers that have no kube-cred", what).
-				WithFix("add --allow-remote if its runs are local or on agents that have kube-cred; otherwise also commit the programs with `kube-cred install bin`, and name them in command")
+			return remoteRemark(block.At, what)
 		}
 	}
 	return nil
+}
+
+func remoteRemark(at tfconfig.Pos, what string) *tfconfig.Remark {
+	return at.Remarkf("this %s may run the module on workers that have no kube-cred", what).
+		WithFix("add --allow-remote if its runs are local or on agents that have kube-cred; otherwise also commit the programs with `kube-cred install bin`, and name them in command")
 }
 
 // checkRunsHere lets a block pass that needs kube-cred already.

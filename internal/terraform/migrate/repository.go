@@ -33,7 +33,15 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 	if err != nil {
 		return nil, err
 	}
-	wrapped, plans := readTerragrunt(t.terragrunt)
+	wrapper := readTerragrunt(t.terragrunt)
+	var plans []*Plan
+	for _, file := range wrapper.generating {
+		generated, err := wrapper.plan(file, options)
+		if err != nil {
+			return nil, err
+		}
+		plans = append(plans, generated)
+	}
 	members, err := readMembers(t)
 	if err != nil {
 		return nil, err
@@ -43,7 +51,7 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 	}
 	members, shared := shareLinkedFiles(members, t)
 	for _, m := range members {
-		m.module.IsRoot = m.module.IsRoot || repo.AllRoots && !m.module.IsChild && !wrapped(m.module.Dir())
+		m.module.IsRoot = m.module.IsRoot || repo.AllRoots && !m.module.IsChild && !wrapper.wraps(m.module.Dir())
 	}
 	for again := true; again; again = shared.freezeDisputed() {
 		for i, m := range members {

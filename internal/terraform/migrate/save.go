@@ -82,6 +82,9 @@ func (p *Plan) writes(ctx context.Context, originals *Originals) [][]userfile.Ch
 	p.journal.Copies = copies
 	text, _ := json.Marshal(p.journal) // which holds only strings
 	stages := [][]userfile.Change{{{Path: filepath.Join(p.Dir, journalName), Old: p.journal.text, New: text}}, added}
+	if p.generated {
+		stages[0] = nil
+	}
 	for _, stage := range p.stages {
 		var edits []userfile.Change
 		for _, c := range stage {
@@ -114,6 +117,9 @@ func (p *Plan) tidy() error {
 	userfile.Tidy(chartIn(p.Dir))
 	for name, copied := range p.journal.Copies {
 		userfile.Tidy(p.copyOf(name, copied))
+	}
+	if p.generated {
+		return nil
 	}
 	return os.Remove(path)
 }

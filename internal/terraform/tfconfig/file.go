@@ -93,6 +93,19 @@ func (f *File) parseNative() *Remark {
 	return nil
 }
 
+// GeneratedContents returns the contents of the generate blocks in a file of Terragrunt's.
+func (f *File) GeneratedContents() (contents []hclsyntax.Expression) {
+	if f.body == nil {
+		return nil
+	}
+	for _, block := range f.body.Blocks {
+		if attribute := block.Body.Attributes["contents"]; block.Type == "generate" && attribute != nil {
+			contents = append(contents, attribute.Expr)
+		}
+	}
+	return contents
+}
+
 // syntaxError leaves out the parser's detail, which may quote the file.
 func (f *File) syntaxError(problems hcl.Diagnostics) *Remark {
 	at := Pos{f.Name, 1}

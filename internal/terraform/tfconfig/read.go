@@ -27,7 +27,7 @@ func Read(dir string) (*Module, error) {
 	var files []*File
 	for _, entry := range entries {
 		if IsConfig(entry.Name()) && !entry.IsDir() {
-			files = append(files, readFile(filepath.Join(dir, entry.Name())))
+			files = append(files, ReadFile(filepath.Join(dir, entry.Name())))
 		}
 	}
 	if !slices.ContainsFunc(files, func(f *File) bool { return !IsTest(f.Name) }) {
@@ -36,7 +36,7 @@ func Read(dir string) (*Module, error) {
 	tests, _ := os.ReadDir(filepath.Join(dir, "tests")) // most modules have none
 	for _, entry := range tests {
 		if IsTest(entry.Name()) {
-			files = append(files, readFile(filepath.Join(dir, "tests", entry.Name())))
+			files = append(files, ReadFile(filepath.Join(dir, "tests", entry.Name())))
 		}
 	}
 	hasState := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
@@ -45,7 +45,8 @@ func Read(dir string) (*Module, error) {
 	return NewModule(files, hasState), nil
 }
 
-func readFile(name string) *File {
+// ReadFile reads one file, which may be [File.Broken] or [File.Frozen].
+func ReadFile(name string) *File {
 	text, mode, err := readBytes(name)
 	if err != nil {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
