@@ -28,7 +28,7 @@ func (p *planner) readCredential(r *rewrite) error {
 		case !hasExec || err != nil && !mayYield:
 			return err
 		case !mayYield:
-			r.note("its old exec block never ran, since %s won over it, and is replaced too", r.from.Address)
+			r.note("its old exec block never ran, since "+r.from.String()+" won over it, and is replaced too", "")
 			return nil
 		}
 		// Either may decide the identity. So the credential stays, and only the program changes.

@@ -116,7 +116,7 @@ func (r *rewrite) newGuard(module *tfconfig.Module) tfwrite.Guard {
 		g.When = tfconfig.Expr{}
 	}
 	if r.atGateway && len(g.DependsOn) == 0 {
-		r.note("the guard of %s needs its cluster to exist", r.provider.Address).WithFix("if the same apply creates it, add it to the depends_on of data.helm_template." + g.Name)
+		r.note("the guard of "+r.provider.String()+" needs its cluster to exist", "if the same apply creates it, add it to the depends_on of data.helm_template."+g.Name)
 	}
 	return g
 }

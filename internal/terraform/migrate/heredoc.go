@@ -24,7 +24,7 @@ type heredoc struct {
 }
 
 var (
-	bareMark = regexp.MustCompile(`terragrunt_\d+_`)
+	bareMark = regexp.MustCompile(`terragrunt_(\d+)_`)
 	// A mark stands in a string, for a whole string, or outside any.
 	mark = regexp.MustCompile(`\$\{terragrunt\.text_(\d+)\}|terragrunt\.text_(\d+)|terragrunt_(\d+)_|\$\{`)
 )
@@ -66,9 +66,7 @@ func asUnknownInStrings(text string) string {
 	tokens, _ := hclsyntax.LexConfig([]byte(text), "", hcl.InitialPos) // the parser reports its errors
 	for _, token := range slices.Backward(tokens) {
 		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenStringLit {
-			text = text[:token.Range.Start.Byte] + bareMark.ReplaceAllStringFunc(string(token.Bytes), func(found string) string {
-				return "${terragrunt.text_" + strings.Trim(found, "terragun_") + "}"
-			}) + text[token.Range.End.Byte:]
+			text = text[:token.Range.Start.Byte] + bareMark.ReplaceAllString(string(token.Bytes), "$${terragrunt.text_$1}") + text[token.Range.End.Byte:]
 		}
 	}
 	return text

@@ -30,11 +30,11 @@ func TestTheDiffShowsNoValueThatMayBeASecret(t *testing.T) {
 		`token              = ""`:     eksWith(),
 	} {
 		plan, _ := module.migrated(t, direct())
-		var diff string
+		var diffs []string
 		for _, change := range plan.Changes {
-			diff += change.Diff()
+			diffs = append(diffs, change.Diff())
 		}
-		if strings.Contains(diff, secret) || !strings.Contains(diff, shown) {
+		if diff := strings.Join(diffs, ""); strings.Contains(diff, secret) || !strings.Contains(diff, shown) {
 			t.Errorf("the diff shows the secret, or lacks %s:\n%s%s", shown, diff, report(plan))
 		}
 	}

@@ -102,19 +102,19 @@ func (r *rewrite) shield() bool {
 	}
 	settings := shield.Credentials
 	if item, loads := r.kubeconfigSetting(); loads {
-		r.note("%s has %s, so a kubeconfig's user can win over its exec block", r.provider.Address, item.Name).WithFix("remove it, if host and the CA are all that the block needs, and run this again")
+		r.note(r.provider.String()+" has "+item.Name+", so a kubeconfig's user can win over its exec block", "remove it, if host and the CA are all that the block needs, and run this again")
 	} else {
 		settings = append(settings, shield.Kubeconfig...)
 		if item, found := r.connection.Item("config_paths"); found && item.Value.IsEmpty() { // even so, it conflicts with config_path
 			r.changes.remove(item.Name)
 		}
 		if !r.connection.Get("host").IsSet() {
-			r.note("%s has no host, and takes none from a kubeconfig any more", r.provider.Address).WithFix("give it host and cluster_ca_certificate, unless KUBE_HOST names the cluster")
+			r.note(r.provider.String()+" has no host, and takes none from a kubeconfig any more", "give it host and cluster_ca_certificate, unless KUBE_HOST names the cluster")
 		}
 	}
 	if credential := r.credential(); len(credential) > 0 {
-		r.note("%s keeps its %s, which wins over the exec block unless it is empty", r.provider.Address, credential[0].Name).
-			WithFix(`remove it if the exec block is enough; where it is null and not "", a KUBE_* variable stands in for it`)
+		r.note(r.provider.String()+" keeps its "+credential[0].Name+", which wins over the exec block unless it is empty",
+			`remove it if the exec block is enough; where it is null and not "", a KUBE_* variable stands in for it`)
 	}
 	var added []tfconfig.Setting
 	for _, setting := range settings {
@@ -178,10 +178,8 @@ func (r *rewrite) kubeconfigSetting() (tfconfig.Item, bool) {
 }
 
 // note adds a caveat about the block.
-func (r *rewrite) note(format string, args ...any) *tfconfig.Remark {
-	remark := r.provider.At.Remarkf(format, args...)
-	r.call.Caveats = append(r.call.Caveats, remark)
-	return remark
+func (r *rewrite) note(text, fix string) {
+	r.call.Caveats = append(r.call.Caveats, r.provider.At.Remarkf("%s", text).WithFix(fix))
 }
 
 // openVariables says which variables the provider lets no block shut out.
