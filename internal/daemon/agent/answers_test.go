@@ -101,7 +101,7 @@ func TestARefusalIsLoggedAsTheEntryThatWouldServeIt(t *testing.T) {
 
 func TestAMistakeInAnswersNamesItsLine(t *testing.T) {
 	for entry, want := range map[string]string{
-		`"eks --cluster-nmae c"`: "unknown flag", `"eks --cluster-name 'c"`: "open quote", `""`: "empty", `"get prod --region r"`: "name with settings", `"eksx --cluster-name c"`: "unknown source",
+		`"eks --cluster-title c"`: "unknown flag", `"eks --cluster-name 'c"`: "open quote", `""`: "empty", `"get prod --region r"`: "name with settings", `"eksx --cluster-name c"`: "unknown source",
 	} {
 		_, err := Check(testbed.WriteFile(t, t.TempDir()+"/c.yaml", "targets:\n  a:\n    source: file\n    path: a\n    answers: ["+entry+"]\n"))
 		if !fault.Is(err, fault.Usage) || !strings.Contains(err.Error(), "c.yaml:5") || !strings.Contains(err.Error(), want) {
