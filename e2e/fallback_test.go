@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -12,7 +13,7 @@ import (
 )
 
 // vaultPortWorld has a server whose credential is in Vault, and a token of the gateway for it.
-func vaultPortWorld(t *testing.T) (w portWorld, token string) {
+func vaultPortWorld(t *testing.T, withHelper bool) (w portWorld, token string) {
 	t.Helper()
 	vault, reader := sharedVault(t)
 	w = newPortWorld(t)
@@ -20,6 +21,9 @@ func vaultPortWorld(t *testing.T) (w portWorld, token string) {
 	vault.PutKV(t, t.Name(), testbed.Fields{"kubeconfig": w.ReadFile("k.yaml")})
 	w.Setenv("VAULT_ADDR", vault.Addr)
 	w.WriteFile("~/.vault-token", vault.Token(t, reader))
+	if withHelper {
+		w.WriteFile("~/.vault", fmt.Sprintf("token_helper = %q", w.WriteFile("helper", "#!/bin/sh\ncat \"$HOME/.vault-token\"\n")))
+	}
 	token = w.token(w.User, "vault-kv", "--path", "secret/"+t.Name(), "--kubeconfig-field", "kubeconfig")
 	w.want(w.User, token, http.StatusOK, "served")
 	return w, token
@@ -27,25 +31,53 @@ func vaultPortWorld(t *testing.T) (w portWorld, token string) {
 
 func TestTheGatewayStopsAtALogout(t *testing.T) {
 	t.Parallel()
-	w, token := vaultPortWorld(t)
+	w, token := vaultPortWorld(t, false)
 	daemonMust(t, os.Remove(w.Path("~/.vault-token")))
 	w.want(w.User, token, http.StatusServiceUnavailable, "no Vault token was found")
 }
 
-func TestTheGatewayRidesOutAFrozenDaemonAsTheSameIdentityOnly(t *testing.T) {
-	t.Parallel()
-	w, token := vaultPortWorld(t)
-	pid := w.Daemon().PID
-	daemonMust(t, syscall.Kill(pid, syscall.SIGSTOP))
-	defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
-	for range 20 { // more than could each wait within the token's life
-		w.want(w.User, token, http.StatusOK, "served")
-	}
-	daemonMust(t, os.Remove(w.Path("~/.vault-token")))
+// wantRefusal lets the gateway give up on a frozen daemon at the first try.
+func (w portWorld) wantRefusal(token string) {
+	w.t.Helper()
 	resp := w.open(w.User, token, "/version?timeout=1s")
 	if resp.Body.Close(); resp.StatusCode != http.StatusServiceUnavailable {
-		t.Errorf("after a logout the gateway answers %d", resp.StatusCode)
+		w.t.Errorf("after a logout the gateway answers %d", resp.StatusCode)
 	}
+}
+
+func (w portWorld) freezeDaemon() {
+	w.t.Helper()
+	pid := w.Daemon().PID
+	daemonMust(w.t, syscall.Kill(pid, syscall.SIGSTOP))
+	w.t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+}
+
+func TestTheGatewayRidesOutAFrozenDaemonAsTheSameIdentityOnly(t *testing.T) {
+	t.Parallel()
+	for name, withHelper := range map[string]bool{"a token file": false, "a token helper": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, token := vaultPortWorld(t, withHelper)
+			w.freezeDaemon()
+			for range 15 { // more than could each wait within the token's life
+				w.want(w.User, token, http.StatusOK, "served")
+			}
+			daemonMust(t, os.Remove(w.Path("~/.vault-token")))
+			w.wantRefusal(token)
+		})
+	}
+}
+
+func TestAProviderKeepsItsClusterAcrossGateways(t *testing.T) {
+	t.Parallel()
+	w := newPortWorld(t)
+	provider := w.With(`KUBERNETES_EXEC_INFO={"apiVersion":"client.authentication.k8s.io/v1"}`) // whose process is the test's
+	w.cluster("k.yaml", "first")
+	w.want(w.User, w.token(provider, "file", "--path", "k.yaml"), http.StatusOK, "first")
+	w.MustRun("kube-cred", "gateway", "stop")
+	w.cluster("k.yaml", "second")
+	w.want(w.User, w.token(provider, "file", "--path", "k.yaml"), http.StatusServiceUnavailable, "has become another cluster")
+	w.want(w.User, w.token(provider.With("PHASE=2"), "file", "--path", "k.yaml"), http.StatusOK, "second")
 }
 
 func TestASidecarStopsServingAnIdentityThatWasRemoved(t *testing.T) {

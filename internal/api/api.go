@@ -16,6 +16,9 @@ const (
 	OpEndpoint ipc.Op = "endpoint"
 	// OpAccess takes an [AccessRequest] and gives an [Access].
 	OpAccess ipc.Op = "access"
+	// OpKey gives what [Access.Key] would now begin with, and fetches nothing. A
+	// gateway asks that of the agent in its own process.
+	OpKey ipc.Op = "key"
 	// OpLogin takes a [LoginRequest] and gives a [LoginResult].
 	OpLogin ipc.Op = "login"
 	// OpList takes a [sources.Query] and gives a [sources.Listing].
@@ -44,9 +47,6 @@ type Description struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Warnings are traps in how the identity was chosen.
 	Warnings []string `json:"warnings,omitempty"`
-	// Key is what [Access.Key] begins with for this caller. It is empty if the
-	// caller has no identity.
-	Key string `json:"key,omitempty"`
 }
 
 // AccessRequest asks for a credential as data.
@@ -74,12 +74,22 @@ type Access struct {
 	Credential kube.Credential `json:"credential"`
 	Endpoint   kube.Endpoint   `json:"endpoint,omitzero"`
 	// Key stands for all that decided whose credential this is, and for which
-	// cluster. Personal says that the caller's own variables and files did.
-	Key      string `json:"key,omitempty"`
-	Personal bool   `json:"personal,omitempty"`
+	// cluster. It is empty if that cannot be told from outside the daemon.
+	Key string `json:"key,omitempty"`
+	// From is empty from the first releases, which give no key.
+	From Issuer `json:"from,omitempty"`
 	// KeepHeld comes alone: the source is down, and [AccessRequest.Holds] is still the key.
 	KeepHeld bool `json:"keepHeld,omitempty"`
 }
+
+// Issuer is the kind of daemon that gave an [Access].
+type Issuer string
+
+// A personal daemon goes by the caller's variables and files, and a sidecar by its own.
+const (
+	Personal Issuer = "personal"
+	Sidecar  Issuer = "sidecar"
+)
 
 // LoginRequest has the daemon log in unaided, or take over a person's login.
 type LoginRequest struct {

@@ -18,7 +18,7 @@ type held struct {
 	link   *link
 }
 
-// key is never empty, though a daemon of an earlier release gives none.
+// key is never empty, since a request that has one says that something is held.
 func (h *held) key() string { return cmp.Or(h.access.Key, "unknown") }
 
 // usable returns the held answer, unless it has expired or the request reports it rejected.

@@ -35,6 +35,10 @@ type Options struct {
 	Absence error
 	// KeepsCluster refuses to follow the target to another cluster, once one has answered.
 	KeepsCluster bool
+	// First is that cluster, if it answered the same client through an earlier
+	// gateway. Otherwise Answered, if set, hears of it.
+	First    kube.Endpoint
+	Answered func(kube.Endpoint)
 	// Network is shared by the gateways of one process. It may be nil.
 	Network *Network
 	// Caller, if set, has the proxy and CA variables that apply in place of this process's.

@@ -26,6 +26,7 @@ type locator struct {
 	network      *Network
 	caller       *caller.Caller
 	keepsCluster bool
+	answered     func(kube.Endpoint)
 	// lookingUp is held by the one request that looks for an absent cluster.
 	lookingUp chan struct{}
 
@@ -112,8 +113,11 @@ func (l *locator) lookUp(ask api.AccessRequest) (*link, error) {
 func (l *locator) answeredAt(endpoint kube.Endpoint) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.first.Server == "" {
-		l.first = endpoint
+	if l.first.Server != "" {
+		return
+	}
+	if l.first = endpoint; l.answered != nil {
+		l.answered(endpoint)
 	}
 }
 

@@ -63,7 +63,11 @@ func (r Request) Options() (opts Options, err error) {
 		if req.Continued = !req.Fresh; req.Holds != "" {
 			client.Daemon.Passive, client.Daemon.FirstReply = client.Daemon.Managed, frozenAfter
 		}
-		return client.Access(args, req)
+		access, err := client.Access(args, req)
+		if err == nil {
+			access = client.WithKey(args, access)
+		}
+		return access, err
 	}
 	return opts, nil
 }

@@ -30,7 +30,10 @@ func newUpstream(opts Options) *upstream {
 		opts.Network = NewNetwork()
 	}
 	return &upstream{
-		locator:      locator{label: opts.Label, access: opts.Access, stillHas: opts.StillHas, tell: opts.Tell, network: opts.Network, caller: opts.Caller, keepsCluster: opts.KeepsCluster, lookingUp: make(chan struct{}, 1)},
+		locator: locator{
+			label: opts.Label, access: opts.Access, stillHas: opts.StillHas, tell: opts.Tell, network: opts.Network, caller: opts.Caller, keepsCluster: opts.KeepsCluster,
+			first: opts.First, answered: opts.Answered, lookingUp: make(chan struct{}, 1),
+		},
 		availability: availability{expected: opts.Absence != nil}, tell: opts.Tell,
 	}
 }

@@ -235,7 +235,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 // one nor say so.
 func (d Daemon) withAgeHint(reply *ipc.Response) error {
 	if failure := reply.Err; reply.Release == "" && !d.Managed && strings.HasPrefix(failure.Message, "unknown flag") {
-		failure.Hint += "; if the flag is new, " + d.name() + " is of an earlier release: " + d.stopHint()
+		failure.Hint = d.name() + " is of an earlier release, and " + d.stopHint() + "; if the flag is not new, " + failure.Hint
 	}
 	return reply.Err
 }

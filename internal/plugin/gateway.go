@@ -63,5 +63,10 @@ func (d Daemon) AskGateway(port string, args []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return gateway.Call(NewRequest(ipc.OpGet, args))
+	output, err := gateway.Call(NewRequest(ipc.OpGet, args))
+	// A gateway of the first releases cannot start a daemon once its own copy is removed.
+	if fault.Is(err, fault.NoDaemon) && strings.HasPrefix(err.Error(), "kube-credd is neither") && !d.Managed && d.start() == nil {
+		return gateway.Call(NewRequest(ipc.OpGet, args))
+	}
+	return output, err
 }

@@ -20,6 +20,8 @@ type Login struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Subject says whose it is, such as a role's ARN. It is not secret.
 	Subject string `json:"subject,omitempty"`
+	// Owner is the issuer's lasting id for the person, which no renewal may change.
+	Owner string `json:"owner,omitempty"`
 	// Unrepeatable says that it took a person or a single-use secret. The
 	// daemon then keeps it, renews it even while unused, and stays running.
 	Unrepeatable bool `json:"unrepeatable,omitempty"`

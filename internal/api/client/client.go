@@ -59,12 +59,33 @@ func (c Client) Describe(target []string) (api.Description, error) {
 // StillHas reports whether the caller's variables and files still lead to the
 // identity of an earlier answer. It asks no daemon.
 func (c Client) StillHas(target []string, earlier api.Access) bool {
-	if !earlier.Personal { // nothing on this side decides it
+	if earlier.From == api.Sidecar { // nothing on this side decides it
 		return true
 	}
+	now := c.ownKey(target)
+	return now != "" && strings.HasPrefix(earlier.Key, now)
+}
+
+// WithKey completes the answer of a daemon of the first releases, for [Client.StillHas].
+func (c Client) WithKey(target []string, access api.Access) api.Access {
+	if access.From != "" || access.KeepHeld {
+		return access
+	}
+	if c.Daemon.Managed {
+		if daemon, _ := c.Control(api.OpPing); daemon.Sidecar {
+			access.From = api.Sidecar
+			return access
+		}
+	}
+	access.Key, access.From = c.ownKey(target), api.Personal
+	return access
+}
+
+// ownKey is empty if the caller has no identity that this process can tell.
+func (c Client) ownKey(target []string) string {
 	c.noDaemon = true
-	now, err := c.Describe(target)
-	return err == nil && now.Key != "" && strings.HasPrefix(earlier.Key, now.Key)
+	key, _ := call[string](c, api.OpKey, target, struct{}{})
+	return key
 }
 
 // Endpoint returns where a target's cluster is, which a context says itself.

@@ -192,16 +192,27 @@ func TestAnotherProcessHasItsOwnSocketAndVariables(t *testing.T) {
 }
 
 func TestStillHasAsksNoDaemon(t *testing.T) {
-	daemon := answering(`{"key":"ann"}`)
+	daemon := answering(`"ann"`)
 	socket := "KUBE_CRED_SOCKET=" + daemon.listen(t)
 	for _, row := range []struct {
-		now            string
-		personal, want bool
+		now  string
+		from api.Issuer
+		want bool
 	}{
-		{`{"key":"ann"}`, true, true}, {`{"key":"bob"}`, true, false}, {`{}`, true, false}, {``, true, false}, {`{"key":"bob"}`, false, true},
+		{`"ann"`, api.Personal, true}, {`"bob"`, api.Personal, false}, {`""`, api.Personal, false}, {``, api.Personal, false}, {`"bob"`, api.Sidecar, true},
 	} {
-		if got := newClient(t, answering(row.now), socket).StillHas(prod, api.Access{Key: "ann/prod", Personal: row.personal}); got != row.want || len(daemon.requests) > 0 {
+		if got := newClient(t, answering(row.now), socket).StillHas(prod, api.Access{Key: "ann/prod", From: row.from}); got != row.want || len(daemon.requests) > 0 {
 			t.Errorf("%+v: %t, after %d requests to the daemon", row, got, len(daemon.requests))
+		}
+	}
+}
+
+func TestAnAnswerOfTheFirstReleasesIsGivenTheCallersKey(t *testing.T) {
+	socket := "KUBE_CRED_SOCKET=" + answering("{}").listen(t)
+	earlier := newClient(t, answering(`"ann"`), socket).WithKey(prod, api.Access{})
+	for now, want := range map[string]bool{`"ann"`: true, `"bob"`: false} {
+		if got := newClient(t, answering(now), socket).StillHas(prod, earlier); got != want {
+			t.Errorf("as %s: %t", now, got)
 		}
 	}
 }

@@ -149,6 +149,8 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 		return toJSON(a.endpoint(ctx, x))
 	case api.OpAccess:
 		return toJSON(a.access(ctx, x))
+	case api.OpKey:
+		return toJSON(a.key(ctx, x))
 	case api.OpLogin:
 		return toJSON(a.login(ctx, x))
 	case api.OpList:

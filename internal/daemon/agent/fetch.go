@@ -61,13 +61,21 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 	}
 	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolvedTarget) (api.Access, error) {
 		access, err := a.fetchAccess(ctx, call, req, a.lookupFor(x, r, req))
-		access.Key, access.Personal = a.broker.AccessKey(call.Plan), a.sidecar == nil
+		if access.Key, access.From = a.broker.AccessKey(call.Plan), api.Personal; a.sidecar != nil {
+			access.From = api.Sidecar
+		}
 		// A helper that is asked on every call, and has not answered, may know of a switch.
 		unasked := ctx.Err() != nil && call.Identity.Helper != nil && call.Identity.Helper.EveryCall
-		if fault.IsOutage(err) && req.Holds == access.Key && !unasked && a.isCurrent(x, call.Plan) {
+		if fault.IsOutage(err) && req.Holds != "" && req.Holds == access.Key && !unasked && a.isCurrent(x, call.Plan) {
 			return api.Access{KeepHeld: true}, nil
 		}
 		return access, err
+	})
+}
+
+func (a *Agent) key(ctx context.Context, x *exchange) (string, error) {
+	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, _ *resolvedTarget) (string, error) {
+		return a.broker.PresentKey(ctx, call)
 	})
 }
 
@@ -136,7 +144,7 @@ func (a *Agent) describe(x *exchange) (api.Description, error) {
 		description.AbsoluteArgs = description.ExecArgs
 	}
 	if r.plan != nil && !a.isJob(x) {
-		description.Warnings, description.Key = r.plan.Identity.Warnings, a.broker.AccessKey(r.plan)
+		description.Warnings = r.plan.Identity.Warnings
 	}
 	return description, nil
 }

@@ -68,9 +68,10 @@ func (b *Broker) HoldsUnrepeatableLogin() bool {
 }
 
 // HoldsLoginOnlyInMemory is [Broker.HoldsUnrepeatableLogin] for those that a
-// successor would not find on disk.
+// successor would not find on disk, or could not open.
 func (b *Broker) HoldsLoginOnlyInMemory() bool {
-	return len(b.savedLogins.Unsaved()) > 0 || slices.ContainsFunc(b.cache.UnrepeatableInMemory(), func(name cache.Name) bool { return !b.savedLogins.IsSaved(name) })
+	return len(b.savedLogins.Unsaved()) > 0 || b.savedLogins.HoldsOnlyKey() ||
+		slices.ContainsFunc(b.cache.UnrepeatableInMemory(), func(name cache.Name) bool { return !b.savedLogins.IsSaved(name) })
 }
 
 // ReleaseDisk leaves the cache file to a successor.

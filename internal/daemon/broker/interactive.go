@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -50,6 +51,10 @@ func (b *Broker) renewInteractiveLogin(ctx context.Context, call Call, ask sourc
 	} else if err != nil {
 		lock.Fail(err)
 		return login, err
+	}
+	if login.Owner = cmp.Or(login.Owner, held.Owner); held.Owner != "" && login.Owner != held.Owner {
+		lock.End() // its refresh token is spent, and the successor is another person's
+		return sources.Login{}, fault.New(fault.LoginRequired, "the provider renewed the login as another person", fault.LoginHint).Of(fault.InteractiveLogin)
 	}
 	if held.Renewal != "" || held.Data != nil && (!login.Expires.Equal(held.Expires) || !bytes.Equal(login.Data, held.Data)) {
 		if err := lock.Save(ctx, login, call.loginTarget()); err != nil && !errors.Is(err, keyring.ErrNone) && !errors.Is(err, loginstore.ErrSuperseded) {

@@ -111,3 +111,32 @@ func TestARenewalThatBeganBeforeANewLoginDoesNotEndIt(t *testing.T) {
 		t.Error("the verdict on the old login ended the new one")
 	}
 }
+
+func TestARenewalAsAnotherPersonEndsTheLogin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		as := func(owner string) sources.Login {
+			login := renewableLogin()
+			login.Owner = owner
+			return login
+		}
+		var owner string
+		renew := func(sources.LoginRequest) (sources.Login, error) { return as(owner), nil }
+		b, call := loggedIn(t, as("ada"), &renew)
+		for _, owner = range []string{"ada", "", "eve"} {
+			time.Sleep(2 * time.Minute)
+			if _, err := b.Credential(t.Context(), call, Rejection{}); fault.Is(err, fault.LoginRequired) != (owner == "eve") {
+				t.Errorf("renewed as %q: %v", owner, err)
+			}
+		}
+		if state := b.Readiness(t.Context(), call).State; state != api.NeedsLogin {
+			t.Errorf("the state is %q", state)
+		}
+	})
+}
+
+func TestAGatewayCannotVouchForAnInteractiveLogin(t *testing.T) {
+	b, call := loggedIn(t, renewableLogin(), nil)
+	if key, err := b.PresentKey(t.Context(), call); key != "" || err != nil {
+		t.Errorf("its key is %q: %v", key, err)
+	}
+}

@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
 )
@@ -56,12 +58,26 @@ func derive(key [32]byte, text string) [32]byte {
 }
 
 // AccessKey returns the [api.Access.Key] under a plan. With a helper, its latest
-// answer adds to the end.
+// answer adds to the end. An interactive login has none: whose it is, and whether
+// it has been forgotten, shows in no variable or file of the caller's.
 func (b *Broker) AccessKey(p *Plan) string {
+	if p.Identity.InteractiveLogin {
+		return ""
+	}
 	sum := derive(derive(p.issue.key.Name, string(p.discover.key.Name[:])), fmt.Sprintf("%q", p.Target.Endpoint))
 	key := hex.EncodeToString(sum[:16])
 	if answered := b.helpers.lastPlan(p); answered != nil {
 		key += "." + idOf(answered.issue.key.Name)
 	}
 	return key
+}
+
+// PresentKey is [Broker.AccessKey] after a run of a helper that every call asks.
+func (b *Broker) PresentKey(ctx context.Context, call Call) (string, error) {
+	if helper := call.Identity.Helper; helper != nil && helper.EveryCall {
+		if _, err := b.answered(ctx, call, time.Time{}); err != nil {
+			return "", err
+		}
+	}
+	return b.AccessKey(call.Plan), nil
 }

@@ -26,6 +26,9 @@ import (
 // renewalLife is how long a refresh token is kept after its last use.
 const renewalLife = 90 * 24 * time.Hour
 
+// keyringPause spares calls the wait for a keyring that has just failed.
+const keyringPause = 30 * time.Second
+
 // Name is that of the login's cache entry.
 type Name = [32]byte
 
@@ -58,6 +61,8 @@ type Store struct {
 	keys  keyring.Keys
 	mu    sync.Mutex
 	slots map[Name]*slot
+	// keyringFailed is when [Store.HoldsOnlyKey] last found it so.
+	keyringFailed time.Time
 }
 
 // slot is one login. Its fields need Store.mu.
@@ -149,6 +154,32 @@ func (s *Store) IsSaved(name Name) bool {
 	defer s.mu.Unlock()
 	slot := s.slots[name]
 	return slot != nil && slot.saveErr == nil && slot.file.text != nil
+}
+
+// HoldsOnlyKey reports whether a saved login's key has become this process's
+// alone, as when the keyring was locked after it was read.
+func (s *Store) HoldsOnlyKey() bool {
+	addresses := map[keyring.Address]bool{}
+	s.mu.Lock()
+	for _, slot := range s.slots {
+		if slot.file.text != nil && slot.held.isLive() {
+			addresses[slot.file.place.keyring] = true
+		}
+	}
+	recently := time.Since(s.keyringFailed) < keyringPause
+	s.mu.Unlock()
+	if recently {
+		return len(addresses) > 0
+	}
+	for address := range addresses {
+		if _, err := new(keyring.Keys).Get(address, false); err != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.keyringFailed = time.Now()
+			return true
+		}
+	}
+	return false
 }
 
 // HoldsUnsaved reports whether ending the process could lose a refresh token.

@@ -287,3 +287,14 @@ func TestTidyingRemovesOnlyWhatIsKnownToHaveEnded(t *testing.T) {
 		t.Errorf("a forget left %q", left)
 	}
 }
+
+func TestAKeyThatWasLockedAwayIsThisProcesssAlone(t *testing.T) {
+	m, s := newMachine(t), newStore()
+	m.check(m.logIn(s, renewable("first")))
+	if s.HoldsOnlyKey() {
+		t.Error("with the keyring open")
+	}
+	if m.setKeyring("locked"); !s.HoldsOnlyKey() {
+		t.Error("not with the keyring locked")
+	}
+}

@@ -107,6 +107,9 @@ func (s *process) open(session *session, req *ipc.Request) (err error) {
 		return err
 	}
 	opts.KeepsCluster, opts.Network, opts.Caller, opts.Refused = true, s.network, c, session.journal.add
+	if pin := s.pinOf(session); session.client != 0 {
+		opts.First, opts.Answered = pin.read(), pin.write
+	}
 	session.gateway = gateway.New(opts)
 	session.journal.noteCluster(request.Args, req.Dir, opts.Found)
 	s.crossSign(c, session.journal)

@@ -139,6 +139,7 @@ func (s *process) maintain() {
 		if s.socket.Lost() {
 			_ = s.socket.ListenAgain() // tried again at the next tick
 		}
+		s.removeStalePins()
 		if s.sessions.sweep(s.started) {
 			s.socket.Leave(errIdle)
 		}

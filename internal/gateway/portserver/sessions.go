@@ -55,7 +55,7 @@ var errEnding = errors.New("the gateway is ending")
 
 func keyOf(req *ipc.Request) [32]byte {
 	same := *req
-	same.Timeout = 0
+	same.Timeout, same.Release = 0, ""
 	return sha256.Sum256(same.Encode())
 }
 
@@ -151,7 +151,7 @@ func (all *sessions) sweep(started time.Time) (ending bool) {
 }
 
 // evict ends the idle session whose token is oldest. That of a provider that still
-// runs goes last, since it holds the provider to its cluster. It needs mu.
+// runs goes last. It needs mu.
 func (all *sessions) evict() {
 	idle := slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(s *session) bool { return s.requests > 0 })
 	if len(idle) == 0 {

@@ -75,6 +75,7 @@ func (s *source) accept(ctx context.Context, p *provider, token *oauth2.Token, n
 			Email    string `json:"email"`
 			Username string `json:"preferred_username"`
 		}
+		login.Owner = verified.Subject
 		_ = verified.Claims(&names) // they only label the login
 		if login.Subject = cmp.Or(names.Email, names.Username, verified.Subject); !s.accessToken {
 			login.Expires, chosen = expiryHere(verified), raw
