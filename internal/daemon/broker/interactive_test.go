@@ -120,7 +120,7 @@ func TestARenewalAsAnotherPersonEndsTheLogin(t *testing.T) {
 			return login
 		}
 		var owner string
-		renew := func(sources.LoginRequest) (sources.Login, error) { return as(owner), nil }
+		renew := func(sources.LoginRequest) (sources.Login, error) { return as(owner), nil } //nolint:unparam // loggedIn sets the type
 		b, call := loggedIn(t, as("ada"), &renew)
 		for _, owner = range []string{"ada", "", "eve"} {
 			time.Sleep(2 * time.Minute)
