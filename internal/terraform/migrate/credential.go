@@ -58,6 +58,9 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 			continue
 		}
 		origin, err := value.Trace("its " + name)
+		if err == nil {
+			origin, err = origin.ThroughOutputs("its " + name)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -75,8 +78,14 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 	}
 	r.source, reads.From = p.sources[i], r.from
 	r.mayBeEmpty = r.source.MayBeEmpty != nil && r.source.MayBeEmpty(reads)
-	r.call, err = r.source.FromBlock(reads)
-	return err
+	if r.call, err = r.source.FromBlock(reads); err != nil {
+		return err
+	}
+	if r.from.Call() != nil && r.from.Kind == tfconfig.Data {
+		r.call.Caveats = append(r.call.Caveats, r.from.At.Remarkf("%s stays, since other callers may read it, so its credential is still written to the state", r.from.Address).
+			WithFix("remove it and its output once no caller does"))
+	}
+	return tfconfig.CheckLifted(append(r.call.Exprs(), r.when)...)
 }
 
 func (p *planner) readProgram(r *rewrite) error {

@@ -161,7 +161,7 @@ func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {
 			edits = append(edits, r.edit)
 			p.plan.Migrated = append(p.plan.Migrated, block)
 			p.caveat(r.call.Caveats...)
-			if r.from.Kind == tfconfig.Data && !slices.Contains(p.plan.Stored, r.from.Address) {
+			if r.from.Kind == tfconfig.Data && r.from.Call() == nil && !slices.Contains(p.plan.Stored, r.from.Address) {
 				p.plan.Stored = append(p.plan.Stored, r.from.Address)
 			}
 		}

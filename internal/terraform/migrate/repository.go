@@ -42,7 +42,7 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 		}
 		plans = append(plans, generated)
 	}
-	members, err := readMembers(t)
+	members, err := repo.readMembers(t)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 }
 
 // readMembers returns the modules, each knowing its callers.
-func readMembers(t *tree) (members []*member, err error) {
+func (repo Repository) readMembers(t *tree) (members []*member, err error) {
 	byDir := map[string]*member{}
 	for _, dir := range t.modules {
 		m := new(member)
@@ -91,13 +91,26 @@ func readMembers(t *tree) (members []*member, err error) {
 	}
 	for _, m := range members {
 		for _, call := range m.module.Blocks(tfconfig.ModuleUse) {
-			if child := byDir[canonical(filepath.Join(m.module.Dir(), call.LocalSource()))]; child != nil && child != m {
-				child.callers = append(child.callers, m)
+			child := byDir[canonical(filepath.Join(m.module.Dir(), call.LocalSource()))]
+			if child == nil || child == m {
+				continue
+			}
+			child.callers = append(child.callers, m)
+			if repo.isFixture(m) && !repo.isFixture(child) {
+				child.module.Fixtures = append(child.module.Fixtures, call)
+			} else {
 				child.module.IsRoot, child.module.IsChild = false, true
 			}
 		}
 	}
 	return members, nil
+}
+
+// isFixture reports whether the module belongs to the tests. What only they call
+// is an example, which people run as it is.
+func (repo Repository) isFixture(m *member) bool {
+	dir, _ := filepath.Rel(repo.Dir, m.module.Dir()) // it was found there
+	return slices.ContainsFunc(strings.Split(filepath.ToSlash(dir), "/"), func(name string) bool { return name == "test" || name == "tests" })
 }
 
 // remoteRuns also asks the module's callers, since it runs where they do.

@@ -22,6 +22,7 @@ const (
 	Provider  Kind = "provider"
 	// Backend has the type "cloud" for a cloud block.
 	Backend Kind = "backend"
+	output  Kind = "output"
 	// requirement is an entry of required_providers.
 	requirement Kind = "required_providers"
 )
@@ -91,7 +92,7 @@ func addressOf(keyword string, labels []string) (Address, bool) {
 		return Address{kind, labels[0], labels[1]}, true
 	case len(labels) == 1 && (kind == Provider || kind == Backend):
 		return Address{Kind: kind, Type: labels[0]}, true
-	case len(labels) == 1 && kind == ModuleUse:
+	case len(labels) == 1 && (kind == ModuleUse || kind == output):
 		return Address{Kind: kind, Name: labels[0]}, true
 	case len(labels) == 1 && keyword == "variable":
 		return Address{Kind: Variable, Name: labels[0]}, true

@@ -28,6 +28,8 @@ type Body struct {
 
 	scope scope
 	names bindings
+	// isLifted says that its values are those of [Expr.lifted].
+	isLifted bool
 }
 
 // Item is an attribute or a nested block. A dynamic block has its label as Name.
@@ -125,7 +127,15 @@ func (b Body) Other(names ...string) (Item, bool) {
 
 // Nested returns the one block or object of this name. A dynamic block, or an
 // object behind a condition, has [Body.When].
-func (b Body) Nested(name string) (nested Body, found bool, err error) {
+func (b Body) Nested(name string) (Body, bool, error) {
+	nested, found, err := b.nested(name)
+	if b.isLifted {
+		nested = nested.lifted()
+	}
+	return nested, found, err
+}
+
+func (b Body) nested(name string) (nested Body, found bool, err error) {
 	item, found := b.Item(name)
 	switch {
 	case !found || item.block == nil && item.Value.IsEmpty():

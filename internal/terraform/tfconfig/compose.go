@@ -64,6 +64,15 @@ func Join(parts ...Expr) Expr {
 type bindings map[string]Expr
 
 func (e Expr) bind(names bindings) Expr {
+	return e.replace(func(reference hcl.Traversal) (Expr, int) {
+		attribute, _ := reference[1].(hcl.TraverseAttr)
+		return names[reference.RootName()+"."+attribute.Name], 2
+	})
+}
+
+// replace asks, of each reference, for what takes the place of how many of its
+// first steps. An unset answer leaves it.
+func (e Expr) replace(substitute func(reference hcl.Traversal) (with Expr, steps int)) Expr {
 	type replacement struct {
 		Span
 		with Expr
@@ -73,9 +82,8 @@ func (e Expr) bind(names bindings) Expr {
 		if len(reference) < 2 {
 			continue
 		}
-		attribute, _ := reference[1].(hcl.TraverseAttr)
-		if with, ok := names[reference.RootName()+"."+attribute.Name]; ok {
-			replacements = append(replacements, replacement{spanOf(reference[:2].SourceRange()), with})
+		if with, steps := substitute(reference); with.IsSet() {
+			replacements = append(replacements, replacement{spanOf(reference[:steps].SourceRange()), with})
 		}
 	}
 	if replacements == nil {

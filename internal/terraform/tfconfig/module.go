@@ -15,7 +15,11 @@ type Module struct {
 	IsRoot bool
 	// IsChild says that another module is known to call it.
 	IsChild bool
+	// Fixtures are the module blocks by which tests call it.
+	Fixtures []Block
 
+	// call is set if the module was entered through one instance of a module block.
+	call    *Instance
 	blocks  []Block
 	defined map[Address][]Block
 }
@@ -125,8 +129,8 @@ func (f *File) mayDefine(address Address) int {
 		return f.mention(address.Name)
 	case address.Kind == Variable:
 		return f.mention("variable", address.Name)
-	case address.Kind == ModuleUse:
-		return f.mention("module", address.Name)
+	case address.Kind == ModuleUse || address.Kind == output:
+		return f.mention(string(address.Kind), address.Name)
 	}
 	return f.mention(string(address.Kind), address.Type, address.Name)
 }

@@ -26,8 +26,9 @@ type trail struct {
 // Trace follows a string to the data source, resource or module that it is read
 // from. It sees through the usual ways of allowing for a count of 0, and through
 // a leading https://. what names the value in the error.
-func (e Expr) Trace(what string) (Origin, error) {
-	var t trail
+func (e Expr) Trace(what string) (Origin, error) { return e.trace(trail{}, what) }
+
+func (e Expr) trace(t trail, what string) (Origin, error) {
 	for range maxHops {
 		var err error
 		if e, t.path, err = e.follow(t.path); err != nil {
