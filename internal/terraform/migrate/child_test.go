@@ -30,11 +30,11 @@ func (tree files) repository(t *testing.T, options migrate.Options) map[string]*
 
 // outcome is the changed files on one line, and then the report.
 func outcome(plan *migrate.Plan) string {
-	var text string
+	var words []string
 	for _, change := range plan.Changes {
-		text += string(change.After)
+		words = append(words, strings.Fields(string(change.After))...)
 	}
-	return strings.Join(strings.Fields(text), " ") + "\n" + report(plan)
+	return strings.Join(words, " ") + "\n" + report(plan)
 }
 
 func output(name, value string) string { return block(`output "`+name+`"`, "value = "+value) }
@@ -111,7 +111,7 @@ func TestACredentialIsFollowedThroughAChildModule(t *testing.T) {
 func TestAnExampleThatOnlyTestsCallIsARoot(t *testing.T) {
 	const call = `module "it" { source = "../../examples/simple" }` + "\n"
 	for want, callers := range map[string]files{
-		`command = "kube-cred"`:   {"test/simple/main.tf": call},
+		`command = "kube-cred"`:   {"test/simple/main.tf": call + awsProvider},
 		"this test may configure": {"test/simple/main.tf": call + `provider "aws" { profile = "ci" }`},
 		"the module that calls":   {"test/simple/main.tf": call, "envs/prod/main.tf": call},
 	} {

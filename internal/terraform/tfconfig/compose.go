@@ -3,6 +3,7 @@ package tfconfig
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,6 +61,8 @@ func Join(parts ...Expr) Expr {
 	return placed(parts).parse(`"` + template.String() + escape(literal) + `"`)
 }
 
+var plainString = regexp.MustCompile(`^"([\w./:-]|\$\{[\w.]+\})+"$`)
+
 // bindings replace names such as count.index when an expression leaves its block.
 type bindings map[string]Expr
 
@@ -93,7 +96,11 @@ func (e Expr) replace(substitute func(reference hcl.Traversal) (with Expr, steps
 	var source strings.Builder
 	whole := spanOf(e.node.Range())
 	for _, r := range replacements {
-		source.WriteString(string(e.text[whole.Start:r.Start]) + r.with.Operand())
+		before, with := string(e.text[whole.Start:r.Start]), r.with.Operand()
+		if plainString.MatchString(with) && strings.HasSuffix(before, "${") && e.text[r.End] == '}' { // which can stand in the outer string as it is
+			before, with, r.End = strings.TrimSuffix(before, "${"), with[1:len(with)-1], r.End+1
+		}
+		source.WriteString(before + with)
 		whole.Start = r.End
 	}
 	source.Write(e.text[whole.Start:whole.End])

@@ -51,9 +51,9 @@ func (e Expr) Pieces() []Expr {
 	if !ok || len(template.Parts) == 0 || strings.Contains(e.written(), "%{") {
 		return []Expr{e}
 	}
-	var pieces []Expr
-	for _, part := range template.Parts {
-		pieces = append(pieces, e.part(part).Pieces()...)
+	pieces := make([]Expr, len(template.Parts))
+	for i, part := range template.Parts {
+		pieces[i] = e.part(part)
 	}
 	return pieces
 }

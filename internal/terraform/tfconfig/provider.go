@@ -81,10 +81,11 @@ func (i Instance) passed(address Address, providerType string) (ProviderConfig, 
 	return i.providerAt(own)
 }
 
-// checkFixtures fails if a test gives the module another provider than it has as a root.
+// checkFixtures fails if a test gives the module another identity than it has as a root.
 func (i Instance) checkFixtures(address Address) error {
 	for _, fixture := range i.scope.module.Fixtures {
-		if config, err := (Instance{Block: fixture}).passed(address, i.scope.providerType(address.Type)); err != nil || !config.isBlank() {
+		config, err := Instance{Block: fixture}.passed(address, i.scope.providerType(address.Type))
+		if _, decides := config.Other("alias", "version", "project", "region", "zone"); err != nil || decides {
 			return fixture.At.Remarkf("this test may configure the %s that %s is read with", address, i.Address).WithFix("move that provider block into the module")
 		}
 	}
