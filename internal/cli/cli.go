@@ -53,12 +53,27 @@ func withoutFlags(run action) func(*pflag.FlagSet) action {
 	return func(*pflag.FlagSet) action { return run }
 }
 
-func commands() []command {
-	return []command{
-		getCommand(), kubeconfigCommand(), runCommand(), terraformCommand(), migrateCommand(), adoptCommand(), clustersCommand(),
-		loginCommand(), targetsCommand(), statusCommand(), doctorCommand(), forgetCommand(), daemonCommand(), gatewayCommand(), schemaCommand(),
-		installCommand(), versionCommand(), completionCommand(), helpCommand(),
+// commandGroup is the commands for one task.
+type commandGroup struct {
+	title    string
+	commands []command
+}
+
+// commandGroups has the everyday ones first.
+func commandGroups() []commandGroup {
+	return []commandGroup{
+		{"Switch to kube-cred", []command{migrateCommand(), adoptCommand(), clustersCommand()}},
+		{"Log in and check", []command{loginCommand(), doctorCommand(), statusCommand(), targetsCommand(), forgetCommand()}},
+		{"Use a target", []command{runCommand(), kubeconfigCommand(), terraformCommand(), getCommand()}},
+		{"Set up and maintain", []command{gatewayCommand(), schemaCommand(), daemonCommand(), installCommand(), completionCommand(), versionCommand(), helpCommand()}},
 	}
+}
+
+func commands() (all []command) {
+	for _, group := range commandGroups() {
+		all = append(all, group.commands...)
+	}
+	return all
 }
 
 func lookupCommand(name string) (command, bool) {
@@ -175,6 +190,9 @@ func withOwnFlagHint(err error, args []string, flags *pflag.FlagSet) error {
 
 func (s *session) unknownCommand(word string) error {
 	hint := suggest.Hint(word, slices.Concat(commandNames(), target.SourceNames()), "", "see `kube-cred help`")
+	if word == "whoami" {
+		hint = whoamiHint
+	}
 	if slices.Contains(s.targetNames(), word) {
 		hint = "did you mean `kube-cred get " + word + "`?"
 	}

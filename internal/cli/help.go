@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/daemon"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
@@ -14,16 +15,22 @@ import (
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
+const (
+	// flagsTopic is the page of the flags that every source has.
+	flagsTopic = "flags"
+	whoamiHint = "`kube-cred doctor` shows who the cluster says you are"
+)
+
 func helpCommand() command {
 	return command{
-		name: "help", operands: "[COMMAND | SOURCE]", summary: "Show the flags and examples of a command or source",
-		examples: []string{"kube-cred help run", "kube-cred help vault-kv"},
+		name: "help", operands: "[COMMAND | SOURCE | flags]", summary: "Show the flags and examples of a command or source",
+		examples: []string{"kube-cred help run", "kube-cred help vault-kv", "kube-cred help flags"},
 		define:   withoutFlags(help),
 	}
 }
 
 func helpTopics() []string {
-	return slices.Concat(commandNames(), target.SourceNames(), []string{"kube-credd"})
+	return slices.Concat(commandNames(), target.SourceNames(), []string{flagsTopic, "kube-credd"})
 }
 
 func help(s *session, args []string) error {
@@ -33,6 +40,10 @@ func help(s *session, args []string) error {
 		printCommandHelp(s.stdout, c)
 	} else if source, ok := target.LookupSource(args[0]); ok {
 		printSourceHelp(s.stdout, source)
+	} else if args[0] == flagsTopic {
+		printCommonFlags(s.stdout)
+	} else if args[0] == "whoami" {
+		return fault.New(fault.Usage, `no help for "whoami"`, whoamiHint)
 	} else if args[0] == "kube-credd" {
 		s.stdout.printf("%s", daemon.Usage())
 	} else {
@@ -45,18 +56,23 @@ func printOverview(out *output) {
 	out.printf(`kube-cred gives Terraform, Helm and kubectl a fresh Kubernetes credential from
 Vault, EKS, GKE, AKS or an OIDC provider, through one static exec block.
 `)
-	heading(out, "Usage")
-	out.printf("  kube-cred SOURCE [flags]   print a credential\n  kube-cred COMMAND …\n")
-	out.printf("\nA SOURCE is where a credential comes from. Most commands take a TARGET, which is\nSOURCE [flags], a name from the config file, or --kube-context NAME.\n")
-	heading(out, "Sources")
+	printExamples(out, []string{
+		"kube-cred migrate          # in a Terraform module",
+		"kube-cred adopt --verify   # for kubectl's contexts",
+		"kube-cred doctor --all     # who you are on each cluster",
+		"kube-cred run eks --cluster-name demo -- terraform apply",
+	})
+	for _, group := range commandGroups() {
+		heading(out, group.title)
+		for _, c := range group.commands {
+			out.printIndented(fmt.Sprintf("  %-12s", c.name), 14, c.summary)
+		}
+	}
+	heading(out, "Sources, whose credential `kube-cred SOURCE [flags]` prints")
 	for _, source := range target.Sources() {
 		out.printIndented(fmt.Sprintf("  %-18s", source.Name), 20, source.Summary)
 	}
-	heading(out, "Commands")
-	for _, c := range commands() {
-		out.printIndented(fmt.Sprintf("  %-18s", c.name), 20, c.summary)
-	}
-	printExamples(out, []string{"kube-cred adopt", "kube-cred run eks --cluster-name demo -- terraform apply", "kube-cred doctor prod"})
+	out.printf("\nMost commands take a TARGET: SOURCE [flags], a name from the config file, or\n--kube-context NAME. `kube-cred help NAME` has a command's or source's flags.\n")
 	heading(out, "Exit codes")
 	out.printf(`  1 anything else         4 login required   6 source unreachable or failing
   2 bad flags or config   5 refused          7 no such secret, role or cluster
@@ -99,8 +115,27 @@ func printSourceHelp(out *output, source sources.Definition) {
 	heading(out, "Usage")
 	out.printf("  kube-cred %s [flags] [--token-only]\n\nIn the config file, each flag is a key beside `source: %[1]s`.\n", source.Name)
 	printFlags(out, "Flags", target.SourceFlags(source))
-	printFlags(out, "Flags of every source", target.CommonFlags())
+	out.printf("\n`kube-cred help %s` has those of every source: for the cluster's address, the\ncache and the gateway.\n", flagsTopic)
 	printExamples(out, source.Examples)
+}
+
+func printCommonFlags(out *output) {
+	out.printf("The flags that every source takes besides its own. In the config file, each\nbut those of a call is a key of the target.\n")
+	common, gateway, call := target.NewFlagSet(), target.NewFlagSet(), target.NewFlagSet()
+	target.GatewayFlags(gateway, new(api.GatewaySettings))
+	target.CommonFlags().VisitAll(func(flag *pflag.Flag) {
+		if gateway.Lookup(flag.Name) == nil {
+			common.AddFlag(flag)
+		}
+	})
+	new(target.Ref).Flags(call)
+	printFlags(out, "The cluster and the cache", common)
+	printFlags(out, "The gateway, before the cluster exists", gateway)
+	printFlags(out, "A call", call)
+	printExamples(out, []string{
+		"kube-cred kubeconfig gke --server https://kube.example.com",
+		"kube-cred run --gateway prod --kubernetes-version 1.34 -- terraform apply",
+	})
 }
 
 func heading(out *output, title string) { out.printf("\n%s\n", out.paint(bold, title+":")) }
