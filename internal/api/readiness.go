@@ -25,16 +25,18 @@ const (
 type Readiness struct {
 	State   State        `json:"state"`
 	Problem *fault.Error `json:"problem,omitempty"`
+	// Credential is the [Held.ID] that its credential has, or will have.
+	Credential string `json:"credential,omitempty"`
 }
 
 // ReadinessAfter returns the state of a target that fails with err.
 func ReadinessAfter(err error) Readiness {
 	switch problem := fault.From(err); problem.Code {
 	case fault.LoginRequired:
-		return Readiness{NeedsLogin, problem}
+		return Readiness{State: NeedsLogin, Problem: problem}
 	case fault.NoDaemon:
-		return Readiness{Unknown, problem}
+		return Readiness{State: Unknown, Problem: problem}
 	default:
-		return Readiness{Broken, problem}
+		return Readiness{State: Broken, Problem: problem}
 	}
 }

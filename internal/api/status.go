@@ -39,6 +39,10 @@ type Failure struct {
 	Message string     `json:"message"`
 	Hint    string     `json:"hint"`
 	Count   int        `json:"count"`
+	// Location is as in [Held].
+	Location string `json:"location,omitempty"`
+	// Resolved is when the same request then first succeeded, if it has.
+	Resolved time.Time `json:"resolved,omitzero"`
 }
 
 // Held describes a cached credential or login, without its secret. Its JSON is
@@ -50,6 +54,11 @@ type Held struct {
 	Origin   string    `json:"origin"`
 	Expires  time.Time `json:"expires"`
 	Hits     int       `json:"hits"`
+	// Location tells targets of one name apart, as by their region.
+	Location string `json:"location,omitempty"`
+	// UsedBy names the config's targets and kubectl's contexts that get this
+	// credential. The command adds it.
+	UsedBy []string `json:"usedBy,omitempty"`
 	// Unrepeatable marks a login that `forget` keeps unless told otherwise.
 	Unrepeatable bool `json:"unrepeatable,omitempty"`
 	// Unsaved says why a person's login, or its latest renewal, is only in memory.

@@ -102,7 +102,7 @@ type Request[V any] struct {
 
 // About describes an entry to those who list or drop it.
 type About struct {
-	Label, Origin string
+	Label, Location, Origin string
 	// Group ties together the entries of one target, whatever their identity.
 	Group Name
 	// Needs are the entries that this one was made from.

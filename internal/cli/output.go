@@ -137,3 +137,12 @@ func counted(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// firstFew lists names, of which there may be hundreds.
+func firstFew(names []string) string {
+	const few = 5
+	if len(names) <= few+1 {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:few], ", ") + " and " + counted(len(names)-few, "other")
+}

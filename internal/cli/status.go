@@ -35,8 +35,11 @@ no secret and starts no daemon.`,
 				if len(args) > 0 {
 					return usageError("status takes no target", "status")
 				}
-				s.recallKnownTargets()
+				usedBy := s.recallKnownTargets()
 				status, err := s.client.Status()
+				for i, held := range status.Credentials {
+					status.Credentials[i].UsedBy = usedBy[held.ID]
+				}
 				status.Errors = append(status.Errors, portserver.Errors(caller.Self())...)
 				slices.SortStableFunc(status.Errors, func(a, b api.Failure) int { return b.Time.Compare(a.Time) })
 				switch {
@@ -53,17 +56,20 @@ no secret and starts no daemon.`,
 }
 
 // recallKnownTargets opens their records on disk, which only a target's own
-// identity can unseal.
-func (s *session) recallKnownTargets() {
+// identity can unseal. It returns their names by their credential's id.
+func (s *session) recallKnownTargets() map[string][]string {
 	if s.usesSidecar() {
-		return
+		return nil
 	}
+	usedBy := map[string][]string{}
 	known, _ := s.knownTargets() // `targets` reports a file that cannot be read
 	for _, k := range known {
 		if k.err == nil {
-			k.session.client.Readiness(k.ref.Args())
+			id := k.session.client.Readiness(k.ref.Args()).Credential
+			usedBy[id] = append(usedBy[id], k.name)
 		}
 	}
+	return usedBy
 }
 
 func printStatus(out *output, status api.Status, now time.Time) {
@@ -75,8 +81,15 @@ func printStatus(out *output, status api.Status, now time.Time) {
 	if len(status.Credentials) > 0 {
 		out.printf("%s\n", out.paint(bold, fmt.Sprintf(rowFormat, "ID", "LEFT", "HITS", "TARGET AND IDENTITY")))
 	}
+	names := rowNames{}
 	for _, held := range status.Credentials {
-		printHeld(out, held, now)
+		names.add(held.Target, held.Location)
+	}
+	for _, failure := range status.Errors {
+		names.add(failure.Target, failure.Location)
+	}
+	for _, held := range status.Credentials {
+		printHeld(out, held, names.of(held.Target, held.Location), now)
 	}
 	for _, login := range status.Logins {
 		if login.Unrepeatable {
@@ -92,11 +105,39 @@ func printStatus(out *output, status api.Status, now time.Time) {
 		out.printf("\n%s\n", out.paint(red, "The edited config is refused, and the old one stays in force"))
 		printProblem(out, 2, problem.Message, problem.Hint)
 	}
-	if len(status.Errors) > 0 {
-		out.printf("\n%s\n", out.paint(bold, "LATEST ERRORS"))
+	isResolved := func(failure api.Failure) bool { return !failure.Resolved.IsZero() }
+	printFailures(out, "LATEST ERRORS", slices.DeleteFunc(slices.Clone(status.Errors), isResolved), names, now)
+	printFailures(out, "RESOLVED SINCE", slices.DeleteFunc(slices.Clone(status.Errors), func(failure api.Failure) bool { return !isResolved(failure) }), names, now)
+}
+
+// rowNames has the locations that go with each target's label.
+type rowNames map[string][]string
+
+func (n rowNames) add(label, location string) {
+	if location != "" && !slices.Contains(n[label], location) {
+		n[label] = append(n[label], location)
 	}
-	for _, failure := range status.Errors {
-		heading := cmp.Or(failure.Target, "(no target)") + ": "
+}
+
+// of adds the location only where it tells rows apart.
+func (n rowNames) of(label, location string) string {
+	if len(n[label]) > 1 && location != "" {
+		return label + " (" + location + ")"
+	}
+	return label
+}
+
+func printFailures(out *output, title string, failures []api.Failure, names rowNames, now time.Time) {
+	if len(failures) > 0 {
+		out.printf("\n%s\n", out.paint(bold, title))
+	}
+	for _, failure := range failures {
+		heading := cmp.Or(names.of(failure.Target, failure.Location), "(no target)") + ": "
+		if !failure.Resolved.IsZero() {
+			out.printf("%s\n", out.paint(green, printable(heading+"worked again "+shortDuration(now.Sub(failure.Resolved))+" ago")))
+			printProblem(out, 2, "before that: "+failure.Message, "")
+			continue
+		}
 		if failure.Code != 0 { // a gateway's warning has none
 			heading += fmt.Sprintf("exit %d, ", failure.Code)
 		}
@@ -110,7 +151,7 @@ func printStatus(out *output, status api.Status, now time.Time) {
 }
 
 // printHeld breaks no name, even if its line is then too long.
-func printHeld(out *output, held api.Held, now time.Time) {
+func printHeld(out *output, held api.Held, name string, now time.Time) {
 	left, hits := shortDuration(held.Expires.Sub(now)), strconv.Itoa(held.Hits)
 	if !held.Expires.After(now) {
 		left = "stale"
@@ -118,7 +159,7 @@ func printHeld(out *output, held api.Held, now time.Time) {
 	if held.Hits > 99_999 {
 		hits = ">99k"
 	}
-	out.printf(rowFormat+"\n", held.ID, left, hits, printable(held.Target))
+	out.printf(rowFormat+"\n", held.ID, left, hits, printable(name))
 	identity, margin := printable(cmp.Or(held.Identity, "(not stated)")), strings.Repeat(" ", namesStart)
 	if origin := "from " + printable(held.Origin); held.Origin != "" && columns(margin+identity+", "+origin) <= width {
 		identity += ", " + origin
@@ -126,6 +167,9 @@ func printHeld(out *output, held api.Held, now time.Time) {
 		identity += "\n" + margin + origin
 	}
 	out.printf("%s%s\n", margin, identity)
+	if len(held.UsedBy) > 0 && !slices.Equal(held.UsedBy, []string{held.Target}) {
+		out.printIndented(margin, namesStart, "used by "+firstFew(held.UsedBy))
+	}
 	if problem := held.RefreshError; problem != nil {
 		printProblem(out, namesStart, "refresh is failing: "+problem.Message, problem.Hint)
 	}

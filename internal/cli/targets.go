@@ -107,6 +107,7 @@ func listingOf(known []knownTarget) listing {
 			rows[i].Source = t.Spec.Source
 		}
 		rows[i].Readiness = k.session.client.Readiness(k.ref.Args())
+		rows[i].Credential = "" // which may not exist
 	}
 	return listing{rows}
 }

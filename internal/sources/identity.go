@@ -47,6 +47,8 @@ type Identity struct {
 	OwnProcess bool
 	// Origin says where the identity came from, such as "profile dev".
 	Origin string
+	// Location tells the target from others with its label, as a region does. It is not secret.
+	Location string
 	// Warnings are traps for doctor to point out, each with its fix.
 	Warnings []string
 }

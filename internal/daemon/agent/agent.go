@@ -103,6 +103,9 @@ type exchange struct {
 	requester server.Requester
 	// label names the target, once that is known.
 	label string
+	// target is nil until it has been resolved. wants is zero if status has no use for the outcome.
+	target *resolvedTarget
+	wants  wants
 	// asked is what a sidecar was asked for, if that is not the target's own name.
 	asked string
 	// began is when the call on the target did. receipt is filled in only if
@@ -118,14 +121,18 @@ func (x *exchange) cached() bool { return x.receipt.Fetched.Before(x.began) }
 
 // Handle answers one request.
 func (a *Agent) Handle(ctx context.Context, peer ipc.Peer, req *ipc.Request, requester server.Requester) *ipc.Response {
-	x := &exchange{Request: req, peer: peer, requester: requester}
+	x := &exchange{Request: req, peer: peer, requester: requester, wants: wantsOf(req.Op)}
 	output, err := a.dispatch(ctx, x)
 	reply := &ipc.Response{Output: output}
 	if err != nil {
 		reply = &ipc.Response{Err: fault.From(err)}
-		if req.Op == ipc.OpGet && reply.Err.About != fault.UnknownWord || req.Op == api.OpAccess || req.Op == api.OpEndpoint || req.Op == api.OpLogin {
-			a.failures.add(peer.UID, x.label, reply.Err)
-		}
+	}
+	switch outcome := requestFor(peer.UID, x.label, x.wants, x.target); {
+	case x.wants == 0:
+	case err == nil:
+		a.failures.resolve(outcome)
+	case reply.Err.About != fault.UnknownWord:
+		a.failures.add(outcome, reply.Err)
 	}
 	reply = a.audit.record(x, reply)
 	a.observe(ctx, x, reply.Err)

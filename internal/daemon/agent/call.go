@@ -51,7 +51,7 @@ func (a *Agent) resolve(x *exchange) (r *resolvedTarget, c *caller.Caller, err e
 		x.label = labelOf(x.Args)
 		return nil, nil, err
 	}
-	if x.label = r.label; r.ref.GatewayPath { // a gateway that passes the flag on would pass the path on too
+	if x.label, x.target = r.label, r; r.ref.GatewayPath { // a gateway that passes the flag on would pass the path on too
 		return nil, nil, fault.New(fault.Usage, "--gateway-path is for a gateway, and none that knows it has answered",
 			"give --gateway-port too; if it is there, end the earlier release's gateway with `kube-cred gateway stop`")
 	}

@@ -59,6 +59,9 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 	if err != nil {
 		return api.Access{}, err
 	}
+	if req.Endpoint {
+		x.wants |= wantsEndpoint
+	}
 	return withCall(ctx, a, x, func(ctx context.Context, call broker.Call, r *resolvedTarget) (api.Access, error) {
 		access, err := a.fetchAccess(ctx, call, req, a.lookupFor(x, r, req))
 		if access.Key, access.From = a.broker.AccessKey(call.Plan), api.Personal; a.sidecar != nil {
@@ -67,6 +70,7 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 		// A helper that is asked on every call, and has not answered, may know of a switch.
 		unasked := ctx.Err() != nil && call.Identity.Helper != nil && call.Identity.Helper.EveryCall
 		if fault.IsOutage(err) && req.Holds != "" && req.Holds == access.Key && !unasked && a.isCurrent(x, call.Plan) {
+			x.wants = 0 // it resolves nothing
 			return api.Access{KeepHeld: true}, nil
 		}
 		return access, err

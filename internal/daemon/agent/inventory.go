@@ -24,10 +24,13 @@ func (a *Agent) status(x *exchange) api.Status {
 	if status.ConfigError != nil { // its text may name what is not this job's
 		status.ConfigError = fault.New(fault.Usage, "the sidecar's config file has a mistake", "the sidecar's log says where, as does `kube-cred status` under its uid")
 	}
+	for i := range status.Errors {
+		status.Errors[i].Location = ""
+	}
 	own, visible := a.sidecar.heldFor(x.peer), []api.Held{}
 	for _, held := range status.Credentials {
 		if i := slices.IndexFunc(own, func(r resolvedTarget) bool { return a.broker.CredentialID(r.plan) == held.ID }); i >= 0 {
-			held.Target, held.Origin = own[i].label, "sidecar" // another target may share the entry
+			held.Target, held.Location, held.Origin = own[i].label, "", "sidecar" // another target may share the entry
 			visible = append(visible, held)
 		}
 	}

@@ -71,11 +71,13 @@ func (p *prefetcher) keepWarm(ctx context.Context, name string) {
 		if ctx.Err() != nil {
 			return
 		}
+		outcome := request{uid: p.sidecar.uid, label: name, wants: wantsCredential, named: true}
 		if p.note(name, err == nil); err == nil {
+			p.failures.resolve(outcome)
 			wait = prefetchTick
 			continue
 		}
-		p.failures.add(ipc.Self().UID, name, fault.From(err))
+		p.failures.add(outcome, fault.From(err))
 		wait = min(max(2*wait, prefetchTick), maxPrefetchPause)
 	}
 }

@@ -26,10 +26,10 @@ func (b *Broker) Inventory() (credentials, logins []api.Held) {
 	credentials, logins = []api.Held{}, []api.Held{}
 	entries := b.cache.List()
 	slices.SortFunc(entries, func(x, y cache.Entry[result]) int {
-		return strings.Compare(x.About.Label+"\x00"+idOf(x.Name), y.About.Label+"\x00"+idOf(y.Name))
+		return cmp.Or(strings.Compare(x.About.Label, y.About.Label), strings.Compare(x.About.Location, y.About.Location), strings.Compare(idOf(x.Name), idOf(y.Name)))
 	})
 	for _, entry := range entries {
-		held := api.Held{ID: idOf(entry.Name), Target: entry.About.Label, Origin: entry.About.Origin, Expires: entry.Expires.UTC().Truncate(time.Second), Hits: entry.Hits, Unrepeatable: entry.Unrepeatable}
+		held := api.Held{ID: idOf(entry.Name), Target: entry.About.Label, Location: entry.About.Location, Origin: entry.About.Origin, Expires: entry.Expires.UTC().Truncate(time.Second), Hits: entry.Hits, Unrepeatable: entry.Unrepeatable}
 		if entry.Problem != nil {
 			held.RefreshError = fault.From(entry.Problem)
 		}

@@ -78,7 +78,7 @@ func (p *Plan) For(t *target.Target) *Plan {
 }
 
 func (p *Plan) withKeys() *Plan {
-	p.about.Label, p.about.Origin, p.about.Group = p.Target.Label(), p.Identity.Origin, groupOf(p.Target)
+	p.about = cache.About{Label: p.Target.Label(), Location: p.Identity.Location, Origin: p.Identity.Origin, Group: groupOf(p.Target)}
 	if spec := p.Target.Spec; spec.PerUID {
 		p.about.Origin += fmt.Sprintf(", for uid %d", spec.UID)
 	}
@@ -126,6 +126,14 @@ func (p *Plan) deriveKeys(keys keyChain) {
 	if identity.Discover != nil {
 		p.discover = keys.then("discover", identity.Discover).stepKey(identity.Discover)
 	}
+}
+
+// TargetID names a target apart from any identity. The plan may be nil.
+func TargetID(t *target.Target, p *Plan) cache.Name {
+	if p != nil {
+		return p.about.Group
+	}
+	return groupOf(t)
 }
 
 // groupOf names a target apart from any identity.

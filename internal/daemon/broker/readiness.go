@@ -13,6 +13,12 @@ import (
 // Readiness looks at the identity and at the cache, and fetches nothing.
 func (b *Broker) Readiness(ctx context.Context, call Call) api.Readiness {
 	call.Plan = cmp.Or(b.helpers.lastPlan(call.Plan), call.Plan)
+	readiness := b.state(ctx, call)
+	readiness.Credential = idOf(b.credentialRequest(call).Key.Name)
+	return readiness
+}
+
+func (b *Broker) state(ctx context.Context, call Call) api.Readiness {
 	isHeld := func(step stepKey) bool {
 		_, held := b.cache.Peek(step.key.Name)
 		return held

@@ -122,7 +122,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if who.subscription == "" {
 		return identity, fault.New(fault.Usage, "the cluster's subscription is not known", "add --subscription, or set ARM_SUBSCRIPTION_ID")
 	}
-	identity.Discover = new(sources.Inputs)
+	identity.Discover, identity.Location = new(sources.Inputs), who.subscription+" "+s.resourceGroup
 	identity.Discover.Add("aks", s.clusterURL(who), strconv.FormatBool(s.admin))
 	if s.asksCluster() {
 		identity.Issue.Add(s.clusterURL(who), strconv.FormatBool(s.admin))

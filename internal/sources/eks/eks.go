@@ -126,7 +126,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if err != nil {
 		return sources.Identity{}, err
 	}
-	identity := sources.Identity{Issue: sources.Inputs{Offline: config.RegionIsKnown()}}
+	identity := sources.Identity{Issue: sources.Inputs{Offline: config.RegionIsKnown()}, Location: strings.TrimSpace(s.account + " " + config.RegionSetting())}
 	chain.Identify(&identity)
 	if s.role.ARN != "" && s.githubAudience == "" {
 		var role sources.Inputs

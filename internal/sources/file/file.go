@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -44,7 +45,7 @@ func (s *source) Flags(flags *pflag.FlagSet) {
 func (s *source) Validate() error { return nil }
 
 func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
-	identity := sources.Identity{Issue: sources.Inputs{Offline: true}, IssueFindsEndpoint: true, Origin: s.path}
+	identity := sources.Identity{Issue: sources.Inputs{Offline: true}, IssueFindsEndpoint: true, Origin: s.path, Location: strings.TrimSpace(s.path + " " + s.context)}
 	identity.Issue.Add("file", s.path, s.context)
 	// Issue reports the error; here only the contents that led to it matter.
 	_, _ = s.extract(func(path string) ([]byte, error) {

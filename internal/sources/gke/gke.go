@@ -116,7 +116,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	chain.Identify(&identity.Logins[0])
 	identity.Issue.Add("gke")
 	if s.cluster != "" {
-		identity.Discover = new(sources.Inputs)
+		identity.Discover, identity.Location = new(sources.Inputs), s.project+" "+s.location
 		identity.Discover.Add("gke", s.clusterURL(chain), s.endpoint)
 	}
 	if s.useADC && s.google.Account != "" {

@@ -3,6 +3,7 @@ package vault
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
@@ -19,6 +20,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		return sources.Identity{}, err
 	}
 	id := sources.Identity{Origin: a.subject(), Warnings: s.warnings(), Server: s.address.String(), LibraryEnv: s.libraryEnv()}
+	id.Location = strings.TrimSpace(s.address.Host + " " + s.namespace)
 	id.Issue.Add(source)
 	id.Issue.Add(settings...)
 	id.Issue.MakesLease = source == kubernetesName || source == pkiName

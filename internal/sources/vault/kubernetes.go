@@ -51,7 +51,9 @@ func (k *kubernetes) Validate() error {
 func (k *kubernetes) path() string { return trimSlashes(k.engineMount) + "/creds/" + k.role }
 
 func (k *kubernetes) Identify(c *caller.Caller) (sources.Identity, error) {
-	return k.identify(c, kubernetesName, k.path(), k.tokenNamespace, ttlField(k.ttl), strings.Join(k.audiences, ","), strconv.FormatBool(k.clusterRoleBinding))
+	id, err := k.identify(c, kubernetesName, k.path(), k.tokenNamespace, ttlField(k.ttl), strings.Join(k.audiences, ","), strconv.FormatBool(k.clusterRoleBinding))
+	id.Location = strings.TrimSpace(id.Location + " " + k.path() + " " + k.tokenNamespace)
+	return id, err
 }
 
 func (k *kubernetes) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {

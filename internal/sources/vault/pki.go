@@ -42,7 +42,9 @@ func (p *pki) Validate() error {
 func (p *pki) path() string { return trimSlashes(p.engineMount) + "/issue/" + p.role }
 
 func (p *pki) Identify(c *caller.Caller) (sources.Identity, error) {
-	return p.identify(c, pkiName, p.path(), p.commonName, ttlField(p.ttl))
+	id, err := p.identify(c, pkiName, p.path(), p.commonName, ttlField(p.ttl))
+	id.Location += " " + p.path()
+	return id, err
 }
 
 func (p *pki) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
