@@ -25,13 +25,19 @@ func adoptCommand() command {
 		about: `It rewrites the users that run aws, aws-iam-authenticator, Google's plugin,
 Azure's kubelogin or kubectl oidc-login. Each keeps its identity. It says why it
 leaves any other user alone. The original is kept as FILE.before-kube-cred, from
-which --undo restores just the switched users.`,
+which --undo restores just the switched users.
+
+With --verify, each context's cluster says who you are with the old plugin and
+with kube-cred. Only users that match are switched. It exits 1 if any differs or
+cannot be checked. Without --verify, it uses no network.`,
 		examples: []string{
-			"kube-cred adopt --dry-run", "kube-cred adopt --kubeconfig ci/kubeconfig.yaml",
+			"kube-cred adopt --verify", "kube-cred adopt --verify --dry-run", "kube-cred adopt --kubeconfig ci/kubeconfig.yaml",
 			"kube-cred adopt --wrap --kube-context prod", "kube-cred adopt --undo",
 		},
 		define: func(flags *pflag.FlagSet) action {
 			a := adoption{Options: adopt.Options{Sources: target.Sources(), Check: acceptsArgs}}
+			flags.BoolVar(&a.verify, "verify", false, "switch only the users whom their clusters see as the same identity afterwards")
+			flags.BoolVar(&a.login, "login", false, "with --verify, let both tools log you in, one context at a time")
 			sources.PathVar(flags, &a.file, "kubeconfig", "the `file` to change (default: each in $KUBECONFIG, else ~/.kube/config)")
 			flags.StringArrayVar(&a.contexts, contextFlag, nil, "change only the user of the context with this `name`; may be repeated")
 			flags.BoolVar(&a.Wrap, "wrap", false, "also put every other plugin behind kube-cred's cache")
@@ -44,9 +50,9 @@ which --undo restores just the switched users.`,
 
 type adoption struct {
 	adopt.Options
-	file     string
-	contexts []string
-	undo     bool
+	file                string
+	contexts            []string
+	undo, verify, login bool
 }
 
 func (a *adoption) run(s *session, args []string) error {
@@ -55,6 +61,12 @@ func (a *adoption) run(s *session, args []string) error {
 		return usageError("adopt takes its file as --kubeconfig FILE", "adopt")
 	case a.undo && a.Wrap:
 		return usageError("--undo takes no --wrap: it undoes both kinds", "adopt")
+	case a.undo && a.verify:
+		return usageError("--undo takes no --verify", "adopt")
+	case a.login && !a.verify:
+		return usageError("--login goes with --verify", "adopt")
+	case a.login && !isTerminal(s.stdin):
+		return usageError("--login needs a terminal", "adopt")
 	}
 	files, err := a.files()
 	if err != nil {
@@ -73,9 +85,18 @@ func (a *adoption) run(s *session, args []string) error {
 	if a.undo {
 		apply = adopt.Options.Undo
 	}
+	var verified *verification
+	if a.verify {
+		if verified, err = a.verifyAll(s, files, chosen); err != nil {
+			return err
+		}
+		verified.print()
+	}
 	var written []string
 	for _, file := range files { // one that fails does not keep the others back
-		a.Only = chosen[file]
+		if a.Only = chosen[file]; a.verify {
+			a.Approve = verified.approver(file)
+		}
 		report, failure := apply(a.Options, s.ctx, file)
 		if err = errors.Join(err, failure); failure == nil {
 			written = append(written, a.print(s.stdout, file, report)...)
@@ -86,6 +107,15 @@ func (a *adoption) run(s *session, args []string) error {
 	}
 	if !lasts && slices.Contains(written, program) {
 		s.warnOfUpgrades(program)
+	}
+	switch {
+	case a.verify:
+		err = errors.Join(err, verified.failure())
+	case len(written) == 0 || a.undo:
+	case a.DryRun:
+		s.stderr.note("add --verify to have each cluster confirm that you stay the same user")
+	default:
+		s.stderr.note("no cluster was asked: `kube-cred doctor --all` shows who you are now, and after --undo, `kube-cred adopt --verify` compares that with before")
 	}
 	return err
 }
@@ -110,7 +140,7 @@ func (a *adoption) files() (present []string, err error) {
 
 // chosenUsers returns the contexts' users by the file that defines them, or
 // nothing if no context is named.
-func chosenUsers(files, contexts []string) (map[string][]string, error) {
+func chosenUsers(files, contexts []string) (map[string]map[string]bool, error) {
 	if len(contexts) == 0 {
 		return nil, nil
 	}
@@ -118,16 +148,16 @@ func chosenUsers(files, contexts []string) (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen := map[string][]string{}
+	chosen := map[string]map[string]bool{}
 	for _, file := range files {
-		chosen[file] = []string{}
+		chosen[file] = map[string]bool{}
 	}
 	for _, name := range contexts {
 		user, file, err := view.UserOf(name)
 		if err != nil {
 			return nil, err
 		}
-		chosen[file] = append(chosen[file], user)
+		chosen[file][user] = true
 	}
 	return chosen, nil
 }

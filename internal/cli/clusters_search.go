@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kube-cred/kube-cred/internal/api/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sources"
@@ -29,14 +28,6 @@ type clusterSearch struct {
 
 func (c *clusterSearch) refOf(scope sources.Scope) target.Ref {
 	return target.Ref{Source: c.source, Settings: slices.Concat(scope.Settings, scope.Placeholders)}
-}
-
-// nonInteractive keeps helper programs that run side by side from all prompting, and
-// slow calls from writing over the progress.
-func (c *clusterSearch) nonInteractive() client.Client {
-	quiet := c.client
-	quiet.NonInteractive, quiet.Daemon.Quiet = true, true
-	return quiet
 }
 
 type scopeResult struct {

@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/kube-cred/kube-cred/internal/api"
-	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kube/cluster"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
@@ -32,12 +33,29 @@ const (
 
 func doctorCommand() command {
 	return command{
-		name: "doctor", operands: "[TARGET]", summary: "Check each step from login to cluster, and name the fault",
+		name: "doctor", operands: "[TARGET | --all] [--json]", summary: "Check each step from login to cluster, and name the fault",
 		about: `The steps are daemon, login, source, endpoint, TLS, and who the cluster says you
 are. It also warns of common mistakes, such as a leftover KUBE_TOKEN. The exit
-code is the failing step's. With no target, it takes kubectl's current context.`,
-		examples:    []string{"kube-cred doctor", "kube-cred doctor prod", "kube-cred doctor eks --cluster-name demo"},
-		takesTarget: true, takesCurrentContext: true, define: withoutFlags(doctor),
+code is the failing step's. With no target, it takes kubectl's current context.
+With --all, it prints a row for each context and named target, and exits with
+the first failure's code.`,
+		examples:    []string{"kube-cred doctor", "kube-cred doctor --all", "kube-cred doctor prod", "kube-cred doctor eks --cluster-name demo"},
+		takesTarget: true, takesCurrentContext: true,
+		define: func(flags *pflag.FlagSet) action {
+			all := flags.Bool("all", false, "check every context and named target, side by side")
+			asJSON := flags.Bool("json", false, "print JSON")
+			return func(s *session, args []string) error {
+				switch {
+				case *all && (len(args) > 0 || s.choice.isNamed()):
+					return usageError("--all takes no target", "doctor")
+				case *all:
+					return s.doctorAll(*asJSON)
+				case *asJSON:
+					return s.doctorAsJSON(args)
+				}
+				return doctor(s, args)
+			}
+		},
 	}
 }
 
@@ -48,6 +66,7 @@ type findings struct {
 	target   api.Description
 	login    api.LoginResult
 	access   api.Access
+	user     cluster.User
 	warnings []string
 }
 
@@ -63,22 +82,28 @@ func doctor(s *session, args []string) error {
 	if s.context != nil {
 		s.stdout.printf("context %s\n", printable(s.context.Name))
 	}
-	err = e.walk()
+	err = e.printSteps()
 	for _, warning := range e.warnings {
 		s.stdout.printIndented(s.stdout.paint(yellow, "warn")+"  ", 6, warning)
 	}
 	return err
 }
 
-func (e *findings) walk() error {
-	out := e.stdout
-	for _, check := range []struct {
-		name string
-		run  func() (finding string, err error)
-	}{
+type doctorStep struct {
+	name string
+	run  func() (finding string, err error)
+}
+
+func (e *findings) steps() []doctorStep {
+	return []doctorStep{
 		{"daemon", e.checkDaemon}, {"login", e.checkLogin}, {"source", e.checkSource},
 		{"endpoint", e.checkEndpoint}, {"TLS", e.checkTLS}, {"identity", e.checkIdentity},
-	} {
+	}
+}
+
+func (e *findings) printSteps() error {
+	out := e.stdout
+	for _, check := range e.steps() {
 		began := time.Now()
 		finding, err := check.run()
 		cells := fmt.Sprintf("  %-8s %6d ms  ", check.name, time.Since(began).Milliseconds())
@@ -181,18 +206,18 @@ func (e *findings) checkTLS() (string, error) {
 	return tls.VersionName(resp.TLS.Version) + ", verified by " + trust, nil
 }
 
-func (e *findings) checkIdentity() (string, error) {
+func (e *findings) checkIdentity() (finding string, err error) {
 	ctx, done := e.waitingForCluster()
 	defer done()
-	user, err := cluster.WhoAmI(ctx, e.access.Endpoint, e.access.Credential)
-	if err == nil && user.Name == "system:anonymous" {
-		err = fault.New(fault.Refused, "the cluster takes the credential for nobody", "check that it trusts this kind of credential, and that no proxy ends TLS before it")
-	}
-	return "user " + user.Name + ", groups " + strings.Join(user.Groups, ", "), err
+	e.user, err = cluster.WhoAmI(ctx, e.access.Endpoint, e.access.Credential)
+	return e.user.String(), err
 }
 
 func (e *findings) waitingForCluster() (ctx context.Context, done func()) {
 	ctx, cancel := context.WithTimeout(e.ctx, e.client.Daemon.Timeout)
+	if e.client.Daemon.Quiet {
+		return ctx, cancel
+	}
 	notice := time.AfterFunc(time.Second, func() { plugin.Notify("waiting for the cluster at " + e.access.Endpoint.Server) })
 	return ctx, func() {
 		notice.Stop()

@@ -34,20 +34,24 @@ func helpTopics() []string {
 }
 
 func help(s *session, args []string) error {
-	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+	topic := append(args, "-")[0]
+	c, isCommand := lookupCommand(topic)
+	source, isSource := target.LookupSource(topic)
+	switch {
+	case strings.HasPrefix(topic, "-"):
 		printOverview(s.stdout)
-	} else if c, ok := lookupCommand(args[0]); ok {
+	case isCommand:
 		printCommandHelp(s.stdout, c)
-	} else if source, ok := target.LookupSource(args[0]); ok {
+	case isSource:
 		printSourceHelp(s.stdout, source)
-	} else if args[0] == flagsTopic {
+	case topic == flagsTopic:
 		printCommonFlags(s.stdout)
-	} else if args[0] == "whoami" {
-		return fault.New(fault.Usage, `no help for "whoami"`, whoamiHint)
-	} else if args[0] == "kube-credd" {
+	case topic == "kube-credd":
 		s.stdout.printf("%s", daemon.Usage())
-	} else {
-		return fault.New(fault.Usage, fmt.Sprintf("no help for %q", suggest.Word(args[0])), suggest.Hint(args[0], helpTopics(), "", "see `kube-cred help`"))
+	case topic == "whoami":
+		return fault.New(fault.Usage, `no help for "whoami"`, whoamiHint)
+	default:
+		return fault.New(fault.Usage, fmt.Sprintf("no help for %q", suggest.Word(topic)), suggest.Hint(topic, helpTopics(), "", "see `kube-cred help`"))
 	}
 	return nil
 }

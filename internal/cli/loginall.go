@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
@@ -13,9 +12,10 @@ import (
 func (s *session) logInToAll(run *loginRun) error {
 	known, failed := s.knownTargets()
 	if len(known) == 0 && failed == nil {
-		return fault.New(fault.Usage, "there are no targets, and no context uses kube-cred", "`kube-cred adopt` switches kubectl's contexts, and `kube-cred clusters` finds new ones")
+		return noKnownTargets()
 	}
 	outcomes, failures := make([]loggedIn, len(known)), 0
+	var problems remarks // one login may serve dozens of contexts
 	for i := range known {
 		k := &known[i]
 		if k.err == nil {
@@ -25,10 +25,11 @@ func (s *session) logInToAll(run *loginRun) error {
 			return errInterrupted
 		} else if k.err != nil {
 			failures++
+			problems.add(k.name, k.err.Error(), fault.From(k.err).Hint)
 		}
 	}
 	printLogins(s.stdout, known, outcomes)
-	printLoginFailures(s.stdout, known)
+	problems.print(s.stdout, red)
 	for _, k := range known {
 		if k.err != nil && failed == nil {
 			failed = fault.New(fault.From(k.err).Code, fmt.Sprintf("%d of %d failed", failures, len(known)), "")
@@ -52,20 +53,5 @@ func printLogins(out *output, known []knownTarget, outcomes []loggedIn) {
 			state = "failed"
 		}
 		out.printf("%s\n", line(state, k.kind, k.name, cmp.Or(outcomes[i].subject, "-")))
-	}
-}
-
-// printLoginFailures tells of each once, since one login may serve dozens of contexts.
-func printLoginFailures(out *output, known []knownTarget) {
-	failed := slices.DeleteFunc(slices.Clone(known), func(k knownTarget) bool { return k.err == nil })
-	for len(failed) > 0 {
-		first, before := failed[0], len(failed)
-		failed = slices.DeleteFunc(failed, func(k knownTarget) bool { return k.err.Error() == first.err.Error() })
-		heading := first.name
-		if others := before - len(failed) - 1; others > 0 {
-			heading += " and " + counted(others, "other")
-		}
-		out.printf("\n%s\n", out.paint(red, printable(heading)))
-		printProblem(out, 2, first.err.Error(), fault.From(first.err).Hint)
 	}
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"sync/atomic"
+
+	"github.com/kube-cred/kube-cred/internal/api/client"
 )
 
 // maxParallel bounds a command's calls under way.
@@ -26,4 +28,12 @@ func inParallel[Item, Result any](progress *output, doing string, items []Item, 
 	}
 	progress.replaceLine("")
 	return results
+}
+
+// nonInteractive keeps helper programs that run side by side from all prompting, and
+// slow calls from writing over the progress.
+func (s *session) nonInteractive() client.Client {
+	quiet := s.client
+	quiet.NonInteractive, quiet.Daemon.Quiet = true, true
+	return quiet
 }

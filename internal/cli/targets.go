@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -79,6 +80,10 @@ func (s *session) knownTargets() (known []knownTarget, err error) {
 		known = append(known, k)
 	}
 	return known, err
+}
+
+func noKnownTargets() error {
+	return fault.New(fault.Usage, "there are no targets, and no context uses kube-cred", "`kube-cred adopt` switches kubectl's contexts, and `kube-cred clusters` finds new ones")
 }
 
 // listing is what `targets --json` prints.

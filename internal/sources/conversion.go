@@ -51,9 +51,18 @@ type Conversion struct {
 	Note string
 	// Timeout is the time that the other tool was allowed, if that is to be kept.
 	Timeout time.Duration
+	// Sessions is set where a session's name can be part of the cluster's name for the user.
+	Sessions SessionNames
 	// Loses names a setting that Args cannot keep, as a [Converter]'s error does. The
 	// user is left alone, but can be switched back if an earlier release adopted it.
 	Loses error
+}
+
+// SessionNames are those that say nothing of who somebody is, as regular expressions.
+type SessionNames struct {
+	// Generated matches those that the other tool makes up anew for each session,
+	// on which no binding can rest. Ours matches what kube-cred has in their place.
+	Generated, Ours string
 }
 
 // MovedSecret is one that stood in a kubeconfig.

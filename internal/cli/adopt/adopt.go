@@ -27,8 +27,10 @@ type Options struct {
 	Program string
 	// SecretDir is where secrets move to.
 	SecretDir string
-	// Only, unless nil, lists the users that may be changed.
-	Only []string
+	// Only, unless nil, has the users that may be changed.
+	Only map[string]bool
+	// Approve, if set, has the last word on each user that could be switched.
+	Approve func(name string, user *api.AuthInfo) error
 	// Wrap also takes the plugins that no source can replace.
 	Wrap   bool
 	DryRun bool
@@ -61,14 +63,14 @@ func (o Options) File(ctx context.Context, path string) (report Report, err erro
 		for _, name := range d.UserNames() {
 			before := d.User(name)
 			plan, err := o.plan(path, name, before)
+			if err == nil && o.Approve != nil {
+				err = o.Approve(name, before)
+			}
 			if err != nil {
 				report.Users = append(report.Users, Outcome{User: name, LeftBecause: err})
 				continue
 			}
-			d.Switch(name, plan.command, plan.args)
-			if _, has := timeoutOf(before); !has && plan.timeout > 0 {
-				d.AddVariable(name, kubeconfig.Variable{Name: sources.TimeoutVariable, Value: plan.timeout.String()})
-			}
+			plan.apply(d, name)
 			secrets = append(secrets, plan.secrets...)
 			report.Users = append(report.Users, Outcome{User: name, Changes: changes(before, d.User(name), plan.shownArgs(before)), Note: plan.note})
 		}
@@ -89,18 +91,26 @@ func (o Options) File(ctx context.Context, path string) (report Report, err erro
 
 // plan is what a user is to run.
 type plan struct {
-	command string
-	args    []string
-	secrets []secretFile
-	note    string
-	timeout time.Duration
+	command  string
+	args     []string
+	secrets  []secretFile
+	note     string
+	timeout  time.Duration
+	sessions sources.SessionNames
 	// wrapped counts the words before the plugin's own arguments, if it is wrapped.
 	wrapped int
 }
 
+func (p plan) apply(d *kubeconfig.Document, name string) {
+	d.Switch(name, p.command, p.args)
+	if _, has := timeoutOf(d.User(name)); !has && p.timeout > 0 {
+		d.AddVariable(name, kubeconfig.Variable{Name: sources.TimeoutVariable, Value: p.timeout.String()})
+	}
+}
+
 func (o Options) plan(path, name string, user *api.AuthInfo) (plan, error) {
 	switch {
-	case o.Only != nil && !slices.Contains(o.Only, name):
+	case o.Only != nil && !o.Only[name]:
 		return plan{}, errNotChosen
 	case kubeconfig.RunsUs(user):
 		return plan{}, errors.New("it already runs kube-cred")
@@ -118,9 +128,9 @@ func (o Options) plan(path, name string, user *api.AuthInfo) (plan, error) {
 	case err == nil || user.Exec == nil:
 	case !execcred.Supports(user.Exec.APIVersion):
 	case o.Wrap:
-		timeout := p.timeout
+		timeout, sessions := p.timeout, p.sessions
 		p, err = wrapped(path, user.Exec), nil
-		p.timeout = timeout
+		p.timeout, p.sessions = timeout, sessions
 	default:
 		err = fmt.Errorf("%w; --wrap would cache its answers", err)
 	}
@@ -145,7 +155,7 @@ func (o Options) converted(name string, user *api.AuthInfo) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	p := plan{args: slices.Clone(conversion.Args), note: conversion.Note, timeout: conversion.Timeout}
+	p := plan{args: slices.Clone(conversion.Args), note: conversion.Note, timeout: conversion.Timeout, sessions: conversion.Sessions}
 	if conversion.Loses != nil {
 		return p, conversion.Loses
 	}

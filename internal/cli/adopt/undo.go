@@ -48,7 +48,7 @@ func (o Options) Undo(ctx context.Context, path string) (report Report, err erro
 func (o Options) undoUser(d *kubeconfig.Document, name string, backups []backup) ([]Change, error) {
 	adopted := d.User(name)
 	switch {
-	case o.Only != nil && !slices.Contains(o.Only, name):
+	case o.Only != nil && !o.Only[name]:
 		return nil, errNotChosen
 	case !kubeconfig.RunsUs(adopted):
 		return nil, errors.New("it does not run kube-cred")

@@ -2,6 +2,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -107,6 +108,24 @@ func Rejects(ctx context.Context, endpoint kube.Endpoint, credential kube.Creden
 type User struct {
 	Name   string   `json:"username"`
 	Groups []string `json:"groups"`
+	Extra  struct {
+		// ARN is the caller's, and CanonicalARN that of its role or IAM user. EKS gives them.
+		ARN          []string `json:"arn"`
+		CanonicalARN []string `json:"canonicalArn"`
+	} `json:"extra"`
+}
+
+// ARN is that of the role or IAM user, else of the session, if the cluster gives one.
+func (u User) ARN() string {
+	return cmp.Or(strings.Join(u.Extra.CanonicalARN, ", "), strings.Join(u.Extra.ARN, ", "))
+}
+
+func (u User) String() string {
+	text := "user " + u.Name + ", groups " + strings.Join(u.Groups, ", ")
+	if arn := u.ARN(); arn != "" && arn != u.Name {
+		text += ", as " + arn
+	}
+	return text
 }
 
 // WhoAmI asks with a SelfSubjectReview, which Kubernetes has had since 1.28.
@@ -129,6 +148,8 @@ func WhoAmI(ctx context.Context, endpoint kube.Endpoint, credential kube.Credent
 		return User{}, AnswerIn(resp).Fault(fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
 	case json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&review) != nil || review.Status.User.Name == "":
 		return User{}, fault.New(fault.Unavailable, endpoint.Server+" does not answer like a Kubernetes API server", "check --server")
+	case review.Status.User.Name == "system:anonymous":
+		return User{}, fault.New(fault.Refused, "the cluster takes the credential for nobody", "check that it trusts this kind of credential, and that no proxy ends TLS before it")
 	}
 	return review.Status.User, nil
 }

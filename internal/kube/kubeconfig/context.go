@@ -58,8 +58,33 @@ func (v *View) Context(name string) (*Context, error) {
 	return v.context(name, found), nil
 }
 
+// ContextsByUser returns the names of each user's contexts.
+func (v *View) ContextsByUser() map[User][]string {
+	contexts := map[User][]string{}
+	for _, name := range v.Names() {
+		userName := v.config.Contexts[name].AuthInfo
+		if user := v.config.AuthInfos[userName]; user != nil {
+			key := User{user.LocationOfOrigin, userName}
+			contexts[key] = append(contexts[key], name)
+		}
+	}
+	return contexts
+}
+
+// User names one by the file that defines it.
+type User struct{ File, Name string }
+
+// ContextWith returns one of [View.Names] as it would be with this exec block for its user.
+func (v *View) ContextWith(name string, exec *api.ExecConfig) *Context {
+	return v.contextOf(name, v.config.Contexts[name], &api.AuthInfo{Exec: exec})
+}
+
 func (v *View) context(name string, found *api.Context) *Context {
-	user, cluster := v.config.AuthInfos[found.AuthInfo], v.config.Clusters[found.Cluster]
+	return v.contextOf(name, found, v.config.AuthInfos[found.AuthInfo])
+}
+
+func (v *View) contextOf(name string, found *api.Context, user *api.AuthInfo) *Context {
+	cluster := v.config.Clusters[found.Cluster]
 	c := &Context{Name: name, Args: user.Exec.Args}
 	for _, variable := range user.Exec.Env {
 		c.Env = append(c.Env, Variable(variable))

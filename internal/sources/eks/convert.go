@@ -24,9 +24,20 @@ func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
 	return nil, nil
 }
 
+// The tools name a session after the time: the CLI in seconds, and the
+// authenticator's libraries in nanoseconds.
+const (
+	cliSession           = `botocore-session-\d{10}`
+	authenticatorSession = `(?:aws-go-sdk-)?[12]\d{18}`
+)
+
+func sessionNames(generated string) sources.SessionNames {
+	return sources.SessionNames{Generated: generated, Ours: cliSession + "|" + defaultSessionName}
+}
+
 // fromCLI keeps the arguments, which kube-cred takes as they are.
 func fromCLI(user sources.KubeconfigUser) *sources.Conversion {
-	conversion := &sources.Conversion{Args: user.Args}
+	conversion := &sources.Conversion{Args: user.Args, Sessions: sessionNames(cliSession)}
 	s, flags := new(source), pflag.NewFlagSet("", pflag.ContinueOnError)
 	s.Flags(flags)
 	flags.SetOutput(io.Discard)
@@ -122,7 +133,7 @@ func fromAuthenticator(user sources.KubeconfigUser) (*sources.Conversion, error)
 		add("--external-id", *externalID)
 		add("--session-name", *session)
 	}
-	conversion := &sources.Conversion{Args: args, Loses: LostFromAuthenticator(user.Env)}
+	conversion := &sources.Conversion{Args: args, Loses: LostFromAuthenticator(user.Env), Sessions: sessionNames(authenticatorSession)}
 	if *role == "" && user.Getenv("DEFAULT_ROLE") != user.Env["DEFAULT_ROLE"] {
 		conversion.Loses = errors.New("its role comes from this shell's DEFAULT_ROLE, which kube-cred does not read: give it --role")
 	}
