@@ -40,7 +40,7 @@ linters:
               desc: see the order of the folders in docs/architecture.md
         ipc:
           list-mode: lax
-          files: ["**/internal/ipc/**", "!$test"]
+          files: ["**/internal/ipc/**", "**/internal/rundir/**", "!$test"]
           deny: *upward
           allow:
             - github.com/kube-cred/kube-cred/internal/fault
@@ -52,6 +52,7 @@ linters:
             - github.com/kube-cred/kube-cred/internal/fault
             - github.com/kube-cred/kube-cred/internal/version
             - github.com/kube-cred/kube-cred/internal/ipc
+            - github.com/kube-cred/kube-cred/internal/rundir
         sys:
           list-mode: lax
           files: ["**/internal/sys/**", "!$test"]
@@ -144,7 +145,21 @@ linters:
             - github.com/kube-cred/kube-cred/internal/kube
             - github.com/kube-cred/kube-cred/internal/api
             - github.com/kube-cred/kube-cred/internal/target
+            - github.com/kube-cred/kube-cred/internal/rundir
             - github.com/kube-cred/kube-cred/internal/gateway
+        provider:
+          list-mode: lax
+          files: ["**/internal/provider/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/kube-cred/kube-cred/internal/fault
+            - github.com/kube-cred/kube-cred/internal/version
+            - github.com/kube-cred/kube-cred/internal/text
+            - github.com/kube-cred/kube-cred/internal/ipc
+            - github.com/kube-cred/kube-cred/internal/rundir
+            - github.com/kube-cred/kube-cred/internal/plugin
+            - github.com/kube-cred/kube-cred/internal/sys
+            - github.com/kube-cred/kube-cred/internal/gateway/pki
         daemon:
           list-mode: lax
           files: ["**/internal/daemon/**", "!$test"]
@@ -169,6 +184,9 @@ linters:
         hcl:
           files: [$all, "!$test", "!**/internal/testbed/**", "!**/internal/terraform/**"]
           deny: [{pkg: github.com/hashicorp/hcl/v2}, {pkg: github.com/zclconf/go-cty}]
+        terraform-plugin:
+          files: [$all, "!$test", "!**/internal/provider/**"]
+          deny: [{pkg: github.com/hashicorp/terraform-plugin}]
         bbolt:
           files: [$all, "!$test", "!**/internal/testbed/**", "!**/internal/cache/**"]
           deny: [{pkg: go.etcd.io/bbolt}]

@@ -12,7 +12,7 @@ import (
 // in cgo and the dynamic loader under a plain `go install`.
 func TestPluginLinksOnlyALeanStandardLibrary(t *testing.T) {
 	const module = "github.com/kube-cred/kube-cred/"
-	own := []string{"cmd/kube-cred", "internal/plugin", "internal/ipc", "internal/fault", "internal/version"}
+	own := []string{"cmd/kube-cred", "internal/plugin", "internal/ipc", "internal/rundir", "internal/fault", "internal/version"}
 	costly := []string{"net", "runtime/cgo", "os/user", "os/exec", "fmt", "reflect", "encoding/json"}
 	for _, system := range []string{"linux", "darwin"} {
 		cmd := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{.Standard}}", ".")

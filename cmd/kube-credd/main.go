@@ -17,6 +17,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/daemon/worker"
 	"github.com/kube-cred/kube-cred/internal/gateway/portserver"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 	"github.com/kube-cred/kube-cred/internal/sys/keyring"
 	"github.com/kube-cred/kube-cred/internal/sys/supervise"
 	"github.com/kube-cred/kube-cred/internal/sys/userfile"
@@ -42,6 +43,7 @@ func main() {
 		err = supervise.WitnessMain(os.Stdin, os.Stdout)
 	case filepath.Base(os.Args[0]) == "kube-cred" || len(args) > 0 && !strings.HasPrefix(args[0], "-"):
 		err = cli.Run(context.Background(), args, os.Stdin, os.Stdout, os.Stderr)
+		rundir.Own().NoteCall(err) // the plugin passes its run on only with a credential call
 	default:
 		finishEdits := userfile.LeaveSignalsToCaller()
 		err = daemon.Run(context.Background(), args, os.Stdout, os.Stderr)

@@ -47,6 +47,8 @@ type Options struct {
 	Tell func(message string)
 	// Refused, if set, hears each cause of a refusal once, and of a failure that is only likely.
 	Refused func(*fault.Error)
+	// Unread, if set, hears why the helm provider could not read a release, before the provider does.
+	Unread func(*fault.Error)
 }
 
 // Gateway is an [http.Handler] for the requests of one target. Whoever serves it
@@ -68,7 +70,7 @@ type Gateway struct {
 func New(opts Options) *Gateway {
 	g := &Gateway{
 		label: opts.Label, schema: cmp.Or(opts.Schema, &schema.Schema{}), upstream: newUpstream(opts),
-		refusals: refusals{report: opts.Refused}, releases: releaseWatch{tell: opts.Tell}, manifests: manifestWatch{suspect: opts.Refused},
+		refusals: refusals{report: opts.Refused}, releases: releaseWatch{tell: opts.Tell, report: opts.Unread}, manifests: manifestWatch{suspect: opts.Refused},
 	}
 	g.Handler = g.proxy()
 	return g

@@ -30,9 +30,13 @@ type refusals struct {
 // forget the resource, and a Retry-After would have it ask ten times more.
 func (g *Gateway) refuse(w http.ResponseWriter, req *http.Request, err error) {
 	failure := g.explained(err)
-	if !errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) {
+		failure = fault.New(fault.Unavailable, "the client gave up waiting for the cluster", "try again when the cluster is well")
+	} else {
 		g.refusals.add(failure)
-		g.releases.observe(req, http.StatusServiceUnavailable)
+	}
+	if ReadsRelease(req) {
+		g.releases.failed(failure)
 	}
 	WriteStatus(w, http.StatusServiceUnavailable, failure)
 }

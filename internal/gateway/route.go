@@ -14,7 +14,7 @@ func (g *Gateway) route(req *http.Request) (*http.Response, error) {
 	if kind, ok := g.declaredWrite(req); ok {
 		return g.writeDeclared(req, kind)
 	}
-	if readsRelease(req) {
+	if ReadsRelease(req) {
 		return g.readRelease(req)
 	}
 	return g.upstream.send(req, 0)

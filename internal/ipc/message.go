@@ -41,6 +41,8 @@ type Request struct {
 	Job string
 	// Release is the caller's version. It is empty for a build that has none.
 	Release string
+	// RunDir is that of the Terraform run that the call belongs to. Only a gateway gets it.
+	RunDir string
 }
 
 // Kind says what a response asks of the client.
@@ -96,6 +98,7 @@ const (
 	tagMayPrompt
 	tagJob
 	tagRelease
+	tagRunDir
 )
 
 // Encode returns the request as one frame.
@@ -113,6 +116,7 @@ func (r *Request) Encode() []byte {
 	f.text(tagPayload, r.Payload)
 	f.text(tagJob, r.Job)
 	f.text(tagRelease, r.Release)
+	f.text(tagRunDir, r.RunDir)
 	return f.finish()
 }
 
@@ -145,6 +149,8 @@ func DecodeRequest(body string) (*Request, error) {
 			r.Job = value
 		case tagRelease:
 			r.Release = value
+		case tagRunDir:
+			r.RunDir = value
 		}
 	})
 }

@@ -19,7 +19,7 @@ func bodyOf(frame []byte) (string, error) {
 
 var sampleRequest = Request{
 	Op: OpGet, Args: []string{"get", "", "pröd"}, Env: []string{"A=1", "B=line\nbreak"}, Dir: "/work",
-	ExecInfo: "{}", Parent: 42, Terminal: true, Timeout: 1500 * time.Millisecond, Payload: `{"all":true}`,
+	ExecInfo: "{}", Parent: 42, Terminal: true, Timeout: 1500 * time.Millisecond, Payload: `{"all":true}`, RunDir: "/tmp/kube-cred-run-1",
 }
 
 // A job's plugin and its sidecar can be of different releases, so these bytes

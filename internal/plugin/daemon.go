@@ -210,7 +210,7 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 			}
 		case ipc.NameProgram:
 			var offer ipc.Response
-			if program, err := FindProgram("kube-credd"); err == nil && ours {
+			if program, err := lastingProgram(); err == nil && ours {
 				offer.Output = program
 			} else {
 				offer.Err = fault.New(fault.NoDaemon, "no program is offered", "")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 )
 
 // GatewayArg is the argument that makes kube-credd serve a port's gateway.
@@ -63,10 +64,12 @@ func (d Daemon) AskGateway(port string, args []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	output, err := gateway.Call(NewRequest(ipc.OpGet, args))
+	req := NewRequest(ipc.OpGet, args)
+	req.RunDir = string(rundir.Own())
+	output, err := gateway.Call(req)
 	// A gateway of the first releases cannot start a daemon once its own copy is removed.
 	if fault.Is(err, fault.NoDaemon) && strings.HasPrefix(err.Error(), "kube-credd is neither") && !d.Managed && d.start() == nil {
-		return gateway.Call(NewRequest(ipc.OpGet, args))
+		return gateway.Call(req)
 	}
 	return output, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 )
 
 // Main runs kube-cred with these arguments and returns its exit status.
@@ -20,6 +21,7 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
+	runOf(args).NoteCall(err)
 	failure := fault.From(err)
 	_, _ = os.Stderr.WriteString(failure.Report())
 	return int(failure.Code)
@@ -56,6 +58,14 @@ func run(args []string) error {
 		_, err = os.Stdout.WriteString(output)
 	}
 	return err
+}
+
+// runOf returns the Terraform run that a failure of this call would count against.
+func runOf(args []string) rundir.Dir {
+	if !asksForCredential(firstWord(args)) {
+		return ""
+	}
+	return rundir.Own()
 }
 
 // NoDaemon reports whether KUBE_CRED_NO_DAEMON is on.
@@ -114,6 +124,10 @@ func becomeDaemonProgram(args []string) error {
 	if err != nil {
 		return err
 	}
-	err = syscall.Exec(path, append([]string{"kube-cred"}, args...), os.Environ())
+	name := "kube-cred"
+	if dir := runOf(args); dir != "" {
+		name = dir.Command()
+	}
+	err = syscall.Exec(path, append([]string{name}, args...), os.Environ())
 	return fault.Wrap(fault.NoDaemon, err, "cannot run "+path, "reinstall kube-cred")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 )
 
 // ErrCannotListen says that there is nowhere to put a socket, as on a full or
@@ -22,7 +23,7 @@ func LogPath(socket string) string { return ipc.Dir(socket) + "/agent.log" }
 // callers queue in its backlog instead of polling while the daemon starts.
 func (d Daemon) start() error {
 	socket := d.Socket
-	program, err := FindProgram("kube-credd")
+	program, err := lastingProgram()
 	if err != nil && d.OwnProgram != nil {
 		program, err = d.OwnProgram()
 	}
@@ -94,6 +95,9 @@ func (cannotListen) Is(target error) bool { return target == ErrCannotListen }
 func FindProgram(name string) (string, error) {
 	dirs := strings.Split(os.Getenv("PATH"), ":")
 	if self, err := os.Executable(); err == nil {
+		if rundir.Of(self) != "" { // macOS names the link that was run
+			self, _ = os.Readlink(self)
+		}
 		dirs = append([]string{ipc.Dir(self)}, dirs...)
 	}
 	for _, dir := range dirs { // as in os/exec, the working directory never supplies a program

@@ -17,12 +17,14 @@ var (
 	racePrograms = Shared[string]{Start: func(tb testing.TB) string {
 		tb.Helper()
 		dir := build(tb, "-race", "./cmd/kube-credd")
-		check(tb, os.Link(filepath.Join(plainPrograms.Get(tb), "kube-cred"), filepath.Join(dir, "kube-cred")))
+		for _, name := range []string{"kube-cred", providerProgram} {
+			check(tb, os.Link(filepath.Join(plainPrograms.Get(tb), name), filepath.Join(dir, name)))
+		}
 		return dir
 	}}
 )
 
-// Bin returns a directory that holds kube-cred and kube-credd:
+// Bin returns a directory that holds kube-cred, kube-credd and the provider:
 // $KUBE_CRED_TEST_BIN, or a fresh build. Under -race, kube-credd has the detector too.
 func Bin(tb testing.TB) string {
 	tb.Helper()

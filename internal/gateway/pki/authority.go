@@ -7,6 +7,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -48,6 +49,28 @@ func newAuthority(name string, depth int) (Authority, error) {
 	a := Authority{caTemplate(name+" "+rand.Text()[:8], depth), key}
 	a.certificate, err = a.sign(a.certificate, key.Public())
 	return a, err
+}
+
+// NewPair returns the key and the certificate of a new CA for a user, as PEM.
+func NewPair() ([]byte, error) {
+	ca, err := newAuthority("kube-cred gateway CA", 1)
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(ca.key)
+	if err != nil {
+		return nil, err
+	}
+	return append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), ca.PEM()...), nil
+}
+
+// ParseAuthority reads what [NewPair] wrote.
+func ParseAuthority(pair []byte) (Authority, error) {
+	loaded, err := tls.X509KeyPair(pair, pair)
+	if err != nil {
+		return Authority{}, err
+	}
+	return Authority{loaded.Leaf, loaded.PrivateKey.(crypto.Signer)}, nil
 }
 
 func (a Authority) sign(certificate *x509.Certificate, key crypto.PublicKey) (*x509.Certificate, error) {

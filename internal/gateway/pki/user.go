@@ -3,10 +3,6 @@ package pki
 import (
 	"cmp"
 	"context"
-	"crypto"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"io/fs"
 	"os"
@@ -42,11 +38,10 @@ func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, 
 		}
 		pair, err = c.ReadFile(keyFile)
 	}
-	loaded, parseErr := tls.X509KeyPair(pair, pair)
+	ca, parseErr := ParseAuthority(pair)
 	if err = cmp.Or(err, parseErr); err != nil {
 		return ca, false, fault.Wrap(fault.Other, err, "cannot use the gateway's CA in "+c.Path(keyFile), "remove that file, and run `kube-cred gateway init`")
 	}
-	ca = Authority{loaded.Leaf, loaded.PrivateKey.(crypto.Signer)}
 	text, _ := c.ReadFile(CAFile) // whatever is wrong with it, it is written again
 	if published, _ := pemtext.CA(string(text)); published == ca.PEM() {
 		return ca, false, nil
@@ -58,16 +53,12 @@ func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, 
 }
 
 func create(path string) error {
-	ca, err := newAuthority("kube-cred gateway CA", 1)
-	if err != nil {
-		return err
-	}
-	key, err := x509.MarshalPKCS8PrivateKey(ca.key)
+	pair, err := NewPair()
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return userfile.Create(path, append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), ca.PEM()...), 0o600)
+	return userfile.Create(path, pair, 0o600)
 }

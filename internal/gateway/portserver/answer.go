@@ -17,6 +17,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
@@ -66,6 +67,9 @@ func (s *process) token(req *ipc.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if req.ExecInfo != "" {
+		session.run.gaveToken(s.address())
+	}
 	expires := time.Now().Add(tokenLife)
 	token := s.tokens.issue(session.id, expires)
 	if session.tokenOnly {
@@ -80,6 +84,7 @@ func (s *process) open(session *session, req *ipc.Request) (err error) {
 	defer server.Recover(&err) // since other calls wait for the session
 	c := caller.New(req.Env, req.Dir)
 	session.journal = journalOf(c, "gateway "+s.address())
+	session.run.dir, session.journal.run = rundir.Dir(req.RunDir), rundir.Dir(req.RunDir)
 	var toDaemon bool
 	defer func() { // a provider shows only the exit code, and the daemon keeps only its own errors
 		if err != nil && (!toDaemon || !fault.IsAbout(err, fault.Login) && fault.Is(err, fault.Usage)) {
@@ -107,12 +112,13 @@ func (s *process) open(session *session, req *ipc.Request) (err error) {
 		return err
 	}
 	opts.KeepsCluster, opts.Network, opts.Caller, opts.Refused = true, s.network, c, session.journal.add
+	opts.Unread = session.noteUnread
 	if pin := s.pinOf(session); session.client != 0 {
 		opts.First, opts.Answered = pin.read(), pin.write
 	}
 	session.gateway = gateway.New(opts)
 	session.journal.noteCluster(request.Args, req.Dir, opts.Found)
-	s.crossSign(c, session.journal)
+	s.crossSign(c, session)
 	return nil
 }
 
@@ -138,16 +144,27 @@ func (s *process) parse(req *ipc.Request, session *session, given *api.GatewaySe
 	return ref, gateway.CheckSettings(*given)
 }
 
-// crossSign has the caller's CA sign for this process. A failure is left to the
-// client, which may be one that verifies nothing.
-func (s *process) crossSign(c *caller.Caller, journal journal) {
-	ctx, cancel := context.WithTimeout(context.Background(), callerWait)
-	defer cancel()
-	ca, _, err := pki.UserCA(ctx, c.Fresh())
+// crossSign has the CA that the caller trusts sign for this process. A failure is
+// left to the client, which may be one that verifies nothing.
+func (s *process) crossSign(c *caller.Caller, session *session) {
+	ca, err := s.trustedCA(c, session.run.dir)
 	if err == nil {
 		err = s.identity.CrossSignWith(ca)
 	}
 	if err != nil {
-		journal.add(fault.From(err))
+		session.journal.add(fault.From(err))
 	}
+}
+
+// trustedCA is the run's, unless its block names a port of its own.
+func (s *process) trustedCA(c *caller.Caller, run rundir.Dir) (pki.Authority, error) {
+	if run != "" {
+		if pair, err := os.ReadFile(run.CAFile(s.port)); err == nil {
+			return pki.ParseAuthority(pair)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), callerWait)
+	defer cancel()
+	ca, _, err := pki.UserCA(ctx, c.Fresh())
+	return ca, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 )
 
 // ServeHTTP admits a request to the session that its token names.
@@ -18,22 +19,42 @@ func (s *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if id, valid := s.tokens.session(token, time.Now()); valid {
-		if session, leave := s.sessions.enter(id); session != nil {
-			defer leave()
-			if mistake := s.dropPath(r, session); mistake != nil {
-				session.misaddressed.Do(func() { session.journal.add(mistake) })
-				gateway.WriteStatus(w, http.StatusServiceUnavailable, mistake)
-			} else {
-				session.gateway.ServeHTTP(w, r)
-			}
+	id, valid := s.tokens.session(token, time.Now())
+	if session, leave := s.sessions.enter(id); session != nil {
+		defer leave()
+		if valid {
+			s.serveSession(w, r, session)
 			return
+		}
+		if s.dropPath(r, session) == nil && gateway.ReadsRelease(r) {
+			session.noteUnread(fault.New(fault.Refused, "its token for the gateway had expired on the way, as when the machine sleeps", "run Terraform again"))
 		}
 	}
 	if !strings.HasPrefix(token, tokenPrefix) {
 		s.noteBypass()
 	}
 	gateway.WriteStatus(w, http.StatusUnauthorized, fault.New(fault.Refused, "the gateway takes only a recent token from its exec block", bypassHint))
+}
+
+func (s *process) serveSession(w http.ResponseWriter, r *http.Request, session *session) {
+	session.run.sawRequest()
+	if mistake := s.dropPath(r, session); mistake != nil {
+		session.misaddressed.Do(func() {
+			session.journal.add(mistake)
+			session.run.dir.Add(rundir.Failure, mistake)
+		})
+		gateway.WriteStatus(w, http.StatusServiceUnavailable, mistake)
+		return
+	}
+	if gateway.ReadsRelease(r) {
+		defer session.run.hold()()
+	}
+	session.gateway.ServeHTTP(w, r)
+}
+
+// noteUnread fails the session's run, in which the helm provider may have forgotten a release.
+func (s *session) noteUnread(cause *fault.Error) {
+	s.run.dir.Add(rundir.Failure, fault.New(cause.Code, "the helm provider could not read from the cluster of "+s.label+": "+cause.Message, cause.Hint))
 }
 
 const bypassHint = "unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can bypass that block, and give the provider no token or client certificate"
@@ -43,7 +64,7 @@ const bypassHint = "unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can 
 func (s *process) noteBypass() {
 	if open := s.sessions.open(); len(open) > 0 {
 		open[0].bypassed.Do(func() {
-			journal{open[0].journal.dir, "gateway " + s.address()}.add(fault.New(fault.Refused, "a client came without a token from its exec block", bypassHint))
+			journal{dir: open[0].journal.dir, label: "gateway " + s.address()}.add(fault.New(fault.Refused, "a client came without a token from its exec block", bypassHint))
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
@@ -15,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/rundir"
 	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
@@ -32,16 +34,23 @@ const (
 // journal keeps what a run would have been told, for `kube-cred status`. It is a
 // file beside the caller's own daemon, since it must outlast this process, and a
 // sidecar's job or a caller with no daemon needs it too.
-type journal struct{ dir, label string }
+type journal struct {
+	dir, label string
+	// run, if set, shows the warnings when it ends.
+	run rundir.Dir
+}
 
 func journalOf(c *caller.Caller, label string) journal {
-	return journal{ipc.Dir(ipc.PersonalSocketOf(c.Fresh().Getenv)), label}
+	return journal{dir: ipc.Dir(ipc.PersonalSocketOf(c.Fresh().Getenv)), label: label}
 }
 
 func (j journal) tell(message string) { j.add(gateway.Notice(message, "")) }
 
 // add ignores a failure to write, as there is nowhere to report it.
 func (j journal) add(failure *fault.Error) {
+	if warning, is := strings.CutPrefix(failure.Message, "warning: "); is {
+		j.run.Add(rundir.Warning, gateway.Notice(warning, failure.Hint))
+	}
 	if ipc.MakePrivateDir(j.dir) != nil {
 		return
 	}

@@ -16,7 +16,7 @@ var clusterPath = regexp.MustCompile(`^` + api.GatewayPathPrefix + `[\w.-]+`)
 
 // strayPath matches an API request that begins with anything else. The cluster
 // would answer it with a 404, on which Terraform forgets the resource.
-var strayPath = regexp.MustCompile(`^/([^/]*)/(.*/)?apis?(/|$)`)
+var strayPath = regexp.MustCompile(`^/([^/]*)/(.*/)?(apis?(/|$)|version$)`)
 
 // isAt reports whether a kubeconfig's server is this gateway.
 func (s *process) isAt(address string) bool {

@@ -21,6 +21,8 @@ func TestABlocksPathNeverReachesTheCluster(t *testing.T) {
 		{true, "/cluster/a%20b/api/v1/secrets", refused},
 		{true, "/prod/apis", refused},
 		{false, "/cluster/x/api/v1/secrets", refused},
+		{false, "/cluster/x/version", refused},
+		{false, "/api/v1/namespaces/a/secrets/version", "/api/v1/namespaces/a/secrets/version"},
 		{false, "/api/v1/namespaces/a/services/b/proxy/api/v1/query", "/api/v1/namespaces/a/services/b/proxy/api/v1/query"},
 	} {
 		r := httptest.NewRequest(http.MethodGet, c.sent, nil)

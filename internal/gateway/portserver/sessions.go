@@ -31,6 +31,7 @@ type session struct {
 	// hasPath is --gateway-path.
 	hasPath bool
 	journal journal
+	run     runWatch
 	err     error
 
 	distrusted, bypassed, misaddressed sync.Once

@@ -35,7 +35,7 @@ func (t tokens) issue(session uint64, expires time.Time) string {
 	return tokenPrefix + base64.RawURLEncoding.EncodeToString(t.seal(claims))
 }
 
-// session returns the one that a valid token names.
+// session returns the one that a token names, even if it has expired, or else 0.
 func (t tokens) session(token string, now time.Time) (id uint64, valid bool) {
 	sealed, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(token, tokenPrefix))
 	if err != nil || len(sealed) < claimsSize || !hmac.Equal(sealed, t.seal(sealed[:claimsSize:claimsSize])) {
