@@ -108,6 +108,10 @@ func TestSeveralReleasesOnOneMachine(t *testing.T) {
 		vaultWantCount(t, "reads", w.reads("a"), 1)
 	})
 
+	t.Run("two modules with their own providers run at once", func(t *testing.T) {
+		providersOfTwoReleases(t, older, olderRelease, newer, newerRelease)
+	})
+
 	t.Run("a newer plugin beside an older daemon causes no restart", func(t *testing.T) {
 		_, old, mixed, _ := world(t)
 		beside := mixed.Getenv("PATH") + "/kube-credd"
