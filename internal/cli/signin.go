@@ -69,6 +69,9 @@ func (in *signIn) key() string {
 }
 
 func firstLoginKey(identity *sources.Identity) string {
+	if identity.Shared != nil {
+		return string(identity.Shared.Inputs.Encoded())
+	}
 	parts := []string{string(identity.Logins[0].Encoded())}
 	if identity.Helper != nil {
 		parts = append(parts, string(identity.Helper.Inputs.Encoded()))

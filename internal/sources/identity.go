@@ -24,6 +24,8 @@ type Identity struct {
 	IssueFindsEndpoint bool
 	// InteractiveLogin says that the first login takes `kube-cred login`.
 	InteractiveLogin bool
+	// Shared is set if a person's one login also obtains other first logins than this.
+	Shared *SharedLogin
 	// PersonTimeout, if set, is how long that login waits for them.
 	PersonTimeout time.Duration
 	// LoginEnds is the end of a saved login, if known. After it a person is
@@ -51,6 +53,15 @@ type Identity struct {
 	Location string
 	// Warnings are traps for doctor to point out, each with its fix.
 	Warnings []string
+}
+
+// SharedLogin is a person's login whose [Login.Renewal] obtains any of several
+// first logins, each with tokens of its own.
+type SharedLogin struct {
+	// Inputs name the person's login.
+	Inputs Inputs
+	// Others are those first logins, less the identity's own.
+	Others []Inputs
 }
 
 // Inputs are all that decides the result of one step.

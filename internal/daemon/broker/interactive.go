@@ -25,12 +25,18 @@ func (p *Plan) isInteractive(stage int) bool { return stage == 0 && p.Identity.I
 // renewInteractiveLogin runs the step of a login that took a person, under its lock. What the
 // step returns is stored before the cache sees it, as the cache may discard it.
 func (b *Broker) renewInteractiveLogin(ctx context.Context, call Call, ask sources.LoginRequest, step func(context.Context, sources.LoginRequest) (sources.Login, error)) (sources.Login, error) {
-	lock, err := b.savedLogins.Lock(ctx, call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()))
+	stored := b.storedName(call)
+	lock, err := b.savedLogins.Lock(ctx, stored, call.place())
 	if err != nil {
 		return sources.Login{}, err
 	}
 	defer lock.Unlock()
 	held := lock.Login
+	if stored != call.newLoginName() { // a shared one may be another person's, and must not take over when this ends
+		b.savedLogins.ForgetUnopened(call.shared, call.place())
+	} else if call.Identity.Shared != nil && lock.Entry != call.logins[0].key.Name { // its tokens are of another first login
+		held = sources.Login{Owner: held.Owner, Renewal: held.Renewal, RenewalMethod: held.RenewalMethod}
+	}
 	usable := held.Data != nil && (held.Expires.IsZero() || time.Until(held.Expires) > leastLife)
 	if usable && (lock.Reloaded || held.Renewal == "" && ask.Previous == nil) {
 		return withoutRenewal(held), nil
@@ -85,16 +91,21 @@ func withoutRenewal(login sources.Login) sources.Login {
 func (b *Broker) saveInteractiveLogin(call Call, login sources.Login) (unsaved error) {
 	ctx, cancel := context.WithTimeout(context.Background(), minStepTimeout)
 	defer cancel()
-	return b.savedLogins.Replace(ctx, call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh()), login, call.loginTarget())
+	b.savedLogins.Forget(call.place(), func(name, _ loginstore.Name) bool { return call.isStoredAs(name) })
+	unsaved = b.savedLogins.Replace(ctx, call.newLoginName(), call.place(), login, call.loginTarget())
+	for _, other := range call.others { // with any renewal of the old login that is under way
+		b.cache.Drop(other, nil)
+	}
+	return unsaved
 }
 
 func (p *Plan) loginTarget() loginstore.Target {
-	return loginstore.Target{ID: p.about.Group, Label: p.about.Label}
+	return loginstore.Target{ID: p.about.Group, Label: p.about.Label, Entry: p.logins[0].key.Name}
 }
 
 // interactiveReadiness goes by the latest renewal of the login that the call needs.
 func (b *Broker) interactiveReadiness(call Call) api.Readiness {
-	switch held, failure := b.savedLogins.Holds(call.logins[0].key.Name, loginstore.PlaceOf(call.Caller.Fresh())); {
+	switch held, failure := b.savedLogins.Holds(b.storedName(call), call.place()); {
 	case !held:
 		return api.Readiness{State: api.NeedsLogin}
 	case fault.IsOutage(failure) && fault.IsAbout(failure, fault.InteractiveLogin):
@@ -125,6 +136,6 @@ func (b *Broker) withUnsaved(logins []api.Held) []api.Held {
 // caller has on disk. The plan may be nil.
 func (b *Broker) ForgetSavedLogins(c *caller.Caller, t *target.Target, p *Plan) {
 	b.savedLogins.Forget(loginstore.PlaceOf(c), func(name, madeFor loginstore.Name) bool {
-		return t == nil || madeFor == groupOf(t) || p != nil && p.isInteractive(0) && name == p.logins[0].key.Name
+		return t == nil || madeFor == groupOf(t) || p != nil && p.isStoredAs(name)
 	})
 }

@@ -35,16 +35,16 @@ func (b *Broker) AcceptLogin(call Call, login sources.Login, answer *sources.Log
 		b.cache.Put(b.helperRequest(call), answerItem(*answer, call.Target.Refresh, time.Now()))
 		call.Plan = b.helpers.use(call.Plan, *answer)
 	}
+	if call.isInteractive(0) {
+		if err := b.saveInteractiveLogin(call, login); err != nil {
+			unsaved = err.Error()
+		}
+	}
 	// What the old login obtained may be another person's.
 	first := call.logins[0].key.Name
 	for _, entry := range b.cache.List() {
 		if slices.ContainsFunc(entry.About.Needs, func(key cache.Key) bool { return key.Name == first }) && entry.Name != call.helper.key.Name {
 			b.cache.Drop(cache.Key{Name: entry.Name}, nil)
-		}
-	}
-	if call.isInteractive(0) {
-		if err := b.saveInteractiveLogin(call, login); err != nil {
-			unsaved = err.Error()
 		}
 	}
 	b.cache.Put(b.loginRequest(call, 0), loginItem(withoutRenewal(login), call.Target.Refresh, time.Now()))

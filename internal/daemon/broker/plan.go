@@ -28,6 +28,9 @@ type Plan struct {
 	issue    stepKey
 	discover stepKey
 	about    cache.About
+	// shared names the [sources.SharedLogin] in the store, and others its other first logins in the cache.
+	shared cache.Name
+	others []cache.Key
 	// sourceTrace is what the source looked at, without the watched files.
 	sourceTrace caller.Trace
 	// root is the chain that all keys start from.
@@ -112,6 +115,14 @@ func (p *Plan) deriveKeys(keys keyChain) {
 	identity := &p.Identity
 	if p.about.Needs = nil; identity.Helper != nil {
 		p.about.Needs = []cache.Key{p.helper.key}
+	}
+	if shared := identity.Shared; shared != nil {
+		keyOf := func(login *sources.Inputs) cache.Key { return keys.then("login", login).stepKey(login).key }
+		for i := range shared.Others {
+			p.others = append(p.others, keyOf(&shared.Others[i]))
+		}
+		p.shared = keyOf(&shared.Inputs).Name
+		p.about.Needs = append(append(p.about.Needs, cache.Key{Name: p.shared}), p.others...) // so that all end together
 	}
 	for i := range identity.Logins {
 		keys = keys.then("login", &identity.Logins[i])

@@ -24,6 +24,8 @@ var ErrSuperseded = errors.New("the login was forgotten or replaced meanwhile")
 type Lock struct {
 	// Login is the latest, or zero.
 	Login sources.Login
+	// Entry is the [Target.Entry] that it was saved with.
+	Entry Name
 	// Reloaded says that it came from the file, and this process had not seen it.
 	Reloaded bool
 	// OpenErr is the keyring's error, if that is why there is no Login.
@@ -96,7 +98,7 @@ func (l *Lock) reload(ctx context.Context) error {
 		l.keepFile = err
 	}
 	if slot.held.isLive() {
-		l.Login = slot.held.Login
+		l.Login, l.Entry = slot.held.Login, slot.held.Entry
 	} else if !errors.Is(err, errNoLogin) && !errors.Is(err, errForeign) {
 		l.OpenErr = err
 	}
@@ -130,7 +132,7 @@ func (l *Lock) Save(ctx context.Context, login sources.Login, target Target) err
 	if forgotten {
 		return ErrSuperseded
 	}
-	next := record{Login: login, Made: time.Now().Round(0), Target: target.ID}
+	next := record{Login: login, Made: time.Now().Round(0), Target: target.ID, Entry: target.Entry}
 	next.LoggedIn = cmp.Or(before.held.loggedIn(), next.Made)
 
 	text, err := l.write(ctx, next)

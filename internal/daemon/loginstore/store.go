@@ -12,6 +12,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -29,13 +30,15 @@ const renewalLife = 90 * 24 * time.Hour
 // keyringPause spares calls the wait for a keyring that has just failed.
 const keyringPause = 30 * time.Second
 
-// Name is that of the login's cache entry.
+// Name is that of the login's cache entry, unless several entries share the login.
 type Name = [32]byte
 
 // Target is the one that a login was made for.
 type Target struct {
 	ID    Name
 	Label string
+	// Entry names the cache entry whose tokens the login holds.
+	Entry Name
 }
 
 // Place is where a caller's logins are saved.
@@ -92,6 +95,8 @@ type record struct {
 	Made  time.Time     `json:"made"`
 	// LoggedIn is when the person logged in. The files of earlier releases lack it.
 	LoggedIn time.Time `json:"loggedIn,omitzero"`
+	// Entry is [Target.Entry]. The files of earlier releases lack it.
+	Entry Name `json:"entry,omitzero"`
 	// Target is the one that it was made for.
 	Target Name `json:"-"`
 }
@@ -127,8 +132,35 @@ func (s *Store) Holds(name Name, place Place) (held bool, failure error) {
 	return known.held.isLive(), known.renewErr
 }
 
+// InMemory reports whether this process holds a login of that name.
+func (s *Store) InMemory(name Name) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots[name] != nil && s.slots[name].held.isLive()
+}
+
+// Has is [Store.Holds], but is also true of a file that cannot be opened just now.
+func (s *Store) Has(name Name, place Place) bool {
+	if inMemory := s.InMemory(name); inMemory || !s.Durable {
+		return inMemory
+	}
+	var e envelope
+	text, _ := os.ReadFile(place.path(name))
+	return json.Unmarshal(text, &e) == nil && !e.hasEnded()
+}
+
+// ForgetUnopened removes a login's file, unless this process holds the login.
+func (s *Store) ForgetUnopened(name Name, place Place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slot := s.slots[name]; s.Durable && (slot == nil || slot.users == 0 && !slot.held.isLive()) {
+		_ = os.Remove(place.path(name)) // there is seldom one
+	}
+}
+
 // Unsaved is a login whose latest form is only in memory.
 type Unsaved struct {
+	// Name is its cache entry's.
 	Name           Name
 	Label, Subject string
 	// Expires is the end of its token, which a refresh token outlasts.
@@ -142,7 +174,7 @@ func (s *Store) Unsaved() (all []Unsaved) {
 	defer s.mu.Unlock()
 	for name, slot := range s.slots {
 		if slot.saveErr != nil && slot.held.isLive() {
-			all = append(all, Unsaved{name, slot.label, slot.held.Login.Subject, slot.held.Login.Expires, slot.saveErr})
+			all = append(all, Unsaved{cmp.Or(slot.held.Entry, name), slot.label, slot.held.Login.Subject, slot.held.Login.Expires, slot.saveErr})
 		}
 	}
 	return all

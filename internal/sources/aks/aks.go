@@ -114,7 +114,15 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 		return sources.Identity{}, err
 	}
 	identity := who.identity(c)
-	identity.Logins[0].Add(cmp.Or(s.serverID, aksServerID), strconv.FormatBool(s.cluster != ""))
+	firstLogin := func(kind string) sources.Inputs {
+		login := who.identity(c).Logins[0]
+		login.Add(cmp.Or(s.serverID, aksServerID), kind)
+		return login
+	}
+	// Only a target with a cluster needs a token for Resource Manager.
+	if identity.Logins[0] = firstLogin(strconv.FormatBool(s.cluster != "")); who.isPerson() {
+		identity.Shared = &sources.SharedLogin{Inputs: firstLogin("either"), Others: []sources.Inputs{firstLogin(strconv.FormatBool(s.cluster == ""))}}
+	}
 	identity.Issue.Add("aks")
 	if identity.Issue.Offline = !s.asksCluster(); s.cluster == "" {
 		return identity, nil

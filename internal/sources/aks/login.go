@@ -138,15 +138,22 @@ func (who *principal) credential(options azcore.ClientOptions) (credential azcor
 	return credential, nil
 }
 
-// nameIn labels a login by its token, which only the cluster verifies.
-func nameIn(token string) string {
-	var claims struct {
-		UPN    string `json:"upn"`
-		Name   string `json:"unique_name"`
-		App    string `json:"appid"`
-		Object string `json:"oid"`
-	}
+// tokenClaims say whose a token is. Only the cluster verifies them.
+type tokenClaims struct {
+	UPN    string `json:"upn"`
+	Name   string `json:"unique_name"`
+	App    string `json:"appid"`
+	Object string `json:"oid"`
+}
+
+func claimsIn(token string) (claims tokenClaims) {
 	payload, _ := base64.RawURLEncoding.DecodeString(append(strings.Split(token, "."), "")[1])
 	_ = json.Unmarshal(payload, &claims) // it then has no name
+	return claims
+}
+
+// nameIn labels a login by its token.
+func nameIn(token string) string {
+	claims := claimsIn(token)
 	return cmp.Or(claims.UPN, claims.Name, claims.Object, claims.App)
 }

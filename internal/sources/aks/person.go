@@ -36,7 +36,8 @@ func (s *source) signIn(ctx context.Context, c *caller.Caller, who *principal, r
 	if err != nil {
 		return sources.Login{}, err
 	}
-	login, held := sources.Login{Expires: token.Expiry.Round(0), Subject: nameIn(token.AccessToken)}, tokens{Cluster: token.AccessToken}
+	login := sources.Login{Expires: token.Expiry.Round(0), Subject: nameIn(token.AccessToken), Owner: claimsIn(token.AccessToken).Object}
+	held := tokens{Cluster: token.AccessToken}
 	if s.cluster != "" {
 		manager, err := client.Refresh(ctx, token.RefreshToken, who.managerScope(), "offline_access")
 		switch {
@@ -45,7 +46,7 @@ func (s *source) signIn(ctx context.Context, c *caller.Caller, who *principal, r
 				login.Expires = manager.Expiry.Round(0)
 			}
 		case fault.IsOutage(err) && req.Person == nil:
-			return sources.Login{Renewal: token.RefreshToken, Unusable: fault.From(err)}, nil
+			return sources.Login{Renewal: token.RefreshToken, Owner: login.Owner, Unusable: fault.From(err)}, nil
 		case fault.IsOutage(err): // so that the next call renews it
 			held.NoManager = fault.New(fault.LoginRequired, err.Error(), "try again")
 		default:

@@ -6,6 +6,7 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,7 +33,30 @@ func (s *Server) SetApp(client string, app App) {
 }
 
 type signIn struct {
-	client, challenge, redirect string
+	client, challenge, redirect, person string
+}
+
+// SetPerson changes who signs in from now on.
+func (s *Server) SetPerson(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.person = name
+}
+
+// RefreshToken returns one of a login that the person made earlier.
+func (s *Server) RefreshToken(person string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token := rand.Text()
+	s.pending[token] = &signIn{client: PublicClient, person: person}
+	return token
+}
+
+// EndLoginsOf revokes a person's refresh tokens.
+func (s *Server) EndLoginsOf(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.pending, func(_ string, started *signIn) bool { return started.person == name })
 }
 
 func (s *Server) routeEntraID(mux *http.ServeMux) {
@@ -49,7 +73,7 @@ func (s *Server) routeEntraID(mux *http.ServeMux) {
 	mux.HandleFunc("GET /"+Tenant+"/oauth2/v2.0/authorize", s.authorize)
 	mux.HandleFunc("POST /"+Tenant+"/oauth2/v2.0/devicecode", func(w http.ResponseWriter, r *http.Request) {
 		code := rand.Text()
-		s.pending[code] = &signIn{client: r.FormValue("client_id")}
+		s.pending[code] = &signIn{client: r.FormValue("client_id"), person: s.person}
 		fakecloud.Reply(w, http.StatusOK, fakecloud.Object{
 			"device_code": code, "user_code": "ABCD", "verification_uri": "https://" + r.Host + "/device", "expires_in": 60, "interval": 1, "message": "enter ABCD",
 		})
@@ -70,7 +94,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	code := rand.Text()
-	s.pending[code] = &signIn{r.FormValue("client_id"), r.FormValue("code_challenge"), redirect.String()}
+	s.pending[code] = &signIn{r.FormValue("client_id"), r.FormValue("code_challenge"), redirect.String(), s.person}
 	redirect.RawQuery = url.Values{"code": {code}, "state": {r.FormValue("state")}}.Encode()
 	http.Redirect(w, r, redirect.String(), http.StatusFound)
 }
@@ -87,32 +111,32 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	} else {
-		if g.Proof = s.redeem(r); g.Proof == "" {
+		if g.Proof, name = s.redeem(r); g.Proof == "" {
 			refuse(w, "invalid_grant", "AADSTS70000: The grant is expired or was used.")
 			return
 		}
 		next := rand.Text()
-		name, reply["refresh_token"], s.pending[next] = Person, next, &signIn{client: g.Client}
+		reply["refresh_token"], s.pending[next] = next, &signIn{client: g.Client, person: name}
 	}
 	reply["access_token"], _ = s.grant(g, name)
 	fakecloud.Reply(w, http.StatusOK, reply)
 }
 
 // redeem is stricter than Entra ID, where a refresh token works more than once.
-func (s *Server) redeem(r *http.Request) (proof string) {
+func (s *Server) redeem(r *http.Request) (proof, person string) {
 	code := cmp.Or(r.FormValue("code"), r.FormValue("device_code"), r.FormValue("refresh_token"))
 	started, digest := s.pending[code], sha256.Sum256([]byte(r.FormValue("code_verifier")))
 	delete(s.pending, code)
 	switch grant := r.FormValue("grant_type"); {
 	case started == nil || started.client != r.FormValue("client_id"):
 	case grant == "refresh_token":
-		return "refresh"
+		return "refresh", started.person
 	case strings.HasSuffix(grant, "device_code"):
-		return "device"
+		return "device", started.person
 	case started.challenge == base64.RawURLEncoding.EncodeToString(digest[:]) && started.redirect == r.FormValue("redirect_uri"):
-		return "browser"
+		return "browser", started.person
 	}
-	return ""
+	return "", ""
 }
 
 func (a App) proofIn(r *http.Request) string {

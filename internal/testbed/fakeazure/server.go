@@ -41,6 +41,7 @@ type Server struct {
 	identityHeader string
 
 	mu       sync.Mutex
+	person   string
 	apps     map[string]App
 	clusters map[string]Cluster
 	grants   []Grant
@@ -59,7 +60,7 @@ type claims struct {
 // Start serves until the test ends.
 func Start(tb testing.TB) *Server {
 	tb.Helper()
-	s := &Server{Life: time.Hour, identityHeader: rand.Text(), apps: map[string]App{}, clusters: map[string]Cluster{}, tokens: map[string]claims{}, pending: map[string]*signIn{}}
+	s := &Server{Life: time.Hour, person: Person, identityHeader: rand.Text(), apps: map[string]App{}, clusters: map[string]Cluster{}, tokens: map[string]claims{}, pending: map[string]*signIn{}}
 	login, manager, local := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
 	s.routeEntraID(login)
 	s.routeManager(manager)
