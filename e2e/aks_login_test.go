@@ -52,7 +52,7 @@ func (w entraWorld) signInAs(person string, target []string) {
 func TestOneEntraLoginServesTargetsWithAndWithoutACluster(t *testing.T) {
 	t.Parallel()
 	w := newEntraWorld(t)
-	for command, order := range map[string][2][]string{"forget --logins": {w.bare, w.named}, "forget --logins ": {w.named, w.bare}} {
+	for command, order := range map[string][2][]string{"forget --logins": {w.bare, w.named}, "logout": {w.named, w.bare}} {
 		first, second := order[0], order[1]
 		for _, person := range []string{"alice", "bob"} {
 			w.signInAs(person, first)

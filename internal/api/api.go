@@ -117,6 +117,8 @@ type ForgetRequest struct {
 // ForgetResult counts the credentials that went.
 type ForgetResult struct {
 	Credentials int `json:"credentials"`
+	// Kept is what [ForgetRequest.Logins] does not reach.
+	Kept []sources.Supplied `json:"kept,omitempty"`
 }
 
 // GatewayPathPrefix and a name follow a gateway's address, with --gateway-path.

@@ -79,6 +79,8 @@ func (i *Item[V]) endAfterRefusal() time.Time {
 type Request[V any] struct {
 	Key   Key
 	About About
+	// Asker is whatever the caller wants back from [Cache.List].
+	Asker any
 	// Fetch gets the entry's value if that is still valid. Its context is the
 	// cache's, so it outlives any one caller.
 	Fetch func(ctx context.Context, previous *V) (Item[V], error)

@@ -7,6 +7,8 @@ type Entry[V any] struct {
 	Item[V]
 	Name  Name
 	About About
+	// Asker is that of the latest request.
+	Asker any
 	Hits  int
 	// Problem is why the latest refresh failed, if it did.
 	Problem error
@@ -20,7 +22,7 @@ func (c *Cache[V]) List() []Entry[V] {
 	now := c.now()
 	for name, e := range c.entries {
 		if e.item != nil && now.Before(e.item.end()) {
-			list = append(list, Entry[V]{Item: *e.item, Name: name, About: e.req.About, Hits: e.hits, Problem: e.failure.err})
+			list = append(list, Entry[V]{Item: *e.item, Name: name, About: e.req.About, Asker: e.req.Asker, Hits: e.hits, Problem: e.failure.err})
 		}
 	}
 	return list
@@ -58,6 +60,13 @@ func (c *Cache[V]) DropAll(unrepeatable bool) {
 		}
 	}
 	c.store.deleteAll(unrepeatable)
+}
+
+// ClearDisk drops the records on disk, but for unrepeatable ones. What is in memory stays.
+func (c *Cache[V]) ClearDisk() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.store.deleteAll(false)
 }
 
 // Sweep removes what has expired from memory and disk, and starts the refreshes

@@ -63,7 +63,7 @@ type commandGroup struct {
 func commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Switch to kube-cred", []command{migrateCommand(), adoptCommand(), clustersCommand()}},
-		{"Log in and check", []command{loginCommand(), doctorCommand(), statusCommand(), targetsCommand(), forgetCommand()}},
+		{"Log in and check", []command{loginCommand(), logoutCommand(), doctorCommand(), statusCommand(), targetsCommand(), forgetCommand()}},
 		{"Use a target", []command{runCommand(), kubeconfigCommand(), terraformCommand(), getCommand()}},
 		{"Set up and maintain", []command{gatewayCommand(), schemaCommand(), daemonCommand(), installCommand(), completionCommand(), versionCommand(), helpCommand()}},
 	}

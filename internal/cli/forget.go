@@ -4,13 +4,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/sources"
 )
 
 func forgetCommand() command {
 	return command{
 		name: "forget", operands: "TARGET | --id ID | --all [--logins]", summary: "Drop cached credentials",
 		about: `Their logins are dropped too, except those that --logins covers. Nothing is
-revoked.`,
+revoked: see logout.`,
 		examples:    []string{"kube-cred forget prod", "kube-cred forget --kube-context prod", "kube-cred forget --id 3f2a91bc", "kube-cred forget --all --logins"},
 		takesTarget: true,
 		define: func(flags *pflag.FlagSet) action {
@@ -24,6 +25,7 @@ revoked.`,
 }
 
 func (s *session) forget(args []string, req api.ForgetRequest) error {
+	var saved []foundLogin
 	switch hasTarget := len(args) > 0 || s.choice.isNamed(); {
 	case !hasTarget && req.All == (req.ID != ""):
 		return usageError("forget needs one of a target, --kube-context, --id and --all", "forget")
@@ -34,11 +36,24 @@ func (s *session) forget(args []string, req api.ForgetRequest) error {
 		if err != nil {
 			return err
 		}
-		args = ref.Args()
+		if args = ref.Args(); req.Logins && !s.usesSidecar() {
+			saved = s.savedLoginOf(ref)
+		}
+	case req.All && req.Logins && !s.usesSidecar():
+		known, _ := s.knownTargets() // `targets` reports a file that cannot be read
+		saved = s.allSavedLogins(known)
 	}
 	result, err := s.client.Forget(args, req)
-	if err == nil {
-		s.stderr.note("forgot %s", counted(result.Credentials, "credential"))
+	if err != nil {
+		return err
 	}
-	return err
+	s.stderr.note("forgot %s", counted(result.Credentials, "credential"))
+	for _, login := range saved {
+		if login.End != nil {
+			login.Supplied = sources.Supplied{What: "the login to " + login.Name, HowToEnd: "run `kube-cred logout`"}
+		}
+		result.Kept = append(result.Kept, login.Supplied)
+	}
+	printKept(s.stderr, result.Kept)
+	return nil
 }

@@ -31,6 +31,11 @@ func (s *session) signInFor(ref target.Ref, run *loginRun) (*signIn, error) {
 			return nil, err
 		}
 	}
+	return s.signInHere(ref, run)
+}
+
+// signInHere asks no daemon.
+func (s *session) signInHere(ref target.Ref, run *loginRun) (*signIn, error) {
 	c := s.client.Caller()
 	t, err := new(target.Resolver).Resolve(c, ref)
 	if err != nil {

@@ -51,8 +51,17 @@ type Identity struct {
 	Origin string
 	// Location tells the target from others with its label, as a region does. It is not secret.
 	Location string
+	// Supplied is what the user gave, which a logout leaves.
+	Supplied Supplied
 	// Warnings are traps for doctor to point out, each with its fix.
 	Warnings []string
+}
+
+// Supplied is a secret or a login that is not kube-cred's to end. It is zero if there is none.
+type Supplied struct {
+	What string `json:"what"`
+	// HowToEnd is an instruction, such as "run `az logout`".
+	HowToEnd string `json:"howToEnd"`
 }
 
 // SharedLogin is a person's login whose [Login.Renewal] obtains any of several

@@ -39,6 +39,13 @@ type SavedLogin struct {
 	Key string
 	// Make obtains the login and saves it.
 	Make func(ctx context.Context, person Person) error
+	// End is set if there is one that Make saved. It removes the login even if
+	// the issuer could not be told, which unrevoked then explains.
+	End func(ctx context.Context) (unrevoked, err error)
+	// SharedWith names the other programs that End logs out.
+	SharedWith string
+	// Supplied is set if there is one that another program saved, and the identity does not tell of it.
+	Supplied Supplied
 }
 
 // LoginSaver is a source whose identity may rest on a [SavedLogin].

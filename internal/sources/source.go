@@ -13,6 +13,7 @@ package sources
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/pflag"
 
@@ -41,6 +42,8 @@ type Definition struct {
 	ShortenHint string
 	// Search is for a source whose clusters `kube-cred clusters` can find.
 	Search func() Search
+	// SavedLogins lists those that any of its targets could have, for `logout --all`.
+	SavedLogins func(c *caller.Caller) []*SavedLogin
 }
 
 // Source is one source with its settings. Once validated it is used from many
@@ -95,9 +98,13 @@ type Discoverer interface {
 
 // Revoker is a source that can take back what it obtained.
 type Revoker interface {
-	// Revoke ends the leases, and the login unless the user supplied it.
+	// Revoke ends the leases, and the login unless the user supplied it. It may
+	// return [ErrIrrevocable].
 	Revoke(ctx context.Context, c *caller.Caller, login Login, leases []string) error
 }
+
+// ErrIrrevocable says that a login's issuer offers no way to end it.
+var ErrIrrevocable = errors.New("its issuer cannot revoke it")
 
 // Dialect is a source that accepts another tool's command line.
 type Dialect interface {

@@ -130,6 +130,11 @@ func (c Client) Forget(target []string, req api.ForgetRequest) (api.ForgetResult
 	return call[api.ForgetResult](c, api.OpForget, target, req)
 }
 
+// Logout ends logins.
+func (c Client) Logout(target []string, req api.LogoutRequest) (api.LogoutResult, error) {
+	return call[api.LogoutResult](c, api.OpLogout, target, req)
+}
+
 // Status starts no daemon: with none running, it has what [Client.Readiness] has
 // found on disk.
 func (c Client) Status() (api.Status, error) {

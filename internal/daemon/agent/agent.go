@@ -160,6 +160,8 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 		return toJSON(a.key(ctx, x))
 	case api.OpLogin:
 		return toJSON(a.login(ctx, x))
+	case api.OpLogout:
+		return toJSON(a.logout(ctx, x))
 	case api.OpList:
 		return toJSON(a.list(ctx, x))
 	case api.OpReadiness:

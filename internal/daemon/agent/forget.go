@@ -8,6 +8,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/daemon/broker"
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
@@ -17,15 +18,20 @@ func (a *Agent) forget(x *exchange) (api.ForgetResult, error) {
 	if err != nil {
 		return api.ForgetResult{}, err
 	}
-	forget := a.forgetAsOwner
+	forget, kept := a.forgetAsOwner, []sources.Supplied(nil)
 	if a.isJob(x) {
 		forget = a.forgetAsJob
+	} else if req.Logins && req.All {
+		kept = a.broker.Supplied()
 	}
 	dropped, err := forget(x, req)
 	if err == nil && req.ID != "" && dropped == 0 {
 		err = fault.New(fault.NotFound, fmt.Sprintf("no cached credential has the id %q", suggest.Word(req.ID)), "`kube-cred status` lists the ids")
 	}
-	return api.ForgetResult{Credentials: dropped}, err
+	if r := x.target; req.Logins && r != nil && r.plan != nil && r.plan.Identity.Supplied.What != "" {
+		kept = append(kept, r.plan.Identity.Supplied)
+	}
+	return api.ForgetResult{Credentials: dropped, Kept: kept}, err
 }
 
 func (a *Agent) forgetAsOwner(x *exchange, req api.ForgetRequest) (dropped int, err error) {

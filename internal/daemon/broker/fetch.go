@@ -28,7 +28,7 @@ type fetchFunc func(context.Context, attempt) (cache.Item[result], error)
 func (b *Broker) request(call Call, pick func(*Plan) stepKey, fetch fetchFunc) cache.Request[result] {
 	wanted := pick(call.Plan)
 	return cache.Request[result]{
-		Key: wanted.key, Inputs: wanted.inputs, About: call.about, SpendsSecret: wanted.spendsSecret,
+		Key: wanted.key, Inputs: wanted.inputs, About: call.about, Asker: &call, SpendsSecret: wanted.spendsSecret,
 		Fetch: func(ctx context.Context, previous *result) (item cache.Item[result], err error) {
 			ended := b.observe(ctx, call.Plan, pick(call.Plan), previous != nil)
 			item, err = b.fetchAsPlanned(ctx, call, pick, fetch, previous)

@@ -234,12 +234,16 @@ func (s *Store) Sweep() {
 }
 
 // Forget ends the logins that match, in memory and at the place. target is the
-// one that a login was made for.
-func (s *Store) Forget(place Place, matches func(name, target Name) bool) {
+// one that a login was made for. It returns how many were live.
+func (s *Store) Forget(place Place, matches func(name, target Name) bool) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	live := map[Name]bool{}
 	for name, slot := range s.slots {
 		if matches(name, slot.held.Target) {
+			if slot.held.isLive() {
+				live[name] = true
+			}
 			if slot.forgotten = true; slot.file.text != nil {
 				_ = os.Remove(slot.file.place.path(name))
 			}
@@ -248,8 +252,25 @@ func (s *Store) Forget(place Place, matches func(name, target Name) bool) {
 		}
 	}
 	if s.Durable {
-		place.removeWhere(func(name Name, e envelope) bool { return matches(name, e.target()) })
+		place.removeWhere(func(name Name, e envelope) bool {
+			matched := matches(name, e.target())
+			if matched && e.Format != 0 && !e.hasEnded() {
+				live[name] = true
+			}
+			return matched
+		})
 	}
+	return len(live)
+}
+
+// Take forgets a login and returns it, once any renewal has given its latest form.
+// It is zero if there is none, or if it could not be opened, which had then tells.
+func (s *Store) Take(ctx context.Context, name Name, place Place) (login sources.Login, had bool) {
+	if lock, err := s.Lock(ctx, name, place); err == nil {
+		defer lock.Unlock()
+		login = lock.Login
+	}
+	return login, s.Forget(place, func(other, _ Name) bool { return other == name }) > 0
 }
 
 // Replace stores a person's new login. Its error says why that is only in memory.

@@ -7,6 +7,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -42,11 +43,12 @@ type Step struct {
 
 // Result holds what the step's kind gives.
 type Result struct {
-	Login      sources.Login
-	Credential kube.Credential
-	Endpoint   kube.Endpoint
-	Listing    sources.Listing
-	Rejected   bool
+	Login       sources.Login
+	Credential  kube.Credential
+	Endpoint    kube.Endpoint
+	Listing     sources.Listing
+	Rejected    bool
+	Irrevocable bool
 }
 
 // Here runs the step in this process.
@@ -66,7 +68,9 @@ func Here(ctx context.Context, c *caller.Caller, source sources.Source, step Ste
 	case List:
 		result.Listing, err = source.(sources.Lister).List(ctx, c, step.Login, step.Query)
 	case Revoke:
-		err = source.(sources.Revoker).Revoke(ctx, c, step.Login, step.Leases)
+		if err = source.(sources.Revoker).Revoke(ctx, c, step.Login, step.Leases); errors.Is(err, sources.ErrIrrevocable) {
+			result.Irrevocable, err = true, nil
+		}
 	case Test:
 		result.Rejected, err = cluster.Rejects(ctx, step.Endpoint, step.Credential)
 	default:

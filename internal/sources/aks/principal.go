@@ -100,6 +100,7 @@ func (who *principal) identity(c *caller.Caller) sources.Identity {
 	for _, secret := range []string{who.secret, string(who.certificate), who.password, who.assertion} {
 		login.AddSecret(secret)
 	}
+	identity.Supplied = who.supplied()
 	read := []string{"AZURE_REGIONAL_AUTHORITY_NAME"}
 	switch {
 	case who.github != nil:
@@ -117,4 +118,16 @@ func (who *principal) identity(c *caller.Caller) sources.Identity {
 		}
 	}
 	return identity
+}
+
+func (who *principal) supplied() sources.Supplied {
+	switch {
+	case who.isPerson():
+		return sources.Supplied{}
+	case who.method == loginCLI:
+		return sources.Supplied{What: "the Azure CLI's login of " + who.cli.User.Name, HowToEnd: "run `az logout`"}
+	case who.method == loginManaged:
+		return sources.Supplied{What: "this machine's managed identity", HowToEnd: "take it away from the machine in Azure"}
+	}
+	return sources.Supplied{What: "the credential of the application " + who.client, HowToEnd: "delete it in Entra ID"}
 }

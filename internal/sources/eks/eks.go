@@ -32,6 +32,8 @@ func Definition() sources.Definition {
 		FindName: findName,
 		Convert:  convert,
 		Search:   func() sources.Search { return new(search) },
+
+		SavedLogins: awsauth.SavedLogins,
 	}
 }
 

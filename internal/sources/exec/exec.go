@@ -48,6 +48,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 		return sources.Identity{}, err
 	}
 	identity := sources.Identity{Origin: command[0]}
+	identity.Supplied = sources.Supplied{What: "any login that " + filepath.Base(command[0]) + " keeps", HowToEnd: "log out of that program"}
 	identity.Issue.Add("exec")
 	identity.Issue.Add(command...)
 	identity.Issue.AddHelper(c)

@@ -46,6 +46,7 @@ func (s *source) Validate() error { return nil }
 
 func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	identity := sources.Identity{Issue: sources.Inputs{Offline: true}, IssueFindsEndpoint: true, Origin: s.path, Location: strings.TrimSpace(s.path + " " + s.context)}
+	identity.Supplied = sources.Supplied{What: "the credential in " + s.path, HowToEnd: "remove it there, and end it at its cluster"}
 	identity.Issue.Add("file", s.path, s.context)
 	// Issue reports the error; here only the contents that led to it matter.
 	_, _ = s.extract(func(path string) ([]byte, error) {

@@ -109,7 +109,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	}
 	identity := sources.Identity{
 		Logins: []sources.Inputs{{Offline: chain.Offline}},
-		Issue:  sources.Inputs{Offline: true},
+		Issue:  sources.Inputs{Offline: true}, Supplied: chain.Supplied(),
 		Origin: chain.Origin, Warnings: chain.Warnings, MemoryOnly: chain.MemoryOnly, Presumed: chain.OnMetadataServer(), OwnProcess: chain.OwnProcess,
 	}
 	identity.Logins[0].Add("google")

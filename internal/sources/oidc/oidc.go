@@ -86,7 +86,9 @@ func (s *source) listedScopes() []string {
 // Identify leaves out how a person logs in, so that one login serves both ways.
 func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if s.platform.given() > 0 {
-		return s.platform.identify(c)
+		identity, err := s.platform.identify(c)
+		identity.Supplied = sources.Supplied{What: "the JWT from " + identity.Origin, HowToEnd: "wait for it to expire"}
+		return identity, err
 	}
 	byPerson := s.grant != grantClient
 	identity := sources.Identity{
@@ -105,6 +107,7 @@ func (s *source) Identify(c *caller.Caller) (sources.Identity, error) {
 	if !byPerson { // a person's login outlasts a new secret
 		login.Add(s.secretFile)
 		login.AddSecret(secret)
+		identity.Supplied = sources.Supplied{What: "the secret of the client " + s.clientID, HowToEnd: "replace it at " + s.issuer}
 	}
 	identity.Issue.Add("oidc")
 	return identity, err

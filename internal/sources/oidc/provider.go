@@ -29,6 +29,8 @@ const (
 type provider struct {
 	oauth.Client
 	verifier *gooidc.IDTokenVerifier
+	// revocationURL is empty if the provider has no such endpoint.
+	revocationURL string
 	// addedScopes are those that the user did not name, the least needed first.
 	addedScopes []string
 	// guessedPKCE says that it is sent although the provider does not list it.
@@ -54,6 +56,7 @@ func (s *source) discover(ctx context.Context, c *caller.Caller, secretMethod st
 		Scopes     []string `json:"scopes_supported"`
 		Methods    []string `json:"token_endpoint_auth_methods_supported"`
 		Challenges []string `json:"code_challenge_methods_supported"`
+		Revocation string   `json:"revocation_endpoint"`
 	}
 	if mismatch, ok := errors.AsType[*gooidc.IssuerMismatchError](err); ok && mismatch.Discovered != "" {
 		return nil, fault.New(fault.Usage, fmt.Sprintf("the provider at %s calls itself %.200q", s.issuer, mismatch.Discovered), "give --issuer exactly that, with or without its last slash")
@@ -64,6 +67,7 @@ func (s *source) discover(ctx context.Context, c *caller.Caller, secretMethod st
 	if address, err := url.Parse(p.Endpoint.TokenURL); err != nil || !isSafe(address) {
 		return nil, fault.New(fault.Refused, s.issuer+" names a token endpoint that is not https", "correct the provider's public address")
 	}
+	p.revocationURL = offers.Revocation
 	if secretMethod == "" && offers.Methods != nil && !slices.Contains(offers.Methods, oauth.SecretInHeader) {
 		secretMethod = oauth.SecretInBody
 	}

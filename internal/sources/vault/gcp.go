@@ -28,7 +28,7 @@ func identifyGoogle(c *caller.Caller, id *sources.Identity, login *sources.Input
 	}
 	chain.Identify(login)
 	id.Origin += ", from " + chain.Origin
-	id.MemoryOnly, id.OwnProcess = chain.MemoryOnly, chain.OwnProcess
+	id.MemoryOnly, id.OwnProcess, id.Supplied = chain.MemoryOnly, chain.OwnProcess, chain.Supplied()
 	id.Warnings = append(id.Warnings, chain.Warnings...)
 	return nil
 }

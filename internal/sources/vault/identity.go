@@ -36,6 +36,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		err = a.identifyToken(s, &id, &login)
 	case authKubernetes, authJWT:
 		err = a.identifyJWT(c, &login)
+		id.Supplied = sources.Supplied{What: "the JWT that logs in as " + a.subject(), HowToEnd: "remove it, or change what the role is bound to"}
 	case authAppRole:
 		login.Add(a.roleID, a.secretIDFile, strconv.FormatBool(a.secretIDWrapped))
 		var secretID string
@@ -43,9 +44,11 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		err = sources.SpentSecret(err)
 		login.AddSecret(secretID)
 		login.SpendsSecret = secretID != ""
+		id.Supplied = sources.Supplied{What: "what logs in as " + a.subject(), HowToEnd: "destroy the secret id with `vault write " + a.mount() + "/role/ROLE/secret-id/destroy`"}
 		id.MemoryOnly = a.secretIDWrapped // a spent wrapping token must not open the cache
 	case authCert:
 		err = identifyCertificate(s, &login)
+		id.Supplied = sources.Supplied{What: "the certificate that logs in as " + a.subject(), HowToEnd: "remove it, or revoke it at its CA"}
 	case authAWS:
 		login.Add(a.awsRegion, a.awsServerID)
 		err = a.identifyAWS(c, &id)

@@ -86,7 +86,9 @@ func tokenHelper(env environment) (string, error) {
 
 func (a *access) identifyToken(s *server, id *sources.Identity, login *sources.Inputs) error {
 	token, err := a.findToken(s)
-	id.Origin = token.place
+	if id.Origin = token.place; token.place != "" {
+		id.Supplied = sources.Supplied{What: "your Vault " + token.describe(), HowToEnd: "run `" + s.env.program() + " token revoke -self` with it"}
+	}
 	login.Add(a.tokenFile, token.helper)
 	if login.AddSecret(token.value); token.value == "" { // the two families have different advice for that
 		login.Add(s.env.prefix)

@@ -185,6 +185,12 @@ func (s *Server) admits(w http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
+func (s *Server) serveLogout(w http.ResponseWriter, r *http.Request) {
+	if s.admits(w, r) {
+		delete(s.ssoTokens, r.Header.Get("X-Amz-Sso_bearer_token"))
+	}
+}
+
 func (s *Server) serveAccounts(w http.ResponseWriter, r *http.Request) {
 	if !s.admits(w, r) {
 		return

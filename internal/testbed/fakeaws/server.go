@@ -89,6 +89,7 @@ func Start(tb testing.TB) *Server {
 		"GET /authorize":              {"Authorize", s.serveAuthorize},
 		"POST /device_authorization":  {"StartDeviceAuthorization", s.serveStartDevice},
 		"GET /device":                 {"DevicePage", s.serveDevicePage},
+		"POST /logout":                {"Logout", s.serveLogout},
 		"GET /assignment/accounts":    {"ListAccounts", s.serveAccounts},
 		"GET /assignment/roles":       {"ListAccountRoles", s.serveRoles},
 		"POST /v1/token":              {"CreateOAuth2Token", s.serveSignIn},

@@ -65,12 +65,19 @@ func (cfg *Config) SavedLogin() *sources.SavedLogin {
 	return nil
 }
 
-func (p portal) savedLogin() *sources.SavedLogin {
-	name := "the SSO session " + p.session
-	if p.session == "" {
-		name = "the SSO portal " + p.startURL
+func (s ssoRole) savedLogin() *sources.SavedLogin {
+	login := &sources.SavedLogin{Name: "the SSO session " + s.session, Key: s.path(), Make: s.logIn}
+	if s.session == "" {
+		login.Name = "the SSO portal " + s.startURL
 	}
-	return &sources.SavedLogin{Name: name, Key: p.path(), Make: p.logIn}
+	switch {
+	case s.token.AccessToken == "":
+	case s.madeByCLI():
+		login.Supplied = sources.Supplied{What: "the AWS CLI's own login to " + login.Name, HowToEnd: "run `aws sso logout`"}
+	default:
+		login.End, login.SharedWith = s.logOut, "the AWS CLI and Terraform's aws provider"
+	}
+	return login
 }
 
 func (p portal) path() string {

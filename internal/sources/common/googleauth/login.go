@@ -2,12 +2,14 @@ package googleauth
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 // SavedLogin returns gcloud's own login, if gcloud is installed and the
@@ -69,4 +71,21 @@ func (ch *Chain) forPerson(err error) error {
 		return fault.From(err).Of(fault.InteractiveLogin)
 	}
 	return err
+}
+
+// Supplied is the chain's first credential, which is never kube-cred's own: even
+// a login that it began is made and kept by gcloud.
+func (ch *Chain) Supplied() sources.Supplied {
+	supplied := sources.Supplied{What: "the Google credential from " + ch.Origin, HowToEnd: "remove it there, or revoke it at Google"}
+	switch base := ch.base.(type) {
+	case gcloudAccount:
+		supplied = sources.Supplied{What: "the login of " + ch.Origin, HowToEnd: "run `" + shell.Join("gcloud", "auth", "revoke", base.name) + "`"}
+	case machine:
+		supplied.HowToEnd = "take the service account away from this machine"
+	case file:
+		if filepath.Base(base.path) == defaultName {
+			supplied.HowToEnd = "run `gcloud auth application-default revoke`"
+		}
+	}
+	return supplied
 }
