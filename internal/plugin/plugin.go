@@ -83,7 +83,7 @@ func IsOn(value string) bool {
 // Commands are those that kube-credd runs. Any other word may name a source,
 // which only the daemon knows.
 var Commands = []string{
-	"kubeconfig", "run", "terraform", "migrate", "adopt", "clusters", "login", "targets", "status", "doctor", "forget", "daemon", "gateway", "schema",
+	"kubeconfig", "run", "terraform", "migrate", "adopt", "clusters", "login", "logout", "targets", "status", "doctor", "forget", "daemon", "gateway", "schema",
 	"install", "version", "completion", "help",
 }
 
