@@ -104,3 +104,17 @@ func providersOfTwoReleases(t *testing.T, older, olderRelease, newer, newerRelea
 	daemonMust(t, os.RemoveAll(fresh.User.Dir))
 	gatewayWant(t, apply.finish(), 0, "3 added")
 }
+
+func TestOlderHelmAndKubectlTakeTheProvidersForm(t *testing.T) {
+	t.Parallel()
+	cluster, name := testbed.SharedCluster(t), kubecredName()
+	settings := kubecredGateway("", fmt.Sprintf(`"file", "--path", %q`, cluster.AdminKubeconfig))
+	s := newKubecredStack(t, testbed.NewUser(t), testbed.TerraformCurrent)
+	s.WithMoreProviders().WithOwnProvider()
+	s.configure(strings.Replace(kubecredResource(kubecredSource), "required_providers {", "required_providers {\nhelm = { version = \"2.17.0\" }", 1),
+		"provider \"helm\" {\nkubernetes {"+settings+"}\n}", "provider \"kubectl\" {"+settings+"load_config_file = false\n}", kubecredRelease(name),
+		fmt.Sprintf(`resource "kubectl_manifest" "settings" {
+  yaml_body = yamlencode({ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "%s-kubectl", namespace = "default" } })
+}`, name))
+	gatewayWant(t, s.terraform("apply", "-auto-approve"), 0, "2 added")
+}
