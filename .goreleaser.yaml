@@ -1,5 +1,10 @@
+# The two programs. scripts/dist.sh runs this and .goreleaser.provider.yaml.
 version: 2
 project_name: kube-cred
+
+env:
+  - OWNER={{ envOrDefault "GITHUB_REPOSITORY_OWNER" "kube-cred" }}
+  - IMAGE=ghcr.io/{{ envOrDefault "GITHUB_REPOSITORY_OWNER" "kube-cred" | tolower }}/kube-cred
 
 builds:
   - &program
@@ -31,7 +36,7 @@ archives:
 nfpms:
   - formats: [deb, rpm]
     maintainer: The kube-cred authors
-    description: Caching Kubernetes credential plugin for Vault, EKS, GKE, AKS and OIDC
+    description: &description Caching Kubernetes credential plugin for Vault, EKS, GKE, AKS and OIDC
     license: Apache-2.0
     section: admin
     contents:
@@ -52,8 +57,69 @@ nfpms:
       - src: NOTICE
         dst: /usr/share/doc/kube-cred/NOTICE
 
+homebrew_casks:
+  - repository:
+      owner: "{{ .Env.OWNER }}"
+      name: homebrew-tap
+    homepage: https://github.com/{{ .Env.OWNER }}/kube-cred
+    description: *description
+    skip_upload: auto
+    binary: kube-cred
+    custom_block: binary "kube-credd"
+    completions:
+      bash: completions/kube-cred.bash
+      fish: completions/kube-cred.fish
+      zsh: completions/kube-cred.zsh
+    hooks:
+      post:
+        # The programs are not notarized, so macOS would refuse to run them.
+        install: |
+          if OS.mac?
+            system_command "/usr/bin/xattr", args: ["-dr", "com.apple.quarantine", staged_path.to_s]
+          end
+
+dockers:
+  - id: amd64
+    goarch: amd64
+    use: buildx
+    image_templates: ["{{ .Env.IMAGE }}:{{ .Version }}-amd64"]
+    extra_files: [LICENSE, NOTICE]
+    build_flag_templates:
+      - --platform=linux/amd64
+      - --build-arg=PROGRAMS=released
+      - --provenance=false
+      - --label=org.opencontainers.image.source=https://github.com/{{ .Env.OWNER }}/kube-cred
+  - id: arm64
+    goarch: arm64
+    use: buildx
+    image_templates: ["{{ .Env.IMAGE }}:{{ .Version }}-arm64"]
+    extra_files: [LICENSE, NOTICE]
+    build_flag_templates:
+      - --platform=linux/arm64
+      - --build-arg=PROGRAMS=released
+      - --provenance=false
+      - --label=org.opencontainers.image.source=https://github.com/{{ .Env.OWNER }}/kube-cred
+
+docker_manifests:
+  - name_template: "{{ .Env.IMAGE }}:{{ .Version }}"
+    image_templates: ["{{ .Env.IMAGE }}:{{ .Version }}-amd64", "{{ .Env.IMAGE }}:{{ .Version }}-arm64"]
+
+sboms:
+  - artifacts: archive
+    env: [SYFT_CHECK_FOR_APP_UPDATE=false]
+
 checksum:
   name_template: checksums.txt
 
+signs:
+  - artifacts: checksum
+    args: [--batch, --local-user, "{{ .Env.GPG_FINGERPRINT }}", --output, "${signature}", --detach-sign, "${artifact}"]
+
+snapshot:
+  version_template: "{{ .Env.VERSION }}"
+
 release:
-  draft: true
+  github:
+    owner: "{{ .Env.OWNER }}"
+    name: kube-cred
+  prerelease: auto

@@ -1,9 +1,9 @@
 TOOLS := $(or $(KUBE_CRED_TOOLS),$(CURDIR)/.tools)
 TEST_TOOLS := lint main legacy aws azure providers shells monitoring
 
-.PHONY: build demo quick test tools lint fuzz soak bench schema dist
+.PHONY: build demo quick test tools lint fuzz soak bench schema dist release
 
-# Both programs, static, in bin/.
+# Both programs and the provider, static, in bin/.
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o bin/ ./cmd/...
 
@@ -51,7 +51,10 @@ bench: tools build
 schema:
 	go test -count=1 -run TestShippedSchema ./internal/target -update
 
-# Archives, packages and checksums in dist/, as a release would build them.
+# All of a release in dist/, with nothing published. VERSION=1.2.3 names it.
 dist:
-	scripts/tools.sh release
-	"$(TOOLS)/release/bin/goreleaser" release --snapshot --clean
+	scripts/dist.sh build
+
+# The same from a tag, published. The workflow runs this.
+release:
+	scripts/dist.sh publish

@@ -21,17 +21,10 @@ jobs:
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
-      - uses: actions/checkout@v4
+      # Your copy of the repository, with a release: see docs/install.md.
+      - uses: YOUR-ORG/kube-cred@v1.0.0
         with:
-          repository: YOUR-ORG/kube-cred # your clone; a private one needs `token` too
-          path: .kube-cred
-      - uses: actions/setup-go@v5
-        with:
-          go-version-file: .kube-cred/go.mod
-          cache-dependency-path: .kube-cred/go.sum
-      - name: Install kube-cred
-        working-directory: .kube-cred
-        run: go install ./cmd/...
+          version: 1.0.0
       - name: Apply
         run: |
           kube-cred run prod-github -- terraform init -input=false

@@ -3,19 +3,6 @@
 #
 # Give the backend and each provider `config_context = "prod-gitlab"`,
 # so that the module fails under any other target.
-stages: [build, deploy]
-
-kube-cred:
-  stage: build
-  image: golang:1.26
-  script:
-    - git clone --depth 1 https://git.example.com/YOUR-GROUP/kube-cred.git /tmp/kube-cred
-    - cd /tmp/kube-cred
-    - CGO_ENABLED=0 GOBIN="$CI_PROJECT_DIR/.kube-cred" go install ./cmd/...
-  artifacts:
-    paths: [.kube-cred]
-    expire_in: 1 day
-
 apply:
   stage: deploy
   image:
@@ -29,7 +16,15 @@ apply:
   variables:
     VAULT_ADDR: https://vault.example.com:8200
     KUBE_CRED_CONFIG: kube-cred.yaml # ci-targets.yaml shows what it holds
+    # A release's archive, and its line in checksums.txt: see docs/install.md.
+    ARCHIVE_URL: https://github.com/YOUR-ORG/kube-cred/releases/download/v1.0.0/kube-cred_1.0.0_linux_amd64.tar.gz
+    ARCHIVE_SHA256: YOUR-CHECKSUM
+  before_script:
+    - programs=$(mktemp -d)
+    - wget -q -O "$programs/archive" "$ARCHIVE_URL"
+    - echo "$ARCHIVE_SHA256  $programs/archive" | sha256sum -c
+    - tar -xzf "$programs/archive" -C "$programs" kube-cred kube-credd
+    - export PATH="$programs:$PATH"
   script:
-    - export PATH="$PWD/.kube-cred:$PATH"
     - kube-cred run prod-gitlab -- terraform init -input=false
     - kube-cred run prod-gitlab -- terraform apply -input=false -auto-approve

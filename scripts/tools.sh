@@ -18,7 +18,7 @@ packages() {
 	azure) echo kubelogin=0.2.16 terraform-provider-azurerm=4.74.0 ;;
 	shells) echo zsh fish ;;
 	monitoring) echo prometheus=2.34 ;;
-	release) echo goreleaser=2.11.2 ;;
+	release) echo goreleaser=2.11.2 syft=1.44.0 gnupg=2.5.18 ;;
 	kubernetes-1.*) echo "kubernetes-server=${1#kubernetes-}" ;;
 	*) echo "tools.sh: no set named $1" >&2; return 2 ;;
 	esac

@@ -24,12 +24,16 @@ jobs:
       # As root, because the sidecar's tests need several uids.
       - run: sudo env "PATH=$PATH" GOFLAGS=-buildvcs=false .ci/run
 
+  # CONTRIBUTING.md lists the secrets and repositories that this needs.
   release:
     if: startsWith(github.ref, 'refs/tags/v')
     needs: test
     runs-on: ubuntu-latest
+    timeout-minutes: 60
+    environment: release
     permissions:
-      contents: write
+      contents: read
+      packages: write
     steps:
       - uses: actions/checkout@v5
         with:
@@ -37,9 +41,16 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - uses: goreleaser/goreleaser-action@v6
+          cache: false
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          version: v2.11.2
-          args: release --clean
+          init-shell: none
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - run: make release
         env:
-          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+          GITHUB_TOKEN: ${{ secrets.RELEASE_TOKEN }}
+          SIGNING_KEY: ${{ secrets.SIGNING_KEY }}
