@@ -103,25 +103,20 @@ func restore(files []*File, changes []Change) (err error) {
 }
 
 func distinct(changes []Change) (kept []Change, err error) {
+	type seen struct {
+		identity
+		Change
+	}
+	alike := map[likeness][]seen{}
 	for _, change := range changes {
-		switch i := slices.IndexFunc(kept, func(other Change) bool { return SameFile(change.Path, other.Path) }); {
+		id := identify(change.Path)
+		others := alike[id.likeness]
+		switch i := slices.IndexFunc(others, func(other seen) bool { return id.is(other.identity) }); {
 		case i < 0:
-			kept = append(kept, change)
-		case !same(kept[i].New, change.New):
-			return nil, fmt.Errorf("%s and %s are one file, and need different changes", kept[i].Path, change.Path)
+			kept, alike[id.likeness] = append(kept, change), append(others, seen{id, change})
+		case !same(others[i].New, change.New):
+			return nil, fmt.Errorf("%s and %s are one file, and need different changes", others[i].Path, change.Path)
 		}
 	}
 	return kept, nil
-}
-
-// SameFile reports whether two paths lead to one file, which need not exist yet.
-func SameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	if errA == nil || errB == nil {
-		return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-	}
-	namesA, errA := Names(a)
-	namesB, errB := Names(b)
-	return errA == nil && errB == nil && namesA[len(namesA)-1] == namesB[len(namesB)-1]
 }
