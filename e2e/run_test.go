@@ -157,7 +157,8 @@ func TestTerraformOnTwoClusters(t *testing.T) {
 		tf.MustRun("-chdir=aliases", "validate")
 
 		tf.User.WriteFile("main.tf", fmt.Sprintf(runPasted, filepath.Join(testbed.Root(), "examples/providers/chart")))
-		tf.User.MustRun("sh", "-c", strings.TrimPrefix(strings.Split(blocks, "\n")[2], "#"))
+		_, writeBackend, _ := strings.Cut(blocks, "#   ")
+		tf.User.MustRun("sh", "-c", strings.Split(writeBackend, "\n")[0])
 		tf.MustRun("init")
 		tf.MustRun("apply", "-auto-approve")
 		holds(t, "pasted/secrets/sh.helm.release.v1.pasted.v1", "workloads")

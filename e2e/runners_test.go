@@ -38,9 +38,8 @@ func TestTerragruntsRoleIsTheExecBlocksIdentity(t *testing.T) {
 	w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: "ACTIVE", Server: cluster.Server, CA: cluster.CA})
 	unit := w.Terraform(testbed.Terragrunt, "unit")
 	unit.User.Setenv("AWS_REGION", "eu-west-1")
-	const opening = `provider "kubernetes"` // after the backend, which is left out
-	_, providers, _ := strings.Cut(w.MustRun("kube-cred", "terraform", "eks", "--cluster-name", "demo", "--region", "eu-west-1"), opening)
-	unit.User.WriteFile("main.tf", opening+providers+gatewayConfigMap("as-role"))
+	providers, _, _ := strings.Cut(w.MustRun("kube-cred", "terraform", "eks", "--cluster-name", "demo", "--region", "eu-west-1"), "# Only if the state")
+	unit.User.WriteFile("main.tf", providers+gatewayConfigMap("as-role"))
 	unit.User.WriteFile("terragrunt.hcl", fmt.Sprintf("iam_role = %q\n", role))
 	gatewayWant(t, unit.Run("apply", "-auto-approve"), 0, "1 added")
 }

@@ -26,7 +26,7 @@ func migrateCommand() command {
 cloud's own plugin becomes an exec block with the same identity. Where that is
 not certain, the block stays and the reason is given. It needs no login, state
 or init. An original that git lacks is kept as FILE.before-kube-cred.`,
-		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --recursive --check", "kube-cred migrate --gateway --kubernetes-version 1.34"},
+		examples: []string{"kube-cred migrate --dry-run", "kube-cred migrate envs/prod", "kube-cred migrate --recursive --root --provider", "kube-cred migrate --recursive --check", "kube-cred migrate --gateway --kubernetes-version 1.34"},
 		define: func(flags *pflag.FlagSet) action {
 			var given migrateFlags
 			flags.BoolVar(&given.dryRun, "dry-run", false, "show the changes without making them")
@@ -35,16 +35,19 @@ or init. An original that git lacks is kept as FILE.before-kube-cred.`,
 			flags.BoolVar(&given.recursive, "recursive", false, "migrate every module in and below DIR")
 			flags.BoolVar(&given.isRoot, "root", false, "treat DIR, or each module below it that nothing calls, as a root module, whose providers no parent module or wrapper configures")
 			flags.BoolVar(&given.allowRemote, "allow-remote", false, "also rewrite a module with a cloud block or a remote backend, whose runs have kube-cred")
-			form := gatewayFormFlags(flags)
+			form := formFlags(flags)
 			return func(s *session, args []string) error {
 				if len(args) > 1 {
 					return usageError("migrate takes one directory", "migrate")
 				}
-				gateway, err := form.chosen(s, "gateway-port", "insecure", "kubernetes-version", "schema", "crds", "crds-values", "crds-set")
+				chosen, err := form.chosen(s, "gateway-port", "insecure", "kubernetes-version", "schema", "crds", "crds-values", "crds-set")
 				if err != nil {
 					return err
 				}
-				given.gateway = gateway
+				given.gateway, given.provider = chosen.Gateway, chosen.ProviderSource != ""
+				if flags.Changed("provider-source") {
+					given.providerSource = chosen.ProviderSource
+				}
 				return s.migrate(cmp.Or(strings.Join(args, ""), "."), given)
 			}
 		},
@@ -53,6 +56,8 @@ or init. An original that git lacks is kept as FILE.before-kube-cred.`,
 
 type migrateFlags struct {
 	gateway                        *tfwrite.Gateway
+	provider                       bool
+	providerSource                 string
 	dryRun, check, asJSON          bool
 	recursive, isRoot, allowRemote bool
 }
@@ -91,7 +96,10 @@ func (s *session) migrate(dir string, flags migrateFlags) error {
 }
 
 func (s *session) migrationPlans(dir string, flags migrateFlags) ([]*migrate.Plan, error) {
-	options := migrate.Options{Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs, Gateway: flags.gateway, AllowRemote: flags.allowRemote}
+	options := migrate.Options{
+		Sources: target.Sources(), Rules: migrate.Rules(), Accepts: acceptsArgs,
+		Gateway: flags.gateway, Provider: flags.provider, ProviderSource: flags.providerSource, AllowRemote: flags.allowRemote,
+	}
 	if flags.recursive {
 		defer s.stderr.replaceLine("")
 		return migrate.Repository{Dir: dir, AllRoots: flags.isRoot, Progress: func(done, all int, dir string) {
@@ -116,7 +124,7 @@ func (s *session) warnOfSurroundings(plans []*migrate.Plan, gateway *tfwrite.Gat
 			s.stderr.note("warning: %s is set in this shell", name)
 		}
 	}
-	if _, err := exec.LookPath(kubeconfig.Command); err != nil {
+	if _, err := exec.LookPath(kubeconfig.Command); err != nil && needPath(plans) {
 		s.stderr.note("warning: %s", notOnPath)
 	}
 	if gateway == nil {

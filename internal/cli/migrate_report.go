@@ -72,9 +72,18 @@ func (m migration) needs() []string {
 	if !slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return !plan.IsEmpty() }) {
 		return nil
 	}
-	needs := []string{"kube-cred and kube-credd on PATH, of this version or a later one"}
-	if m.gateway != nil && !m.gateway.Insecure {
-		needs = append(needs, "`kube-cred gateway init`, run once")
+	var needs []string
+	if needPath(m.plans) {
+		needs = append(needs, "kube-cred and kube-credd on PATH, of this version or a later one")
+		if m.gateway != nil && !m.gateway.Insecure {
+			needs = append(needs, "`kube-cred gateway init`, run once")
+		}
+	}
+	if slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return plan.ProviderSource != "" }) {
+		needs = append(needs, "Terraform 1.10 or OpenTofu 1.11, or a later one", "the new lock files: run `terraform init` in each module, and commit them")
+	}
+	if slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return plan.ProviderSource == tfwrite.OwnProviderSource }) {
+		needs = append(needs, "a mirror that has "+tfwrite.OwnProviderSource+", which no public registry has yet; or name a private registry with --provider-source")
 	}
 	if slices.ContainsFunc(m.plans, func(plan *migrate.Plan) bool { return plan.Chart != "" }) {
 		needs = append(needs, "each new "+tfwrite.GuardChartDir+" directory, so commit it too")
@@ -89,6 +98,10 @@ func (m migration) needs() []string {
 	return needs
 }
 
+func needPath(plans []*migrate.Plan) bool {
+	return slices.ContainsFunc(plans, func(plan *migrate.Plan) bool { return plan.NeedsPath })
+}
+
 func (r migrationReport) printRemarks() {
 	for _, why := range r.plan.Unread {
 		r.line("%s: left this file alone: %s", r.at(why.At), why.Text)
@@ -96,6 +109,9 @@ func (r migrationReport) printRemarks() {
 	for _, left := range r.plan.Left {
 		r.line("%s: left %s alone", r.at(left.At), left.Address)
 		r.remark("  ", left.Why)
+		for line := range strings.Lines(left.Paste) {
+			r.line("%s", line)
+		}
 	}
 	for _, caveat := range r.plan.Caveats {
 		r.remark("note: ", caveat)

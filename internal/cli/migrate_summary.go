@@ -44,6 +44,7 @@ type finding struct {
 	Block   string `json:"block,omitempty"`
 	Message string `json:"message,omitempty"`
 	Hint    string `json:"hint,omitempty"`
+	Paste   string `json:"paste,omitempty"`
 }
 
 func statusOf(plan *migrate.Plan) string {
@@ -67,7 +68,7 @@ func (r migrationReport) summary() moduleSummary {
 	}
 	found := func(block string, remark *tfconfig.Remark) finding {
 		at := r.at(remark.At)
-		return finding{at.File, at.Line, block, remark.Text, remark.Fix}
+		return finding{File: at.File, Line: at.Line, Block: block, Message: remark.Text, Hint: remark.Fix}
 	}
 	for _, change := range r.plan.Changes {
 		s.Files = append(s.Files, change.Name)
@@ -79,7 +80,9 @@ func (r migrationReport) summary() moduleSummary {
 		s.Migrated = append(s.Migrated, found(block.String(), &tfconfig.Remark{At: block.At}))
 	}
 	for _, left := range r.plan.Left {
-		s.Left = append(s.Left, found(left.String(), left.Why))
+		item := found(left.String(), left.Why)
+		item.Paste = left.Paste
+		s.Left = append(s.Left, item)
 	}
 	for _, why := range r.plan.Unread {
 		s.Unread = append(s.Unread, found("", why))

@@ -12,7 +12,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
-func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) error {
+func (s *session) printGatewayBlocks(args []string, form tfwrite.Form) error {
 	targets, err := s.describe(args)
 	if err == nil {
 		err = s.refuseSecrets()
@@ -28,16 +28,17 @@ func (s *session) printGatewayBlocks(args []string, gateway *tfwrite.Gateway) er
 		}
 		clusters = append(clusters, cluster)
 	}
-	if gateway.Insecure {
-		s.stdout.printf("# The gateway is not verified, so this is for a runner with a single tenant.\n")
-	} else {
-		s.stdout.printf("# Run `kube-cred gateway init` once on each machine, to make the CA.\n")
-	}
-	s.stdout.printf(`# If this module creates the cluster, refer to that resource's name in args: its
+	const order = `# If this module creates the cluster, refer to that resource's name in args: its
 # contents are then created after it, and destroyed before it. No other cluster
-# may have the same host. If it has Helm releases, then run `+"`kube-cred migrate`"+`,
-# which adds the guard without which a failed login plans them anew.
-%s`, tfwrite.Providers(clusters, gateway))
+# may have the same host.`
+	const guard = " If it has Helm releases, then run `kube-cred migrate`,\n# which adds the guard without which a failed login plans them anew."
+	comment := "# Run `kube-cred gateway init` once on each machine, to make the CA.\n" + order + guard
+	if form.ProviderSource != "" {
+		comment = order
+	} else if form.Gateway.Insecure {
+		comment = "# The gateway is not verified, so this is for a runner with a single tenant.\n" + order + guard
+	}
+	s.stdout.printf("%s\n%s", comment, tfwrite.Providers(clusters, form))
 	return nil
 }
 

@@ -79,7 +79,7 @@ func report(plan *migrate.Plan) string {
 }
 
 // story is a module in testdata, with the files that change and the report
-// under want/. One named gateway-… is migrated to the gateway.
+// under want/. Its name may have gateway- or provider- in it, for those forms.
 type story struct {
 	path         string
 	archive      *txtar.Archive
@@ -99,6 +99,7 @@ func stories(tb testing.TB) (all []story) {
 		if strings.Contains(path, "gateway-") {
 			s.options = throughGateway()
 		}
+		s.options.Provider = strings.Contains(path, "provider-")
 		for _, f := range archive.Files {
 			if name, wanted := strings.CutPrefix(f.Name, "want/"); wanted {
 				s.want[name] = string(f.Data)

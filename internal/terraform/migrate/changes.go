@@ -23,11 +23,21 @@ type changes struct {
 	inner     edit
 	// last is a formatted item to add at the end.
 	last string
+	// isTight says that no blank line comes before it.
+	isTight bool
 }
 
 func (c *changes) remove(names ...string) { c.removed = append(c.removed, names...) }
 
 func (c *changes) set(name, source string) { c.values = append(c.values, [2]string{name, source}) }
+
+// setWhen is [changes.set] for a value that is null without the condition, if there is one.
+func (c *changes) setWhen(when tfconfig.Expr, name, source string) {
+	if when.IsSet() {
+		source = when.Condition() + " ? " + source + " : null"
+	}
+	c.set(name, source)
+}
 
 func (c *changes) within(item string, span tfconfig.Span, text string) {
 	c.innerItem, c.inner = item, edit{span: span, text: text}
@@ -53,6 +63,9 @@ type layout struct {
 
 func layoutOf(body tfconfig.Body, text string) layout {
 	l := layout{outer: indentAt(text, body.Braces.Start), step: "  ", newline: newlineOf(text)}
+	if len(body.Items) == 0 {
+		return l
+	}
 	if step, ok := strings.CutPrefix(indentAt(text, body.Items[0].Span.Start), l.outer); ok {
 		l.step = cmp.Or(step, l.step)
 	}
@@ -77,7 +90,18 @@ func (l layout) place(formatted string) string {
 	return strings.Join(lines, l.newline)
 }
 
-// applyTo returns the body's new text, from { to }. The body has an item.
+// indent is [layout.place] for text that stands beside the body.
+func (l layout) indent(formatted string) string {
+	lines := strings.Split(formatted, "\n")
+	for i := 1; i < len(lines); i++ {
+		if lines[i] != "" {
+			lines[i] = l.outer + lines[i]
+		}
+	}
+	return strings.Join(lines, l.newline)
+}
+
+// applyTo returns the body's new text, from { to }.
 func (c *changes) applyTo(body tfconfig.Body) string {
 	text := string(body.File.Text)
 	l := layoutOf(body, text)
@@ -113,7 +137,7 @@ func (c *changes) withLast(lines string, l layout) string {
 	if c.last == "" {
 		return lines
 	}
-	if _, previous := lastLine(strings.TrimSuffix(lines, "\n")); !isBlank(previous) && strings.Count(lines, "\n") > 1 {
+	if _, previous := lastLine(strings.TrimSuffix(lines, "\n")); !c.isTight && !isBlank(previous) && strings.Count(lines, "\n") > 1 {
 		lines += l.newline
 	}
 	return lines + l.outer + l.step + l.place(c.last) + l.newline

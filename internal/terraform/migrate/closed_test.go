@@ -35,7 +35,7 @@ func TestThePrintedBlocksLackNothing(t *testing.T) {
 		return tfwrite.Cluster{Name: name, Args: []string{"get", name}, Endpoint: kube.Endpoint{Server: "https://" + name}}
 	}
 	for _, clusters := range [][]tfwrite.Cluster{{cluster("a")}, {cluster("a"), cluster("b")}} {
-		module := files{"main.tf": tfwrite.Providers(clusters, nil), "app.tf": `module "app" {}`}
+		module := files{"main.tf": tfwrite.Providers(clusters, tfwrite.Form{}), "app.tf": `module "app" {}`}
 		if plan, after := module.migrated(t, direct()); !plan.IsEmpty() || len(plan.Done) != 2*len(clusters) {
 			t.Errorf("%s%s", after["main.tf"], report(plan))
 		}

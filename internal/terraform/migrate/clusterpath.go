@@ -76,11 +76,7 @@ func (p *planner) addClusterPath(r *rewrite) bool {
 	if text, ok := address.Literal(); ok {
 		address = tfconfig.String(strings.TrimRight(text, "/"))
 	}
-	value := tfconfig.Join(address, p.clusterPath(r)).Source()
-	if when.IsSet() {
-		value = when.Condition() + " ? " + value + " : null"
-	}
-	r.changes.set("host", value)
+	r.changes.setWhen(when, "host", tfconfig.Join(address, p.clusterPath(r)).Source())
 	port := slices.IndexFunc(r.call.Flags, func(flag tfconfig.Flag) bool { return flag.Name == "gateway-port" })
 	r.call.Flags = slices.Insert(r.call.Flags, port+1, tfconfig.Flag{Name: "gateway-path", When: r.call.Flags[port].When})
 	return true

@@ -10,6 +10,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
 // credentialSettings each make a provider pass over its exec block.
@@ -88,8 +89,16 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 	return tfconfig.CheckLifted(append(r.call.Exprs(), r.when)...)
 }
 
+// programOf also knows the kube-cred that the provider gives.
+func programOf(exec tfconfig.Body) (tfconfig.Program, error) {
+	if tfwrite.InstallerOf(exec) != "" {
+		return tfconfig.Program{Name: kubeconfig.Command, Exec: exec}, nil
+	}
+	return tfconfig.ProgramOf(exec)
+}
+
 func (p *planner) readProgram(r *rewrite) error {
-	program, err := tfconfig.ProgramOf(*r.exec)
+	program, err := programOf(*r.exec)
 	switch {
 	case err != nil:
 		return err
@@ -123,19 +132,30 @@ func (p *planner) ownFlags() *pflag.FlagSet {
 	return flags
 }
 
+func (p *planner) ownArgs(program tfconfig.Program) (*tfconfig.Call, error) {
+	flags := p.ownFlags()
+	call, err := program.Args(func(written string) *pflag.Flag { return target.LookupFlag(flags, written) })
+	if err != nil {
+		return nil, err
+	}
+	for i, flag := range call.Flags {
+		call.Flags[i].Joined = flag.Joined || strings.Contains(flag.Value.Source(), tfwrite.InstallerType)
+	}
+	return call, nil
+}
+
 // readOwnCall reads a block that calls kube-cred already. Only the move to the
 // gateway changes it, or something that it lacks there.
 func (p *planner) readOwnCall(r *rewrite, program tfconfig.Program) (err error) {
 	args := r.exec.Get("args").Follow().Source()
 	r.atGateway = strings.Contains(args, "--gateway-port")
+	r.command, r.installer = r.exec.Get("command"), tfwrite.InstallerOf(*r.exec)
 	lacksNothing := strings.Contains(args, "--gateway-path") && (p.Gateway == nil || len(p.Gateway.SettingArgs()) == 0)
 	if p.Gateway == nil && !r.atGateway || lacksNothing {
 		p.checkSameGateway(r)
 		return nil
 	}
-	flags := p.ownFlags()
-	r.call, err = program.Args(func(written string) *pflag.Flag { return target.LookupFlag(flags, written) })
-	if err != nil {
+	if r.call, err = p.ownArgs(program); err != nil {
 		return err
 	}
 	i := slices.IndexFunc(p.sources, func(s source) bool { return r.call.HasWords(s.Name) })

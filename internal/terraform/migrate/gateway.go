@@ -45,11 +45,7 @@ func (p *planner) throughGateway(r *rewrite) error {
 	r.changes.remove("cluster_ca_certificate", "insecure", "tls_server_name", "proxy_url")
 	address, trust := p.Gateway.Endpoint(p.clusterPath(r))
 	for _, setting := range []tfconfig.Setting{address, trust} {
-		value := setting.Value.Source()
-		if r.when.IsSet() {
-			value = r.when.Condition() + " ? " + value + " : null"
-		}
-		r.changes.set(setting.Name, value)
+		r.changes.setWhen(r.when, setting.Name, setting.Value.Source())
 	}
 	return nil
 }
@@ -74,7 +70,7 @@ func (p *planner) addSettings(call *tfconfig.Call) (added bool) {
 // checkSameGateway tells of a port or trust that was asked for, and that a block
 // at the gateway does not get.
 func (p *planner) checkSameGateway(r *rewrite) {
-	if p.Gateway == nil {
+	if p.Gateway == nil || r.installer != "" {
 		return
 	}
 	if p.Gateway.Port != tfwrite.DefaultGatewayPort && !strings.Contains(r.connection.Get("host").Follow().Source(), p.Gateway.Address()) {

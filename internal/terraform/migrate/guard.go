@@ -1,9 +1,12 @@
 package migrate
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
@@ -14,8 +17,6 @@ import (
 func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 	if r.client() != tfwrite.Helm3 {
 		return "", nil
-	} else if p.plan.generated {
-		return "", p.checkNotGenerated(r)
 	}
 	hasVersionGuard := false
 	for _, block := range module.Blocks(tfconfig.Data) {
@@ -28,14 +29,14 @@ func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 	if r.hasOwnGuard {
 		p.needChart()
 	}
-	if r.hasOwnGuard || hasVersionGuard || !mayHaveReleases(module) {
+	if r.hasOwnGuard || hasVersionGuard || r.isWatched() || !p.plan.generated && !mayHaveReleases(module) {
 		return "", nil
 	}
-	if err := checkGuardable(r); err != nil {
+	if err := cmp.Or(p.checkGuardable(r), checkEditable(r)); err != nil {
 		return "", err
 	}
-	if err := checkEditable(r); err != nil {
-		return "", err
+	if p.plan.generated {
+		return p.generatedGuard(module, r)
 	}
 	r.hasOwnGuard = true
 	p.needChart()
@@ -49,11 +50,16 @@ func readsWith(block tfconfig.Block, implied string, provider tfconfig.Address) 
 
 // readsAs reports whether a data source's kubernetes provider makes the same call as the block.
 func readsAs(module *tfconfig.Module, data tfconfig.Block, r *rewrite) bool {
-	return slices.ContainsFunc(module.Blocks(tfconfig.Provider), func(provider tfconfig.Block) bool {
+	return slices.ContainsFunc(r.twins(module), func(twin tfconfig.Block) bool { return readsWith(data, "kubernetes", twin.Address) })
+}
+
+// twins returns the kubernetes providers that make the same call as the block.
+func (r *rewrite) twins(module *tfconfig.Module) []tfconfig.Block {
+	return slices.DeleteFunc(module.Blocks(tfconfig.Provider), func(provider tfconfig.Block) bool {
 		other := readOwnProvider(provider)
-		return other != nil && readsWith(data, "kubernetes", provider.Address) && other.when.Same(r.when) &&
-			other.exec.Get("args").Same(r.exec.Get("args")) && other.exec.Get("env").Same(r.exec.Get("env")) &&
-			other.connection.Get("host").Same(r.connection.Get("host"))
+		return other == nil || provider.Type != "kubernetes" || !other.when.Same(r.when) ||
+			!other.exec.Get("args").Same(r.exec.Get("args")) || !other.exec.Get("env").Same(r.exec.Get("env")) ||
+			!other.connection.Get("host").Same(r.connection.Get("host"))
 	})
 }
 
@@ -65,8 +71,12 @@ func mayHaveReleases(module *tfconfig.Module) bool {
 		})
 }
 
-func checkGuardable(r *rewrite) error {
-	if body, _ := r.provider.Body(); r.client() == tfwrite.Helm3 && body.Get("for_each").IsSet() {
+func (p *planner) checkGuardable(r *rewrite) error {
+	if alias := r.provider.Name; alias != "" && !hclsyntax.ValidIdentifier(alias) {
+		return r.provider.At.Remarkf("its alias is no name that Terraform accepts")
+	}
+	needsNone := p.Provider && (p.Gateway != nil || r.atGateway)
+	if body, _ := r.provider.Body(); r.client() == tfwrite.Helm3 && body.Get("for_each").IsSet() && !needsNone {
 		return r.provider.At.Remarkf("it has for_each, so no one guard can fail the plan where a release cannot be read").
 			WithFix("write its exec block and a guard for each instance by hand")
 	}
@@ -129,14 +139,4 @@ func isEndpoint(origin tfconfig.Origin) bool {
 	}
 	name, _ := origin.Path[len(origin.Path)-1].Key.Literal()
 	return strings.HasSuffix(name, "endpoint") || name == "host"
-}
-
-// after returns the edit that puts a new block below another, past any comment on its last line.
-func after(block tfconfig.Block, text string) edit {
-	end := block.Span().End
-	file := string(block.File.Text)
-	if rest, _, _ := strings.Cut(file[end:], "\n"); !strings.Contains(rest, "/*") {
-		end += len(strings.TrimSuffix(rest, "\r"))
-	}
-	return edit{block.File, tfconfig.Span{Start: end, End: end}, strings.ReplaceAll("\n\n"+text, "\n", newlineOf(file))}
 }

@@ -29,12 +29,14 @@ var (
 	mark = regexp.MustCompile(`\$\{terragrunt\.text_(\d+)\}|terragrunt\.text_(\d+)|terragrunt_(\d+)_|\$\{`)
 )
 
-// readHeredoc returns false unless the text can be written back exactly.
-func readHeredoc(file []byte, contents hclsyntax.Expression) (h heredoc, ok bool) {
+// readHeredoc returns false unless the text can be written back exactly. It numbers
+// its references on from those of the file's earlier heredocs.
+func readHeredoc(file []byte, contents hclsyntax.Expression, earlier []string) (h heredoc, ok bool) {
+	h.interpolations = slices.Clone(earlier)
 	whole := string(contents.Range().SliceBytes(file))
 	lines, _ := lastLine(strings.TrimRight(whole, "\r\n"))
 	opening, lines, _ := strings.Cut(lines, "\n")
-	if !strings.HasPrefix(opening, "<<") || strings.Contains(lines, "%{") || strings.Contains(lines, "$$$") {
+	if !strings.HasPrefix(opening, "<<") || strings.Contains(lines, "$$$") {
 		return h, false
 	}
 	h.span.Start = contents.Range().Start.Byte + len(opening) + 1
@@ -51,15 +53,24 @@ func readHeredoc(file []byte, contents hclsyntax.Expression) (h heredoc, ok bool
 			}
 		case hclsyntax.TokenTemplateSeqEnd:
 			if depth--; depth == 0 {
-				fmt.Fprintf(&text, "terragrunt_%d_", len(h.interpolations))
-				h.interpolations, at = append(h.interpolations, whole[at:token.Range.End.Byte]), token.Range.End.Byte
+				own := whole[at:token.Range.End.Byte]
+				if at = token.Range.End.Byte; !slices.Contains(h.interpolations, own) { // so that like values compare alike
+					h.interpolations = append(h.interpolations, own)
+				}
+				fmt.Fprintf(&text, "terragrunt_%d_", slices.Index(h.interpolations, own))
 			}
 		}
 	}
 	text.WriteString(strings.ReplaceAll(whole[at:len(opening)+1+len(lines)], "$${", "${"))
 	h.terraform = asUnknownInStrings(text.String())
-	return h, h.restore(h.terraform) == lines && !slices.ContainsFunc(h.interpolations, func(text string) bool { return strings.ContainsAny(text, "\n~") })
+	return h, !strings.Contains(lines, "%{") && h.restore(h.terraform) == lines &&
+		!slices.ContainsFunc(h.interpolations[len(earlier):], func(text string) bool { return strings.ContainsAny(text, "\n~") })
 }
+
+var computedLine = regexp.MustCompile(`(?m)^[ \t]*(%\{.*\}|terragrunt_\d+_)[ \t]*(\r?)$`)
+
+// skeleton returns the text without the lines that Terragrunt computes whole.
+func (h heredoc) skeleton() string { return computedLine.ReplaceAllString(h.terraform, "$2") }
 
 // asUnknownInStrings keeps a mark from being taken for a constant.
 func asUnknownInStrings(text string) string {

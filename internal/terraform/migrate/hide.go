@@ -13,6 +13,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/terraform/rules"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
 // elided stands for a value that may be a secret.
@@ -119,7 +120,8 @@ func (m mask) isKnownProgram(command hclsyntax.Expression) bool {
 		return false
 	}
 	name := path.Base(m.unquoted(command))
-	return name == kubeconfig.Command || slices.ContainsFunc(Rules(), func(rule rules.Rule) bool { return slices.Contains(rule.Programs, name) && rule.Recognises == nil })
+	return name == kubeconfig.Command || strings.HasPrefix(name, "ephemeral."+tfwrite.InstallerType+".") ||
+		slices.ContainsFunc(Rules(), func(rule rules.Rule) bool { return slices.Contains(rule.Programs, name) && rule.Recognises == nil })
 }
 
 // hideSecretArgs hides a secret flag's value, and the arguments of a program after --.

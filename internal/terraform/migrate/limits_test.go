@@ -12,7 +12,7 @@ import (
 )
 
 func TestInputPastALimitIsRefused(t *testing.T) {
-	for _, text := range []string{"(", "[", "!", "-", "a ? b : ", `"${`, "{a="} {
+	for _, text := range []string{"(", "[", "!", "-", "a ? b : ", `"${`, "{a=", "1+", "a&&", "a=="} {
 		plan, _ := files{"deep.tf": "a = " + strings.Repeat(text, 20_000)}.migrated(t, direct())
 		if !strings.Contains(report(plan), "nested more than 500 deep") {
 			t.Errorf("%s: %s", text, report(plan))
@@ -27,6 +27,19 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		doubling = append(doubling, fmt.Sprintf("l%d = concat(local.l%d, local.l%[2]d)", i+1, i))
 	}
 	withBlock(runs("aws", "local.l60")).and("locals.tf", block("locals", doubling...)).wantLeft(t, false, "args has more than 500 parts")
+}
+
+func TestALargeFileIsOnlySearched(t *testing.T) {
+	large := strings.Repeat(block(`resource "a" "b"`, "provider = aws.other"), 20_000)
+	for extra, want := range map[string]string{
+		"":                       "removed data.aws_eks_cluster_auth.x",
+		output("t", authToken):   "is still used here",
+		`terraform { cloud {} }`: "unread large.tf:1: it is larger than the limit of 512 KiB",
+	} {
+		if plan, _ := eksWith().and("large.tf", large+extra).migrated(t, direct()); !strings.Contains(report(plan), want) || len(plan.Unread) > 0 != strings.HasPrefix(want, "unread") {
+			t.Errorf("want %s in\n%s", want, report(plan))
+		}
+	}
 }
 
 // A fuzzer's bytes seldom parse, so this one drops settings and swaps their values.
@@ -53,9 +66,10 @@ func TestStoriesWithSettingsMixedUp(t *testing.T) {
 			return line
 		})
 		for _, options := range []migrate.Options{direct(), throughGateway()} {
+			options.Provider = random.IntN(2) == 0
 			_, after := module.migrated(t, options)
 			if again, _ := after.migrated(t, options); len(again.Changes) > 0 {
-				t.Fatalf("a second run changes\n%s", after["main.tf"])
+				t.Fatalf("a second run changes\n%s\n%s", after["main.tf"], again.Changes[0].Diff())
 			}
 		}
 	}

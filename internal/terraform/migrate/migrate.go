@@ -23,6 +23,10 @@ type Options struct {
 	Accepts func(args []string) error
 	// Gateway is nil for blocks that talk to the cluster itself.
 	Gateway *tfwrite.Gateway
+	// Provider asks for blocks that run the kube-cred which `terraform init` installs.
+	Provider bool
+	// ProviderSource is empty for the module's own choice, or else the public registry.
+	ProviderSource string
 	// AllowRemote says that kube-cred is there wherever a cloud block or remote backend runs the module.
 	AllowRemote bool
 }
@@ -38,6 +42,10 @@ type Plan struct {
 	// Left those that cannot.
 	Migrated, Done []tfconfig.Block
 	Left           []Left
+	// NeedsPath says that a block which changes runs the kube-cred on PATH, and
+	// ProviderSource is set if one runs the provider's.
+	NeedsPath      bool
+	ProviderSource string
 	// Open is what each machine must see to, because no block of these providers can.
 	Open []string
 	// Removed are the data sources and locals that nothing uses any more.
@@ -69,7 +77,11 @@ func (p *Plan) Resumes() bool { return p.journal.text != nil }
 type Left struct {
 	tfconfig.Block
 	Why *tfconfig.Remark
+	// Paste is what its author could put in the place of its credential, if that is known.
+	Paste string
 }
+
+func (l Left) is(block tfconfig.Block) bool { return l.At == block.At && l.Address == block.Address }
 
 // source is one that has something to replace.
 type source struct {
@@ -82,17 +94,20 @@ type planner struct {
 	Options
 	plan    Plan
 	sources []source
-	// remote is nil for a module that runs where Terraform is started.
-	remote *tfconfig.Remark
+	surroundings
+	// installer is the resource that the provider's form refers to.
+	installer tfwrite.Installer
+	// suggests says that the result is only shown, for its author to finish.
+	suggests bool
 }
 
 // New works out a module's migration. It changes nothing.
 func New(module *tfconfig.Module, options Options) (*Plan, error) {
-	return plan(module, options, remoteRuns(module))
+	return plan(module, options, surroundingsOf(module))
 }
 
-func newPlanner(options Options, remote *tfconfig.Remark) *planner {
-	p := &planner{Options: options, remote: remote}
+func newPlanner(options Options, around surroundings) *planner {
+	p := &planner{Options: options, surroundings: around, installer: tfwrite.DefaultInstaller}
 	for _, definition := range options.Sources {
 		s := source{Definition: definition}
 		if i := slices.IndexFunc(options.Rules, func(rule rules.Rule) bool { return rule.Source == definition.Name }); i >= 0 {
@@ -103,8 +118,8 @@ func newPlanner(options Options, remote *tfconfig.Remark) *planner {
 	return p
 }
 
-func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*Plan, error) {
-	p := newPlanner(options, remote)
+func plan(module *tfconfig.Module, options Options, around surroundings) (*Plan, error) {
+	p := newPlanner(options, around)
 	var err error
 	p.plan.Dir = module.Dir()
 	if p.plan.journal, err = readJournal(p.plan.Dir); err != nil {
@@ -112,7 +127,6 @@ func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*P
 	}
 	migrated, err := p.rewriteProviders(module)
 	if err == nil {
-		p.addStage(module, module, migrated)
 		migrated, err = p.removeUnused(module, migrated)
 	}
 	if err != nil {
@@ -120,7 +134,7 @@ func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*P
 	}
 	p.plan.Changes = changesBetween(module, module, migrated)
 	for _, f := range module.Files {
-		if f.Broken != nil {
+		if f.Broken != nil && !f.IsBystander {
 			p.plan.Unread = append(p.plan.Unread, f.Broken)
 		}
 	}
@@ -129,13 +143,38 @@ func plan(module *tfconfig.Module, options Options, remote *tfconfig.Remark) (*P
 	return &p.plan, nil
 }
 
-// rewriteProviders replaces their credentials, and then makes them fail closed.
+// rewriteProviders changes each block wholly or not at all: it starts again
+// without one that a later pass could not finish.
 func (p *planner) rewriteProviders(module *tfconfig.Module) (*tfconfig.Module, error) {
+	p.chooseInstaller(module)
+	for start := p.plan; ; p.plan = start {
+		migrated, err := p.runPasses(module)
+		i := slices.IndexFunc(p.plan.Left, func(left Left) bool { return slices.ContainsFunc(p.plan.Migrated, left.is) })
+		if err != nil || i < 0 {
+			return migrated, err
+		}
+		start.Left = append(slices.Clone(start.Left), p.plan.Left[i])
+	}
+}
+
+func (p *planner) isLeft(block tfconfig.Block) bool {
+	return slices.ContainsFunc(p.plan.Left, func(left Left) bool { return left.is(block) })
+}
+
+// runPasses replaces the credentials, gives the blocks the provider's form where
+// that is wanted, and then makes them fail closed.
+func (p *planner) runPasses(module *tfconfig.Module) (*tfconfig.Module, error) {
 	migrated, err := edited(module, p.providerEdits(module))
+	if err == nil {
+		migrated, err = edited(migrated, p.installerEdits(module, migrated))
+	}
+	if err == nil {
+		migrated, err = edited(migrated, p.safetyEdits(module, migrated))
+	}
 	if err != nil {
 		return nil, err
 	}
-	return edited(migrated, p.safetyEdits(module, migrated))
+	return p.declareInstaller(module, migrated)
 }
 
 func (p *planner) addStage(original, from, to *tfconfig.Module) {
@@ -153,10 +192,10 @@ func changesBetween(original, from, to *tfconfig.Module) (changes []Change) {
 }
 
 func (p *planner) providerEdits(module *tfconfig.Module) (edits []edit) {
-	for _, block := range module.Blocks(tfconfig.Provider) {
+	for _, block := range slices.DeleteFunc(module.Blocks(tfconfig.Provider), p.isLeft) {
 		r, err := p.rewriteProvider(block)
 		if err != nil {
-			p.plan.Left = append(p.plan.Left, Left{block, asRemark(err, block)})
+			p.plan.Left = append(p.plan.Left, Left{Block: block, Why: asRemark(err, block)})
 		} else if r != nil {
 			edits = append(edits, r.edit)
 			p.plan.Migrated = append(p.plan.Migrated, block)
@@ -187,9 +226,15 @@ func (p *planner) caveat(remarks ...*tfconfig.Remark) {
 
 // edited returns the module after the edits, which must not overlap.
 func edited(module *tfconfig.Module, edits []edit) (*tfconfig.Module, error) {
-	files := slices.Clone(module.Files)
+	if len(edits) == 0 {
+		return module, nil
+	}
+	files, byFile := slices.Clone(module.Files), map[*tfconfig.File][]edit{}
+	for _, e := range edits {
+		byFile[e.file] = append(byFile[e.file], e)
+	}
 	for i, f := range files {
-		own := slices.DeleteFunc(slices.Clone(edits), func(e edit) bool { return e.file != f })
+		own := byFile[f]
 		if len(own) == 0 {
 			continue
 		}

@@ -21,7 +21,9 @@ type rewrite struct {
 	exec *tfconfig.Body
 
 	source source
-	call   *tfconfig.Call
+	// command is unset for the kube-cred on PATH.
+	command tfconfig.Expr
+	call    *tfconfig.Call
 	// when is unset, or else the condition on which the block has a credential.
 	when tfconfig.Expr
 	// from is zero for an exec block.
@@ -30,6 +32,8 @@ type rewrite struct {
 	mayBeEmpty bool
 	// atGateway says that the block talks to the gateway already.
 	atGateway bool
+	// installer is empty unless the block has the provider's form.
+	installer tfwrite.Installer
 	// hasOwnGuard says that a guard reads through this very provider.
 	hasOwnGuard bool
 
@@ -46,7 +50,7 @@ func (p *planner) rewriteProvider(block tfconfig.Block) (*rewrite, error) {
 	if err = p.readCredential(r); err != nil || r.call == nil {
 		return nil, err
 	}
-	checks := []func(*rewrite) error{p.checkRunsHere, p.checkNotGenerated, checkEditable, checkGuardable, p.checkCall}
+	checks := []func(*rewrite) error{p.checkRunsHere, p.checkInstallable, p.checkNotGenerated, checkEditable, p.checkGuardable, p.checkCall}
 	moves := p.Gateway != nil && !r.atGateway
 	if r.exec == nil || moves { // one exec block ranks as another does
 		checks = append(checks, checkNoKubeconfig)
@@ -66,8 +70,7 @@ func (p *planner) rewriteProvider(block tfconfig.Block) (*rewrite, error) {
 
 // readProvider returns nil for a block that holds no connection to a cluster.
 func readProvider(block tfconfig.Block) (*rewrite, error) {
-	kind := block.ProviderType()
-	if !slices.Contains([]string{"kubernetes", "helm", "kubectl"}, kind) {
+	if !isHandled(block) {
 		return nil, checkUnhandled(block)
 	}
 	body, err := block.Body()
@@ -77,7 +80,7 @@ func readProvider(block tfconfig.Block) (*rewrite, error) {
 		}
 		return nil, nil
 	}
-	if kind != "helm" {
+	if block.ProviderType() != "helm" {
 		return &rewrite{provider: block, connection: body}, nil
 	}
 	connection, found, err := body.Nested("kubernetes")
@@ -87,13 +90,18 @@ func readProvider(block tfconfig.Block) (*rewrite, error) {
 	return &rewrite{provider: block, connection: connection}, nil
 }
 
+func isHandled(provider tfconfig.Block) bool {
+	return slices.Contains([]string{"kubernetes", "helm", "kubectl"}, provider.ProviderType())
+}
+
 // checkUnhandled names another provider that holds a connection to a cluster, such as flux.
 func checkUnhandled(block tfconfig.Block) error {
 	if _, err := block.Body(); err != nil {
 		return nil //nolint:nilerr // JSON is not followed
 	}
 	text := string(block.File.Text[block.Span().Start:block.Span().End])
-	if !strings.Contains(text, "cluster_ca_certificate") && !strings.Contains(text, "client.authentication.k8s.io") || strings.Contains(text, kubeconfig.Command) {
+	if !strings.Contains(text, "cluster_ca_certificate") && !strings.Contains(text, "client.authentication.k8s.io") ||
+		strings.Contains(text, kubeconfig.Command) || strings.Contains(text, tfwrite.InstallerType) {
 		return nil
 	}
 	return block.At.Remarkf("migrate does not handle the %s provider", block.ProviderType()).
@@ -162,7 +170,7 @@ func checkMovable(r *rewrite) error {
 func writeExec(r *rewrite) error {
 	if r.exec != nil && r.connection.Holds(*r.exec) {
 		var inner changes
-		inner.set("command", tfconfig.String(kubeconfig.Command).Source())
+		inner.set("command", r.command.Or(tfconfig.String(kubeconfig.Command)).Source())
 		inner.set("args", tfwrite.Args(r.call))
 		if r.exec.Get("api_version").Is("client.authentication.k8s.io/v1alpha1") { // which kube-cred does not speak
 			inner.set("api_version", tfconfig.String(execcred.V1beta1).Source())
@@ -185,7 +193,7 @@ func writeExec(r *rewrite) error {
 		}
 	}
 	// v1 would fail in providers that were built before Kubernetes 1.22, and some still are.
-	exec := tfwrite.Exec{APIVersion: execcred.V1beta1, Call: r.call, When: r.when}
+	exec := tfwrite.Exec{APIVersion: execcred.V1beta1, Command: r.command, Call: r.call, When: r.when}
 	if r.changes.remove("exec"); r.exec == nil {
 		r.changes.remove(credentialSettings()...)
 	}

@@ -59,7 +59,7 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 				continue
 			}
 			repo.Progress(i, len(members), m.module.Dir())
-			if m.plan, err = plan(m.module, options, m.remoteRuns(map[*member]bool{})); err != nil {
+			if m.plan, err = plan(m.module, options, m.surroundings(map[*member]bool{})); err != nil {
 				return nil, err
 			}
 			if err := ctx.Err(); err != nil {
@@ -113,17 +113,15 @@ func (repo Repository) isFixture(m *member) bool {
 	return slices.ContainsFunc(strings.Split(filepath.ToSlash(dir), "/"), func(name string) bool { return name == "test" || name == "tests" })
 }
 
-// remoteRuns also asks the module's callers, since it runs where they do.
-func (m *member) remoteRuns(seen map[*member]bool) *tfconfig.Remark {
+// surroundings also asks the module's callers, since it runs where they do.
+func (m *member) surroundings(seen map[*member]bool) (s surroundings) {
 	if seen[m] {
-		return nil
+		return s
 	}
 	seen[m] = true
-	why := remoteRuns(m.module)
+	s = surroundingsOf(m.module)
 	for _, caller := range m.callers {
-		if why == nil {
-			why = caller.remoteRuns(seen)
-		}
+		s = s.or(caller.surroundings(seen))
 	}
-	return why
+	return s
 }

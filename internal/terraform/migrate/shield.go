@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,42 +10,52 @@ import (
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
-// safetyEdits adds what the blocks that call kube-cred lack to fail closed,
-// whether this run wrote them or an earlier one did. The two modules have the
-// same provider blocks in the same order.
-func (p *planner) safetyEdits(original, module *tfconfig.Module) (edits []edit) {
+// revise calls editsOf for each block that runs kube-cred and has not been left,
+// whether this run wrote it or an earlier one did. The two modules have the same
+// provider blocks in the same order.
+func (p *planner) revise(original, module *tfconfig.Module, editsOf func(*rewrite) ([]edit, error), then func(r *rewrite, was tfconfig.Block, changes bool)) (edits []edit) {
 	originals := original.Blocks(tfconfig.Provider)
 	for i, block := range module.Blocks(tfconfig.Provider) {
 		was := originals[i]
-		isThis := func(other tfconfig.Block) bool { return other.At == was.At && other.Address == was.Address }
 		r := readOwnProvider(block)
-		if r == nil || slices.ContainsFunc(p.plan.Left, func(left Left) bool { return isThis(left.Block) }) {
+		if r == nil || p.isLeft(was) {
 			continue
 		}
-		more, err := p.secure(module, r)
-		isMigrated := slices.ContainsFunc(p.plan.Migrated, isThis)
-		switch {
-		case err != nil:
-			why := asRemark(err, block)
-			why.At = was.At
-			p.plan.Left = append(p.plan.Left, Left{was, why})
+		more, err := editsOf(r)
+		if err != nil {
+			why := *asRemark(err, block)
+			if why.At.File == block.At.File && why.At.Line >= block.At.Line && !errors.Is(err, p.tooOld) { // where earlier edits may have moved it
+				why.At = was.At
+			}
+			p.plan.Left = append(p.plan.Left, Left{Block: was, Why: &why})
 			continue
-		case len(more) == 0 && !isMigrated:
-			p.plan.Done = append(p.plan.Done, was)
-			continue
-		case !isMigrated:
+		}
+		isMigrated := slices.ContainsFunc(p.plan.Migrated, Left{Block: was}.is)
+		if len(more) > 0 && !isMigrated {
 			p.plan.Migrated = append(p.plan.Migrated, was)
 		}
 		edits = append(edits, more...)
+		then(r, was, len(more) > 0 || isMigrated)
+	}
+	return edits
+}
+
+// safetyEdits adds what the blocks lack to fail closed, and notes what they then need.
+func (p *planner) safetyEdits(original, module *tfconfig.Module) []edit {
+	return p.revise(original, module, func(r *rewrite) ([]edit, error) { return p.secure(module, r) }, func(r *rewrite, was tfconfig.Block, changes bool) {
+		if !changes {
+			p.plan.Done = append(p.plan.Done, was)
+			return
+		}
 		for _, remark := range r.call.Caveats {
 			remark.At = was.At
 			p.caveat(remark)
 		}
+		p.plan.NeedsPath = p.plan.NeedsPath || r.installer == ""
 		if open := r.openVariables(); open != "" && !slices.Contains(p.plan.Open, open) {
 			p.plan.Open = append(p.plan.Open, open)
 		}
-	}
-	return edits
+	})
 }
 
 // readOwnProvider returns nil unless the block's exec runs kube-cred.
@@ -57,10 +68,11 @@ func readOwnProvider(block tfconfig.Block) *rewrite {
 	if err != nil || !found {
 		return nil
 	}
-	if program, err := tfconfig.ProgramOf(exec); err != nil || program.Name != kubeconfig.Command {
+	if program, err := programOf(exec); err != nil || program.Name != kubeconfig.Command {
 		return nil
 	}
 	r.exec, r.when, r.call = &exec, exec.When, new(tfconfig.Call)
+	r.installer = tfwrite.InstallerOf(exec)
 	r.atGateway = strings.Contains(exec.Get("args").Follow().Source(), "--gateway-port")
 	return r
 }
@@ -99,6 +111,9 @@ func (r *rewrite) shield() bool {
 	shield := tfwrite.ShieldOf(r.client())
 	if r.hasOwnGuard {
 		shield.Kubeconfig = append(shield.Kubeconfig, tfwrite.RefusedContext())
+	}
+	if r.isWatched() && r.client() == tfwrite.Helm3 {
+		shield.Kubeconfig = append(shield.Kubeconfig, tfwrite.VerifiedGateway())
 	}
 	settings := shield.Credentials
 	if item, loads := r.kubeconfigSetting(); loads {
@@ -189,7 +204,7 @@ func (r *rewrite) openVariables() string {
 		return "version 3 of the kubernetes provider, or else no KUBE_* variable, if there is a kubernetes_manifest: in version 2 they win over its block"
 	case client == tfwrite.Helm2:
 		return "no KUBE_TOKEN, KUBE_USER or KUBE_CLIENT_CERT_DATA, which win over an exec block in version 2 of the helm provider"
-	case client == tfwrite.Helm3 && r.hasOwnGuard:
+	case client == tfwrite.Helm3 && (r.hasOwnGuard || r.isWatched()):
 		return "no KUBE_CONFIG_PATHS, under which the helm provider's plan fails"
 	case client == tfwrite.Helm3:
 		return "no KUBE_CONFIG_PATHS, which wins over an exec block in the helm provider"

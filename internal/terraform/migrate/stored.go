@@ -42,7 +42,7 @@ func (p *planner) removedByGateway(module *tfconfig.Module) []tfconfig.Address {
 	}
 	options := p.Options
 	options.Gateway = &tfwrite.Gateway{Port: tfwrite.DefaultGatewayPort}
-	other, err := plan(module, options, p.remote)
+	other, err := plan(module, options, p.surroundings)
 	if err != nil {
 		return nil
 	}

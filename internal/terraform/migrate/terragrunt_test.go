@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/terraform/migrate"
-	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 func generating(contents string) string {
@@ -14,13 +13,7 @@ func generating(contents string) string {
 
 func terragruntPlan(t *testing.T, text string) *migrate.Plan {
 	t.Helper()
-	dir := t.TempDir()
-	testbed.WriteFile(t, dir+"/root.hcl", text)
-	plans, err := migrate.Repository{Dir: dir, Progress: func(int, int, string) {}}.Plans(t.Context(), direct())
-	if err != nil || len(plans) != 1 {
-		t.Fatalf("%d plans, %v", len(plans), err)
-	}
-	return plans[0]
+	return files{"root.hcl": text}.repository(t, direct())["."]
 }
 
 func TestAGenerateBlockKeepsTerragruntsOwnExpressions(t *testing.T) {
@@ -66,17 +59,45 @@ func TestAGenerateBlocksDiffHidesItsEnv(t *testing.T) {
 	}
 }
 
-func TestAGenerateBlockStaysWhereThatIsNotSafe(t *testing.T) {
-	gke := runs("gke-gcloud-auth-plugin", "[]")
-	for why, text := range map[string]string{
-		"computes more of it":    generating(kubernetes("${local.settings}", gke)),
-		"than its values":        generating("%{ if local.on }\n" + kubernetes(gke) + "%{ endif }\n"),
-		"its guard needs":        generating(block(`provider "helm"`, `kubernetes = { exec = { command = "gke-gcloud-auth-plugin" } }`)),
-		"another file may":       generating(awsProvider + authData + kubernetes("token = "+authToken)),
-		"that have no kube-cred": generating(kubernetes(gke)) + block("remote_state", `backend = "remote"`),
+func TestAGenerateBlockGetsWhatAModuleWould(t *testing.T) {
+	const settings = "host = \"${local.host}\"\ntoken = " + authToken
+	text := strings.Replace(generating(`provider "aws" { profile = "${local.profile}" }`+"\n"), `"kube"`, `"aws"`, 1) +
+		generating(authData+kubernetes(settings)+block(`provider "helm"`, block("kubernetes =", settings)))
+	for form, wanted := range map[bool][]string{
+		false: {`command = "kube-cred"`, `"--profile", "${local.profile}"`, `data "kubernetes_server_version"`, `data "aws_eks_cluster_auth"`, "stays, since the module may use it"},
+		true:  {"command = ephemeral.kubecred_exec.generated_kube.command", `ephemeral "kubecred_exec" "generated_kube" {}`, `path = "kube_kubecred_override.tf"`},
 	} {
-		if plan := terragruntPlan(t, text); !plan.IsEmpty() || !strings.Contains(report(plan), why) {
-			t.Errorf("want %q:\n%s", why, report(plan))
+		options := direct()
+		options.Provider = form
+		plan := files{"root.hcl": text}.repository(t, options)["."]
+		for _, want := range wanted {
+			if len(plan.Migrated) != 2 || !strings.Contains(outcome(plan), want) {
+				t.Fatalf("want %s in\n%s", want, outcome(plan))
+			}
 		}
+		if again := (files{"root.hcl": string(plan.Changes[0].After)}).repository(t, options)["."]; !again.IsEmpty() || len(again.Done) != 2 {
+			t.Errorf("a second run:\n%s", outcome(again))
+		}
+	}
+}
+
+func TestAGenerateBlockStaysWhereThatIsNotSafe(t *testing.T) {
+	gke := block("exec", `command = "gke-gcloud-auth-plugin"`, `env = { KEY = "`+secret+`" }`)
+	for why, text := range map[string]string{
+		"computes more of it":            generating(kubernetes("${local.settings}", gke)),
+		"than its values":                generating("%{ if local.on }\n" + kubernetes(gke) + "%{ endif }\n"),
+		"its guard needs":                generating(block(`provider "helm"`, `kubernetes = { exec = { command = "gke-gcloud-auth-plugin" } }`)),
+		`there is no provider "aws" blo`: generating(authData + kubernetes("token = "+authToken)),
+	} {
+		plan := terragruntPlan(t, text)
+		if !plan.IsEmpty() || !strings.Contains(report(plan), why) {
+			t.Fatalf("want %q:\n%s", why, outcome(plan))
+		}
+		if paste := plan.Left[0].Paste; !strings.HasPrefix(paste, "provider ") || !strings.Contains(paste, `"kube-cred"`) || strings.Contains(paste, secret) {
+			t.Errorf("%s: the text to paste is\n%s", why, paste)
+		}
+	}
+	if plan := terragruntPlan(t, generating(kubernetes(gke))+block("remote_state", `backend = "remote"`)); !plan.IsEmpty() || plan.Left[0].Paste != "" {
+		t.Errorf("with a remote backend:\n%s", outcome(plan))
 	}
 }

@@ -69,6 +69,11 @@ func lastLine(text string) (above, line string) {
 
 func isBlank(line string) bool { return strings.Trim(line, blanks+byteOrderMark) == "" }
 
+func isComment(line string) bool {
+	line = strings.TrimLeft(line, blanks+byteOrderMark)
+	return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//")
+}
+
 // indentAt returns the white space that starts the line of an offset.
 func indentAt(text string, offset int) string {
 	_, line := lastLine(text[:offset])
@@ -96,4 +101,33 @@ func keepFormatted(before, after []byte) []byte {
 		return after
 	}
 	return []byte(mark + tfwrite.Format(string(after[len(mark):])))
+}
+
+// after returns the edit that puts a new block below another, past any comment on its last line.
+func after(block tfconfig.Block, text string) edit {
+	end := block.Span().End
+	file := string(block.File.Text)
+	if rest, _, _ := strings.Cut(file[end:], "\n"); !strings.Contains(rest, "/*") {
+		end += len(strings.TrimSuffix(rest, "\r"))
+	}
+	return edit{block.File, tfconfig.Span{Start: end, End: end}, indented("\n\n"+text, block)}
+}
+
+// before returns the edit that puts a new block above another, and above the comments that lead to it.
+func before(block tfconfig.Block, text string) edit {
+	file := string(block.File.Text)
+	start := block.Span().Start
+	for above, line := lastLine(file[:start]); isBlank(line) || isComment(line); {
+		start = len(above) + len(line) - len(strings.TrimLeft(line, blanks+byteOrderMark))
+		if above, line = lastLine(strings.TrimSuffix(above, "\n")); isBlank(line) || strings.Contains(line, "*/") {
+			break
+		}
+	}
+	return edit{block.File, tfconfig.Span{Start: start, End: start}, indented(text+"\n\n", block) + indentAt(file, block.Span().Start)}
+}
+
+// indented fits the lines after the first to a block's file and margin.
+func indented(text string, block tfconfig.Block) string {
+	file := string(block.File.Text)
+	return layout{outer: indentAt(file, block.Span().Start), newline: newlineOf(file)}.indent(text)
 }

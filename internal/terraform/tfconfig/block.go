@@ -23,8 +23,11 @@ const (
 	// Backend has the type "cloud" for a cloud block.
 	Backend Kind = "backend"
 	output  Kind = "output"
-	// requirement is an entry of required_providers.
-	requirement Kind = "required_providers"
+	// Requirements is a required_providers block, and Requirement an entry of one.
+	Requirements Kind = "required_providers"
+	Requirement  Kind = "required provider"
+	// RequiredVersion has the constraint as its Name.
+	RequiredVersion Kind = "required_version"
 )
 
 // Address names a block in its module. A provider's Type is its local name, and
@@ -63,6 +66,9 @@ type Block struct {
 
 // Span returns where the block stands in its file. It is not for a local.
 func (b Block) Span() Span { return spanOf(b.syntax.Range()) }
+
+// Module returns the one that the block is in.
+func (b Block) Module() *Module { return b.scope.module }
 
 // Body returns the block's settings.
 func (b Block) Body() (Body, error) {
@@ -105,13 +111,17 @@ func addressOf(keyword string, labels []string) (Address, bool) {
 func (f *File) addNative(block *hclsyntax.Block) {
 	switch block.Type {
 	case "terraform", "check":
+		if attribute := block.Body.Attributes[string(RequiredVersion)]; attribute != nil {
+			f.addRequiredVersion(attribute.AsHCLAttribute())
+		}
 		for _, inner := range block.Body.Blocks {
 			f.addNative(inner)
 		}
-	case "locals", string(requirement):
-		kind := requirement
-		if block.Type == "locals" {
-			kind = Local
+	case "locals", string(Requirements):
+		kind := Local
+		if block.Type != "locals" {
+			kind = Requirement
+			f.blocks = append(f.blocks, Block{Address: Address{Kind: Requirements}, At: Pos{f.Name, block.TypeRange.Start.Line}, File: f, syntax: block})
 		}
 		for _, attribute := range inOrder(block.Body.Attributes) {
 			f.blocks = append(f.blocks, Block{
@@ -142,7 +152,7 @@ func (f *File) addJSON() hcl.Diagnostics {
 	}})
 	for _, block := range content.Blocks {
 		if block.Type == "terraform" {
-			f.addJSONBackends(block.Body)
+			f.addJSONSettings(block.Body)
 			continue
 		}
 		attributes, _ := block.Body.JustAttributes() // a nested block may be repeated, and is not wanted
@@ -162,12 +172,30 @@ func (f *File) addJSON() hcl.Diagnostics {
 	return problems
 }
 
-func (f *File) addJSONBackends(settings hcl.Body) {
-	content, _, _ := settings.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{ // Terraform reports what is malformed
-		{Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}},
-	}})
+func (f *File) addJSONSettings(settings hcl.Body) {
+	content, _, _ := settings.PartialContent(&hcl.BodySchema{ // Terraform reports what is malformed
+		Attributes: []hcl.AttributeSchema{{Name: string(RequiredVersion)}},
+		Blocks:     []hcl.BlockHeaderSchema{{Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}}, {Type: string(Requirements)}},
+	})
+	if attribute := content.Attributes[string(RequiredVersion)]; attribute != nil {
+		f.addRequiredVersion(attribute)
+	}
 	for _, block := range content.Blocks {
-		address, _ := addressOf(block.Type, block.Labels)
+		address, ok := addressOf(block.Type, block.Labels)
+		if !ok {
+			address.Kind = Requirements
+			entries, _ := block.Body.JustAttributes()
+			for name := range entries {
+				f.blocks = append(f.blocks, Block{Address: Address{Kind: Requirement, Name: name}, At: Pos{f.Name, block.DefRange.Start.Line}, File: f})
+			}
+		}
 		f.blocks = append(f.blocks, Block{Address: address, At: Pos{f.Name, block.DefRange.Start.Line}, File: f})
+	}
+}
+
+func (f *File) addRequiredVersion(attribute *hcl.Attribute) {
+	value, _ := attribute.Expr.Value(nil) // Terraform takes only a constant
+	if constraint, ok := textOf(value); ok {
+		f.blocks = append(f.blocks, Block{Address: Address{Kind: RequiredVersion, Name: constraint}, At: Pos{f.Name, attribute.Range.Start.Line}, File: f})
 	}
 }

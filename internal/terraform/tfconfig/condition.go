@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -120,11 +121,20 @@ func (e Expr) mayBeEmpty(depth int) bool {
 		if address.Kind != Variable {
 			return address.Kind == Resource && address.Type == "each"
 		}
+		if base.IsDynamicCredential() {
+			return false
+		}
 		fallback, declared := base.variableDefault(address)
 		return !declared || len(rest)+len(path) > 0 || fallback.IsSet() && fallback.IsEmpty()
 	}
 	return true
 }
+
+var dynamicCredential = regexp.MustCompile(`^var\.tfc_\w+_dynamic_credentials\b.*\.(shared_\w+_file|\w+_file_path|token_filename|credentials|address)$`)
+
+// IsDynamicCredential reports whether the value is one that HCP Terraform always
+// gives a run with dynamic credentials: a file's path, or Vault's address.
+func (e Expr) IsDynamicCredential() bool { return dynamicCredential.MatchString(e.Follow().Source()) }
 
 // Usual returns the constant, or the default of the variable, that a value is.
 func (e Expr) Usual() (string, bool) {

@@ -5,14 +5,22 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// maxNesting keeps the parser, which recurses, from exhausting its stack.
-const maxNesting = 500
+const (
+	// maxNesting keeps the parser, which recurses, from exhausting its stack.
+	maxNesting = 500
+	// maxParsedSize bounds memory, since a syntax tree takes some hundred times its text.
+	maxParsedSize = 512 << 10
+)
+
+// steeringBlock matches those that bear on a migration even if nothing refers to them.
+var steeringBlock = regexp.MustCompile(`(?m)^\W*((provider|module)\s+["\w]|terraform\s*\{)|"(provider|module|terraform)"\s*:\s*[{[]`)
 
 // programs is a set of those that read a file.
 type programs int
@@ -31,6 +39,8 @@ type File struct {
 	Frozen string
 	// Broken says why it could not be read, if it could not.
 	Broken *Remark
+	// IsBystander says that it is broken only by its size, and that searching its text is enough.
+	IsBystander bool
 
 	// body is nil for JSON, and for a broken file.
 	body   *hclsyntax.Body
@@ -66,6 +76,9 @@ func Parse(name string, text []byte) *File {
 	f := &File{Name: name, Text: text}
 	switch {
 	case IsTest(name): // searched as text, since a test only refers to the module
+	case len(text) > maxParsedSize:
+		f.Broken = Pos{name, 1}.Remarkf("it is larger than the limit of %d KiB, so move its provider, module and terraform blocks to another file", maxParsedSize>>10)
+		f.IsBystander = !steeringBlock.Match(text)
 	case strings.HasSuffix(name, ".json"):
 		f.Frozen = "JSON, which is usually generated"
 		f.Broken = f.parseJSON()
@@ -93,17 +106,24 @@ func (f *File) parseNative() *Remark {
 	return nil
 }
 
-// GeneratedContents returns the contents of the generate blocks in a file of Terragrunt's.
-func (f *File) GeneratedContents() (contents []hclsyntax.Expression) {
+// Generate is one of Terragrunt's generate blocks.
+type Generate struct {
+	Label    string
+	Span     Span
+	Contents hclsyntax.Expression
+}
+
+// Generates returns those in a file of Terragrunt's.
+func (f *File) Generates() (all []Generate) {
 	if f.body == nil {
 		return nil
 	}
 	for _, block := range f.body.Blocks {
-		if attribute := block.Body.Attributes["contents"]; block.Type == "generate" && attribute != nil {
-			contents = append(contents, attribute.Expr)
+		if attribute := block.Body.Attributes["contents"]; block.Type == "generate" && len(block.Labels) == 1 && attribute != nil {
+			all = append(all, Generate{block.Labels[0], spanOf(block.Range()), attribute.Expr})
 		}
 	}
-	return contents
+	return all
 }
 
 // syntaxError leaves out the parser's detail, which may quote the file.
@@ -115,8 +135,8 @@ func (f *File) syntaxError(problems hcl.Diagnostics) *Remark {
 	return at.Remarkf("%s", problems[0].Summary)
 }
 
-// tooDeep returns the line on which brackets, and the operators that the parser
-// recurses on, pass the limit.
+// tooDeep returns the line on which brackets and operators, each of which is a
+// level of the tree, pass the limit.
 func tooDeep(text []byte) int {
 	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos) // the parser reports its errors
 	var outer []int
@@ -130,7 +150,9 @@ func tooDeep(text []byte) int {
 			if n := len(outer); n > 0 {
 				base, depth, outer = outer[n-2], outer[n-1], outer[:n-2]
 			}
-		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenPlus, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
+			hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual,
+			hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
 			depth++
 		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
 			depth = base
@@ -166,6 +188,9 @@ func (f *File) mention(words ...string) int {
 	pattern, err := regexp.Compile(`\b` + strings.Join(quoted, `\W+`) + `(?:[^\w-]|$)`)
 	if err != nil || f.Text == nil || bytes.IndexByte(f.Text, 0) >= 0 { // unread or UTF-16, so it may say anything
 		return 1
+	}
+	if slices.ContainsFunc(words, func(word string) bool { return !bytes.Contains(f.Text, []byte(word)) }) {
+		return 0
 	}
 	if found := pattern.FindIndex(f.Text); found != nil {
 		return f.lineAt(found[0])

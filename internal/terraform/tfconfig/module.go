@@ -112,9 +112,18 @@ func (s scope) lookUp(address Address) (block Block, found bool, err error) {
 
 // mayRedefine reports whether the file may repeat a block of another.
 func (f *File) mayRedefine() bool {
-	stem, extension := splitName(path.Base(f.Name))
-	return extension == "tofu" || stem == "override" || strings.HasSuffix(stem, "_override")
+	_, extension := splitName(f.Name)
+	return extension == "tofu" || f.IsOverride()
 }
+
+// IsOverride reports whether the file's blocks are merged into those of other files.
+func (f *File) IsOverride() bool {
+	stem, _ := splitName(path.Base(f.Name))
+	return stem == "override" || strings.HasSuffix(stem, "_override")
+}
+
+// Sees reports whether each program that reads this block also reads the other.
+func (b Block) Sees(other Block) bool { return b.scope.readers&other.scope.readers == b.scope.readers }
 
 // mayDefine returns the line on which a broken file seems to define the address.
 func (f *File) mayDefine(address Address) int {
@@ -125,6 +134,8 @@ func (f *File) mayDefine(address Address) int {
 		return f.mention("provider", address.Type)
 	case address.Kind == Local && f.mention("locals") == 0:
 		return 0
+	case address.Kind == Requirements:
+		return f.mention(string(Requirements))
 	case address.Kind == Local:
 		return f.mention(address.Name)
 	case address.Kind == Variable:
@@ -133,6 +144,12 @@ func (f *File) mayDefine(address Address) int {
 		return f.mention(string(address.Kind), address.Name)
 	}
 	return f.mention(string(address.Kind), address.Type, address.Name)
+}
+
+// CheckAbsent fails if a file that does not parse may define the address.
+func (m *Module) CheckAbsent(address Address) error {
+	_, _, err := scope{m, terraform | tofu}.lookUp(address)
+	return err
 }
 
 // Sole fails if an override, or a file that does not parse, may change the block.
@@ -146,12 +163,19 @@ func (b Block) Sole() error {
 func (b Block) ProviderType() string { return b.scope.providerType(b.Type) }
 
 func (s scope) providerType(local string) string {
-	for _, block := range s.module.defined[Address{Kind: requirement, Name: local}] {
-		if entry, ok := s.expr(block.File, block.value).Object(); ok {
-			if source, ok := entry.Get("source").Literal(); ok {
-				return strings.ToLower(path.Base(source))
-			}
+	for _, block := range s.module.defined[Address{Kind: Requirement, Name: local}] {
+		if source, ok := block.RequiredSource().Literal(); ok {
+			return strings.ToLower(path.Base(source))
 		}
 	}
 	return local
+}
+
+// RequiredSource returns the source in an entry of required_providers.
+func (b Block) RequiredSource() Expr {
+	if b.value == nil {
+		return Expr{}
+	}
+	entry, _ := b.scope.expr(b.File, b.value).Object()
+	return entry.Get("source")
 }

@@ -19,7 +19,9 @@ const maxInline = 90
 // Exec is an exec block.
 type Exec struct {
 	APIVersion string
-	Call       *tfconfig.Call
+	// Command is unset for the kube-cred on PATH.
+	Command tfconfig.Expr
+	Call    *tfconfig.Call
 	// When is unset, or else the condition without which there is no block.
 	When tfconfig.Expr
 }
@@ -41,7 +43,7 @@ func (e Exec) Attribute() string {
 }
 
 func (e Exec) settings() string {
-	text := "api_version = " + quote(e.APIVersion) + "\ncommand = " + quote(kubeconfig.Command) + "\nargs = " + Args(e.Call) + "\n"
+	text := "api_version = " + quote(e.APIVersion) + "\ncommand = " + e.Command.Or(tfconfig.String(kubeconfig.Command)).Source() + "\nargs = " + Args(e.Call) + "\n"
 	if len(e.Call.Env) == 0 {
 		return text
 	}
@@ -118,9 +120,13 @@ func spell(flag tfconfig.Flag) string {
 	case !flag.Value.IsSet():
 		return quote("--" + flag.Name)
 	case flag.Joined:
-		return tfconfig.Join(tfconfig.String("--"+flag.Name+"="), flag.Value).Source()
+		return joined(flag).Source()
 	}
 	return quote("--"+flag.Name) + ", " + flag.Value.Source()
+}
+
+func joined(flag tfconfig.Flag) tfconfig.Expr {
+	return tfconfig.Join(tfconfig.String("--"+flag.Name+"="), flag.Value)
 }
 
 func (r run) list() string {

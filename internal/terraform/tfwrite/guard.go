@@ -56,11 +56,11 @@ func (g Guard) Block() string {
 		"name = \"guard\"\nchart = \"${path.module}/" + GuardChartDir + "\"\nvalidate = true\n" + rest + "}" + locals)
 }
 
-// versionGuard does a [Guard]'s job through the kubernetes provider of the same
-// alias, for blocks that are pasted and so can bring no chart.
-func versionGuard(alias string) string {
+// VersionGuard does a [Guard]'s job through a kubernetes provider with the same
+// settings, for blocks that are pasted or generated and so can bring no chart.
+func VersionGuard(name, alias string) string {
 	if alias == "" {
-		return guardComment + "data \"kubernetes_server_version\" \"guard\" {}\n"
+		return guardComment + `data "kubernetes_server_version" ` + quote(name) + " {}"
 	}
-	return guardComment + "data \"kubernetes_server_version\" " + quote(alias+"_guard") + " {\nprovider = kubernetes." + alias + "\n}\n"
+	return Format(guardComment + `data "kubernetes_server_version" ` + quote(alias+"_"+name) + " {\nprovider = kubernetes." + alias + "\n}")
 }

@@ -26,10 +26,26 @@ type Cluster struct {
 	Path tfconfig.Expr
 }
 
+// Form is how blocks reach kube-cred and the cluster.
+type Form struct {
+	// Gateway is nil for blocks that talk to the cluster itself.
+	Gateway *Gateway
+	// ProviderSource is empty for blocks that run the kube-cred on PATH.
+	ProviderSource string
+}
+
 // Providers returns a kubernetes and a helm block for each cluster, with aliases
-// if there are several. gateway may be nil.
-func Providers(clusters []Cluster, gateway *Gateway) string {
+// if there are several.
+func Providers(clusters []Cluster, form Form) string {
 	var blocks, aliases []string
+	var command tfconfig.Expr
+	var helmOnly []tfconfig.Setting
+	if form.ProviderSource != "" {
+		blocks, command = []string{Requirements(form.ProviderSource) + "\n", DefaultInstaller.Block() + "\n"}, DefaultInstaller.Attribute("command")
+		if form.Gateway != nil {
+			helmOnly = append(helmOnly, VerifiedGateway())
+		}
+	}
 	for _, cluster := range clusters {
 		alias, name := "", ""
 		if len(clusters) > 1 {
@@ -39,38 +55,44 @@ func Providers(clusters []Cluster, gateway *Gateway) string {
 			}
 			aliases, alias = append(aliases, name), "alias = "+quote(name)+"\n\n"
 		}
-		exec := Exec{APIVersion: execcred.V1, Call: cluster.call(gateway)}
+		exec := Exec{APIVersion: execcred.V1, Command: command, Call: cluster.call(form)}
 		blocks = append(blocks,
-			"provider \"kubernetes\" {\n"+alias+cluster.endpoint(gateway, "  ")+exec.Block()+shield(Kubernetes)+"\n}\n",
-			"provider \"helm\" {\n"+alias+"kubernetes = {\n"+cluster.endpoint(gateway, "    ")+exec.Attribute()+shield(Helm3)+"\n}\n}\n")
-		if gateway == nil { // behind which the cluster may not exist yet
-			blocks = append(blocks, versionGuard(name))
+			"provider \"kubernetes\" {\n"+alias+cluster.endpoint(form, "  ")+exec.Block()+shield(Kubernetes)+"\n}\n",
+			"provider \"helm\" {\n"+alias+"kubernetes = {\n"+cluster.endpoint(form, "    ")+exec.Attribute()+shield(Helm3, helmOnly...)+"\n}\n}\n")
+		if form.Gateway == nil { // behind which the cluster may not exist yet
+			blocks = append(blocks, VersionGuard("guard", name)+"\n")
 		}
 	}
 	return Format(strings.Join(blocks, "\n"))
 }
 
-func shield(client Client) string {
+func shield(client Client, more ...tfconfig.Setting) string {
 	s := ShieldOf(client)
-	return "\n\n" + ShieldLines(slices.Concat(s.Credentials, s.Kubeconfig))
+	return "\n\n" + ShieldLines(slices.Concat(s.Credentials, s.Kubeconfig, more))
 }
 
-func (c Cluster) call(gateway *Gateway) *tfconfig.Call {
-	args := c.Args
-	if gateway != nil {
-		end := slices.Index(args, "--")
-		if end < 0 {
-			end = len(args)
+func (c Cluster) call(form Form) *tfconfig.Call {
+	words := func(args ...string) (exprs []tfconfig.Expr) {
+		for _, arg := range args {
+			exprs = append(exprs, tfconfig.String(arg))
 		}
-		flags := []string{"--gateway-port", strconv.Itoa(gateway.Port), "--gateway-path"}
-		for _, flag := range gateway.SettingArgs() {
-			flags = append(flags, "--"+flag[0], flag[1])
-		}
-		args = slices.Concat(args[:end], c.EndpointArgs, flags, args[end:])
+		return exprs
 	}
-	call := new(tfconfig.Call)
-	for _, arg := range args {
-		call.Words = append(call.Words, tfconfig.String(arg))
+	call := &tfconfig.Call{Words: words(c.Args...)}
+	if gateway := form.Gateway; gateway != nil {
+		end := slices.Index(c.Args, "--")
+		if end < 0 {
+			end = len(c.Args)
+		}
+		flags := words("--gateway-port", strconv.Itoa(gateway.Port))
+		if form.ProviderSource != "" {
+			flags = []tfconfig.Expr{joined(DefaultInstaller.Port())}
+		}
+		flags = append(flags, words("--gateway-path")...)
+		for _, flag := range gateway.SettingArgs() {
+			flags = append(flags, words("--"+flag[0], flag[1])...)
+		}
+		call.Words = slices.Insert(call.Words, end, append(words(c.EndpointArgs...), flags...)...)
 	}
 	for _, variable := range c.Env {
 		call.Env = append(call.Env, tfconfig.Setting{Name: variable.Name, Value: tfconfig.String(variable.Value)})
@@ -79,9 +101,12 @@ func (c Cluster) call(gateway *Gateway) *tfconfig.Call {
 }
 
 // endpoint takes the indent for the CA, as formatting leaves a heredoc alone.
-func (c Cluster) endpoint(gateway *Gateway, indent string) string {
-	if gateway != nil {
-		host, trust := gateway.Endpoint(c.Path)
+func (c Cluster) endpoint(form Form, indent string) string {
+	if form.Gateway != nil {
+		host, trust := form.Gateway.Endpoint(c.Path)
+		if form.ProviderSource != "" {
+			host.Value, trust.Value = tfconfig.Join(DefaultInstaller.Attribute("gateway_host"), c.Path), DefaultInstaller.Attribute("gateway_ca")
+		}
 		return host.Name + " = " + host.Value.Source() + "\n" + trust.Name + " = " + trust.Value.Source() + "\n\n"
 	}
 	var text strings.Builder

@@ -101,7 +101,7 @@ func carryBase(call *tfconfig.Call, provider tfconfig.Body, depth int) ([]tfconf
 		return nil, nil
 	}
 	path, isFile := credentials.Argument("file")
-	if text, ok := credentials.Constant(); !isFile && ok && !strings.Contains(text, "{") {
+	if text, ok := credentials.Constant(); !isFile && ok && !strings.Contains(text, "{") || credentials.IsDynamicCredential() {
 		path, isFile = credentials, true
 	}
 	if !isFile {
