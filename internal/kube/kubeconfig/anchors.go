@@ -16,25 +16,31 @@ func (d *Document) handOver(node *yaml.Node) {
 	if node.Anchor == "" {
 		return
 	}
-	var heir *yaml.Node
-	walk(d.top, func(alias *yaml.Node) {
-		switch {
-		case alias.Kind != yaml.AliasNode || alias.Alias != node:
-		case heir == nil:
-			heir = alias
-			*heir = *spelledOut(node)
-			heir.Anchor = node.Anchor
-		default:
-			alias.Alias = heir
-		}
-	})
-	if heir != nil {
-		node.Anchor = ""
+	aliases := d.index.takeAliases(d.top, node)
+	if len(aliases) == 0 {
+		return
 	}
+	heir, rest := aliases[0], aliases[1:]
+	if heir.Alias == node { // the others mean a copy from now on, so that no later heir need tell them
+		value := spelledOut(node)
+		for _, alias := range rest {
+			if alias.Kind == yaml.AliasNode {
+				alias.Alias = value
+			}
+		}
+	}
+	*heir = *spelledOut(node)
+	heir.Anchor, node.Anchor, d.index.aliases[heir] = node.Anchor, "", rest
 }
 
 // discard prepares a node for removal from the file.
-func (d *Document) discard(node *yaml.Node) { walk(node, d.handOver) }
+func (d *Document) discard(node *yaml.Node) {
+	walk(node, func(part *yaml.Node) {
+		if d.handOver(part); part.Kind == yaml.AliasNode {
+			d.index.discarded[part] = true
+		}
+	})
+}
 
 // unshare makes a node safe to change, and gives a mapping plain keys of its own.
 func (d *Document) unshare(node *yaml.Node) *yaml.Node {
@@ -72,10 +78,10 @@ func (d *Document) child(mapping *yaml.Node, key string, kind yaml.Kind) *yaml.N
 
 // item returns the item of a list with this name, which it makes if there is none.
 func (d *Document) item(list *yaml.Node, name string) *yaml.Node {
-	item := find(list.Content, name)
+	item := d.index.find(list, name)
 	if item == nil {
 		item = nodeOf(named{Name: name})
-		list.Content = append(list.Content, item)
+		list.Content, d.index.items[list][name] = append(list.Content, item), item
 	}
 	return d.unshare(item)
 }

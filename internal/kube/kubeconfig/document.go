@@ -25,6 +25,7 @@ type Document struct {
 	meaning *api.Config
 	// top holds root, with the file's leading comments.
 	top, root *yaml.Node
+	index     index
 	comments  []string
 	crlf      bool
 	changed   bool
@@ -37,7 +38,7 @@ func parse(path string, saved []byte) (*Document, error) {
 	if err != nil || len(text) > maxSize {
 		return nil, fault.New(fault.Usage, path+" is not a kubeconfig", "name another file")
 	}
-	d := &Document{path: path, crlf: bytes.Contains(text, []byte("\r\n"))}
+	d := &Document{path: path, index: newIndex(), crlf: bytes.Contains(text, []byte("\r\n"))}
 	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	var second *yaml.Node
 	if d.top, second, err = textfile.ParseYAML(text); err != nil {
@@ -103,8 +104,14 @@ func (d *Document) render() ([]byte, error) {
 	if err != nil {
 		return nil, d.misread("it")
 	}
+	kept := map[string]bool{} // spares most a search
+	for line := range strings.Lines(string(text)) {
+		if start := strings.IndexByte(line, '#'); start >= 0 {
+			kept[strings.TrimSpace(line[start:])] = true
+		}
+	}
 	for _, comment := range d.comments { // whose line has gone, or which the parser passed over
-		if !bytes.Contains(text, []byte(comment)) {
+		if !kept[comment] && !bytes.Contains(text, []byte(comment)) {
 			text = append(text, comment+"\n"...)
 		}
 	}

@@ -108,14 +108,6 @@ func itemsAt(node *yaml.Node, keys ...string) []*yaml.Node {
 	return node.Content
 }
 
-// find returns the item with this name, or nil.
-func find(items []*yaml.Node, name string) *yaml.Node {
-	if i := slices.IndexFunc(items, func(item *yaml.Node) bool { return textAt(item, "name") == name }); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
 // walk visits nodes in the file's order, and follows no alias.
 func walk(node *yaml.Node, visit func(*yaml.Node)) {
 	visit(node)

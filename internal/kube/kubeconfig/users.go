@@ -69,7 +69,13 @@ func (d *Document) RemoveVariable(name, variable string) {
 	exec, block := d.meaning.AuthInfos[name].Exec, d.child(d.body("user", name), "exec", yaml.MappingNode)
 	exec.Env, d.changed = slices.DeleteFunc(exec.Env, func(v api.ExecEnvVar) bool { return v.Name == variable }), true
 	env := d.child(block, "env", yaml.SequenceNode)
-	if env.Content = slices.DeleteFunc(env.Content, func(item *yaml.Node) bool { return textAt(item, "name") == variable }); len(exec.Env) == 0 {
+	isIt := func(item *yaml.Node) bool { return textAt(item, "name") == variable }
+	for _, item := range env.Content {
+		if isIt(item) {
+			d.discard(item)
+		}
+	}
+	if env.Content = slices.DeleteFunc(env.Content, isIt); len(exec.Env) == 0 {
 		exec.Env = nil
 		d.set(block, "env", nil)
 	}
@@ -80,7 +86,7 @@ func (d *Document) RemoveVariable(name, variable string) {
 func (d *Document) SwitchBack(name string, earlier *Document) {
 	d.changed = true
 	user, body := d.meaning.AuthInfos[name], d.body("user", name)
-	was, wasBody := earlier.User(name), get(find(itemsAt(earlier.root, "users"), name), "user")
+	was, wasBody := earlier.User(name), get(earlier.index.find(get(earlier.root, "users"), name), "user")
 	if was.Exec == nil {
 		user.AuthProvider, user.Exec = was.AuthProvider, nil
 		d.set(body, "exec", nil)

@@ -68,8 +68,12 @@ func (v *View) UserOf(context string) (user, file string, err error) {
 
 // lookUp returns a context whose user exists.
 func (v *View) lookUp(name string) (*api.Context, error) {
-	names, context := v.Names(), v.config.Contexts[name]
-	if i := slices.IndexFunc(names, func(other string) bool { return norm.NFC.String(other) == norm.NFC.String(name) }); context == nil && i >= 0 {
+	var names []string
+	context := v.config.Contexts[name]
+	if context == nil {
+		names = v.Names()
+	}
+	if i := slices.IndexFunc(names, func(other string) bool { return norm.NFC.String(other) == norm.NFC.String(name) }); i >= 0 {
 		context = v.config.Contexts[names[i]] // an accent can be saved in two ways
 	}
 	switch {
