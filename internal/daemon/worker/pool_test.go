@@ -104,6 +104,9 @@ func (r *rig) interrupt(job Job, signal syscall.Signal) (pid int, outcome <-chan
 	if err := syscall.Kill(pid, signal); err != nil {
 		r.t.Fatal(err)
 	}
+	if signal == syscall.SIGSTOP { // on a busy machine, its other threads run on for a while
+		_, _ = syscall.Wait4(pid, nil, syscall.WUNTRACED, nil)
+	}
 	r.release()
 	return pid, ended
 }
