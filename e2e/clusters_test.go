@@ -20,9 +20,10 @@ import (
 
 type clusterListing struct {
 	Clusters []struct {
-		Context string
-		Target  []string
-		Merged  bool
+		Context   string
+		Target    []string
+		Merged    bool
+		ReachedBy string
 	}
 	Problems []struct {
 		Identity, Place string

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
+	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
@@ -29,6 +30,7 @@ func (c *clusterSearch) merge(absolute bool) error {
 		return l
 	})
 	var additions []addition
+	existing := existingContexts()
 	for i, l := range lookups {
 		var entry kubeconfig.Entry
 		if l.err == nil {
@@ -36,14 +38,61 @@ func (c *clusterSearch) merge(absolute bool) error {
 		}
 		if found := &c.found[i]; l.err != nil {
 			c.problems = append(c.problems, problemOf(found.Identity, found.Name, l.err))
-		} else {
+		} else if found.ReachedBy = c.contextReaching(existing, entry, l.ref); found.ReachedBy == "" {
 			entry.Command, entry.OtherNames = command, nil
 			additions = append(additions, addition{found, entry})
 		}
 	}
 	err = c.add(kubeconfig.Files()[0], additions)
-	c.succeeded = c.succeeded && (len(c.found) == 0 || c.mergedInto != "")
+	c.succeeded = c.succeeded && (len(c.found) == 0 || c.mergedInto != "" || slices.ContainsFunc(c.found, func(found foundCluster) bool { return found.ReachedBy != "" }))
 	return err
+}
+
+// existingContexts is empty if a file cannot be read, which merging reports if it matters.
+func existingContexts() []*kubeconfig.Context {
+	view, err := kubeconfig.Load(kubeconfig.Files())
+	if err != nil {
+		return nil
+	}
+	return view.Contexts()
+}
+
+// contextReaching names a context that makes the entry needless: it has the same
+// cluster and identity, and any namespace that was asked for. An entry that is there
+// already is always written, to bring it up to date.
+func (s *session) contextReaching(existing []*kubeconfig.Context, entry kubeconfig.Entry, ref target.Ref) string {
+	if slices.ContainsFunc(existing, func(context *kubeconfig.Context) bool { return context.Name == entry.Name }) {
+		return ""
+	}
+	for _, context := range existing {
+		if context.EndpointProblem != nil || !context.Endpoint.SameCluster(entry.Endpoint) || entry.NamespaceIsChosen && context.Endpoint.Namespace != entry.Endpoint.Namespace {
+			continue
+		}
+		in, theirs, err := s.inContext(context)
+		if err != nil || in.client.Daemon.Socket != s.client.Daemon.Socket { // a sidecar has an identity of its own
+			continue
+		}
+		have, haveErr := in.principalOf(theirs)
+		want, wantErr := s.principalOf(ref)
+		if haveErr == nil && wantErr == nil && have.Equal(want) {
+			return context.Name
+		}
+	}
+	return ""
+}
+
+func (s *session) principalOf(ref target.Ref) (sources.Inputs, error) {
+	in, err := s.signInHere(ref, nil)
+	if err != nil {
+		return sources.Inputs{}, err
+	}
+	comparer, ok := in.target.Source.(sources.Comparer)
+	if !ok {
+		return sources.Inputs{}, errors.ErrUnsupported
+	}
+	who, err := comparer.Principal(in.caller)
+	who.Add(in.target.Spec.Source)
+	return who, err
 }
 
 // addition is a cluster with the entry that is to be written for it.

@@ -25,6 +25,8 @@ type foundCluster struct {
 	// Target is the arguments that name it to any command.
 	Target []string `json:"target"`
 	Merged bool     `json:"merged,omitempty"`
+	// ReachedBy is the context that spared --merge a new one.
+	ReachedBy string `json:"reachedBy,omitempty"`
 }
 
 type searchProblem struct {
@@ -69,7 +71,9 @@ func printClusters(out *output, clusters []foundCluster, merging bool) {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "CLUSTER\tACCOUNT\tLOCATION\tCONTEXT")
 	for _, found := range clusters {
-		if merging && !found.Merged {
+		if found.ReachedBy != "" {
+			found.Context = found.ReachedBy + " (already there)"
+		} else if merging && !found.Merged {
 			found.Context = "(not added)"
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printable(found.Name), printable(found.Account), printable(found.Location), printable(found.Context))

@@ -1,7 +1,9 @@
 package sources
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -147,3 +149,16 @@ func (in *Inputs) Owners() (owners []string) {
 
 // Directory returns the one that [Inputs.AddHelper] added, if any.
 func (in *Inputs) Directory() string { return in.directory }
+
+// Include adds the inputs of other steps, with their secrets.
+func (in *Inputs) Include(steps ...Inputs) {
+	for _, step := range steps {
+		in.Add(string(step.encoded))
+		in.secrets = append(in.secrets, step.secrets...)
+	}
+}
+
+// Equal reports whether both have the same inputs and secrets.
+func (in *Inputs) Equal(other Inputs) bool {
+	return bytes.Equal(in.encoded, other.encoded) && slices.Equal(in.secrets, other.secrets) && in.directory == other.directory
+}

@@ -76,3 +76,10 @@ type ListedCluster struct {
 	// Settings are the flags that name it, beside its scope's.
 	Settings []string `json:"settings"`
 }
+
+// Comparer is a source that can tell whether two of its targets are one identity.
+type Comparer interface {
+	// Principal names what decides who the cluster sees, and leaves out how the
+	// cluster is named or found. It uses no network and runs no program.
+	Principal(c *caller.Caller) (Inputs, error)
+}

@@ -158,6 +158,19 @@ func (s *source) Pins(c *caller.Caller, _ kube.Endpoint) sources.Pins {
 	return pins
 }
 
+func (s *source) Principal(c *caller.Caller) (inputs sources.Inputs, err error) {
+	who, err := s.choose(c)
+	if err != nil {
+		return inputs, err
+	}
+	if who.method == loginCLI && strings.EqualFold(who.tenant, who.cli.TenantID) { // whether or not a flag names it
+		who.tenant = ""
+	}
+	inputs.Include(who.identity(c).Logins...)
+	inputs.Add(s.clusterScope(), strconv.FormatBool(s.admin))
+	return inputs, nil
+}
+
 func (s *source) Issue(ctx context.Context, c *caller.Caller, login sources.Login) (kube.Credential, error) {
 	held, err := sources.Decode[tokens](login)
 	if err != nil {

@@ -26,3 +26,19 @@ func (s *source) Pins(c *caller.Caller, found kube.Endpoint) sources.Pins {
 	}
 	return pins
 }
+
+// Principal leaves out the check of --account. A credential_process counts by its
+// command, since a profile may be named by a flag or by a variable that it also gets.
+func (s *source) Principal(c *caller.Caller) (who sources.Inputs, err error) {
+	identity, err := s.Identify(c)
+	if err != nil {
+		return who, err
+	}
+	if who.Include(identity.Logins[0]); s.role.ARN != "" {
+		who.Include(identity.Logins[1:]...)
+	}
+	if identity.Helper != nil {
+		who.Add(identity.Helper.Command...)
+	}
+	return who, nil
+}

@@ -22,3 +22,9 @@ func (s *source) Pins(c *caller.Caller, _ kube.Endpoint) sources.Pins {
 	}
 	return pins
 }
+
+func (s *source) Principal(c *caller.Caller) (who sources.Inputs, err error) {
+	identity, err := s.Identify(c)
+	who.Include(identity.Logins...)
+	return who, err
+}
