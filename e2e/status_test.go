@@ -72,3 +72,18 @@ func TestStatusResolvesOnlyWhatHasSinceWorked(t *testing.T) {
 	europe.MustFail(7, lookUp)
 	wantOpen("eu-west-1 us-east-1")
 }
+
+func TestStatusResolvesTheAbsenceThatAGatewayWaitedOut(t *testing.T) {
+	t.Parallel()
+	w := plainAWSWorld(t)
+	w.export("alice")
+	cluster, kubectl := testbed.SharedCluster(t, w.aws.Webhook("demo")), testbed.Tool(t, "main", "kubectl")
+	through := strings.Fields("run --gateway eks --cluster-name demo --region eu-west-1 --kubernetes-version 1.34 --")
+	w.MustRun("kube-cred", append(through, "true")...)
+	wantSaid(t, w.MustRun("kube-cred", "status"), "LATEST ERRORS eks demo: exit 7")
+	w.aws.SetCluster("eu-west-1", "demo", fakeaws.Cluster{Status: "ACTIVE", Server: cluster.Server, CA: cluster.CA})
+	testbed.Eventually(t, "the gateway to find the cluster", func() bool { return w.Run("kube-cred", append(through, kubectl, "auth", "whoami")...).Code == 0 })
+	if status := w.MustRun("kube-cred", "status"); strings.Contains(status, "LATEST ERRORS") || !strings.Contains(status, "RESOLVED SINCE") {
+		t.Errorf("status says:\n%s", status)
+	}
+}
