@@ -20,7 +20,7 @@ import (
 const maxReports = 5
 
 const whyItFails = "A provider may have gone on without the cluster: the helm provider takes a release that it cannot read to be gone. " +
-	"This error keeps such a plan from being applied."
+	"Such a plan cannot be applied. If an apply was destroying a release, check that it is gone from the cluster."
 
 // verdict is what the plugin and the gateway have left for the run. Warnings
 // would only bury a failure.
