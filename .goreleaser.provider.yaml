@@ -27,12 +27,7 @@ builds:
 archives:
   - formats: [zip]
     name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    builds_info: {mode: 0o755, mtime: "{{ .CommitDate }}"}
-    files:
-      - src: LICENSE
-        info: &fixed {mode: 0o644, mtime: "{{ .CommitDate }}"}
-      - src: NOTICE
-        info: *fixed
+    files: [LICENSE, NOTICE]
 
 checksum:
   name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"

@@ -63,6 +63,8 @@ homebrew_casks:
       name: homebrew-tap
     homepage: https://github.com/{{ .Env.OWNER }}/kube-cred
     description: *description
+    url: # which by default names the latest tag, even in a build of another version
+      template: https://github.com/{{ .Env.OWNER }}/kube-cred/releases/download/v{{ .Version }}/{{ .ArtifactName }}
     skip_upload: auto
     binary: kube-cred
     custom_block: binary "kube-credd"

@@ -10,7 +10,11 @@ fail() {
 	exit 1
 }
 
-flags=--clean
+# No program but gpg gets the key.
+key=${SIGNING_KEY:-}
+unset SIGNING_KEY
+
+flags=--clean skip=
 case ${1:-} in
 build)
 	# Terraform picks no prerelease by itself, so an untagged commit gets a plain number.
@@ -20,7 +24,7 @@ build)
 	flags="$flags --snapshot"
 	docker info >/dev/null 2>&1 || skip=--skip=docker
 	;;
-publish) [ -n "${SIGNING_KEY:-}" ] || fail "SIGNING_KEY is not set: see CONTRIBUTING.md" ;;
+publish) [ -n "$key" ] || fail "SIGNING_KEY is not set: see CONTRIBUTING.md" ;;
 *) fail "say build or publish" ;;
 esac
 
@@ -31,20 +35,17 @@ GNUPGHOME=$(mktemp -d)
 export GNUPGHOME
 trap 'gpgconf --kill all; rm -rf "$GNUPGHOME"' EXIT
 trap 'exit 1' HUP INT TERM
-if [ -n "${SIGNING_KEY:-}" ]; then
-	gpg --quiet --batch --import <<END
-$SIGNING_KEY
-END
+if [ -n "$key" ]; then
+	printf '%s\n' "$key" | gpg --quiet --batch --import || fail "SIGNING_KEY is not an armored key: export it with gpg --armor --export-secret-keys"
 else
 	gpg --quiet --batch --passphrase '' --quick-generate-key 'kube-cred unpublished build' rsa3072 sign never
 fi
-unset SIGNING_KEY
 GPG_FINGERPRINT=$(gpg --quiet --with-colons --list-secret-keys | awk -F: '$1 == "fpr" { print $10; exit }')
 [ -n "$GPG_FINGERPRINT" ] || fail "SIGNING_KEY holds no private key: export it with gpg --armor --export-secret-keys"
 export GPG_FINGERPRINT
 
 # shellcheck disable=SC2086 # one word a flag
-goreleaser release $flags ${skip:-}
+goreleaser release $flags $skip
 # shellcheck disable=SC2086
 goreleaser release $flags --config .goreleaser.provider.yaml
 
@@ -53,4 +54,4 @@ for sums in dist/provider/*_SHA256SUMS; do # GoReleaser gives the manifest its n
 	cp cmd/terraform-provider-kubecred/manifest.json "${sums%SHA256SUMS}manifest.json"
 done
 scripts/mirror.sh dist/provider dist/mirror
-[ -z "${skip:-}" ] || echo '*** SKIPPED the image: no Docker engine answers ***'
+[ -z "$skip" ] || echo '*** SKIPPED the image: no Docker engine answers ***'
