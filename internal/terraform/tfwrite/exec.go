@@ -60,6 +60,9 @@ func Env(call *tfconfig.Call) string {
 		}
 		text.WriteString(name + " = " + variable.Value.Source() + "\n")
 	}
+	if line := strings.TrimSuffix(text.String(), "\n"); len(line) < maxInline/2 && !strings.Contains(line, "\n") {
+		return "{ " + line + " }"
+	}
 	return "{\n" + text.String() + "}"
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
 )
@@ -218,5 +219,41 @@ func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 			row.prepare(s)
 			s.mustFail(sources.LoginRequest{}, row.code, row.phrase)
 		})
+	}
+}
+
+// The aws provider itself is the oracle for these in the soak tests.
+func TestTheAWSProvidersOrderCanBeAskedFor(t *testing.T) {
+	for name, prepare := range map[string]func(s *shell, wanted, other fakeaws.Keys){
+		"keys beside an SSO login": func(s *shell, wanted, _ fakeaws.Keys) {
+			s.write(".aws/config", ssoConfig)
+			s.write(".aws/credentials", "[default]\n"+wanted.INI())
+		},
+		"keys beside a process": func(s *shell, wanted, _ fakeaws.Keys) {
+			s.write(".aws/config", "[default]\ncredential_process = false\n"+wanted.INI())
+		},
+		"the older variables": func(s *shell, wanted, other fakeaws.Keys) {
+			s.write(".aws/credentials", "[default]\n"+other.INI())
+			s.export("AWS_ACCESS_KEY="+wanted.ID, "AWS_SECRET_KEY="+wanted.Secret, "AWS_PROFILE=")
+		},
+	} {
+		s := newShell(t)
+		wanted := s.aws.AddUser("wanted")
+		prepare(s, wanted, s.aws.AddUser("other"))
+		s.export("KUBE_CRED_AWS_ORDER=terraform")
+		login, err := s.login(sources.LoginRequest{})
+		if keys, _ := awsauth.KeysOf(login); keys.ID != wanted.ID {
+			t.Errorf("%s: other keys, or %v", name, err)
+		}
+	}
+	s := newShell(t)
+	s.write(".aws/config", "[default]\nrole_arn = arn:aws:iam::1:role/a\ncredential_source = Ec2InstanceMetadata\n")
+	s.export("KUBE_CRED_AWS_ORDER=terraform", "AWS_ROLE_ARN=arn:aws:iam::2:role/pod", "AWS_WEB_IDENTITY_TOKEN_FILE="+s.write("jwt", "jwt"))
+	if account := s.mustChain().Account(); account != "2" {
+		t.Errorf("a role's profile wins over the web identity: the account is %s", account)
+	}
+	s.export("KUBE_CRED_AWS_ORDER=sdk")
+	if _, err := s.chain(); !fault.Is(err, fault.Usage) {
+		t.Errorf("an unknown order: %v", err)
 	}
 }

@@ -99,7 +99,7 @@ func (cfg *Config) selectProfile() error {
 		return nil
 	}
 	for _, variable := range []string{"AWS_DEFAULT_PROFILE", "AWS_PROFILE"} {
-		if value, ok := cfg.caller.LookupEnv(variable); ok {
+		if value, ok := cfg.caller.LookupEnv(variable); ok && (value != "" || !cfg.followsSDK()) {
 			name, cfg.namedBy = value, variable
 		}
 	}

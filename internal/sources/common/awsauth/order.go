@@ -10,8 +10,11 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
-// Chain returns the way to keys that the AWS CLI would take.
+// Chain returns the way to keys that the AWS CLI would take, unless [OrderVariable] is set.
 func (cfg *Config) Chain() (*Chain, error) {
+	if err := cfg.checkOrder(); err != nil {
+		return nil, err
+	}
 	chain, err := cfg.choose()
 	if err != nil {
 		return nil, err
@@ -21,7 +24,7 @@ func (cfg *Config) Chain() (*Chain, error) {
 			return nil, err
 		}
 	}
-	if cfg.env("AWS_ACCESS_KEY") != "" && cfg.env("AWS_ACCESS_KEY_ID") == "" {
+	if cfg.env("AWS_ACCESS_KEY") != "" && cfg.env("AWS_ACCESS_KEY_ID") == "" && !cfg.followsSDK() {
 		chain.warnings = append(chain.warnings, "AWS_ACCESS_KEY is ignored, as by the AWS CLI, although Terraform's AWS provider may use it: export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
 	}
 	return chain, nil
@@ -31,6 +34,9 @@ func (cfg *Config) choose() (*Chain, error) {
 	if cfg.options.SSOSession != "" {
 		role, err := cfg.ssoSession()
 		return cfg.newChain("SSO session "+role.session, role, nil), err
+	}
+	if cfg.followsSDK() {
+		return cfg.chooseAsSDK()
 	}
 	useVariables := cfg.options.Profile == ""
 	if useVariables && cfg.env("AWS_ACCESS_KEY_ID") != "" {
@@ -132,13 +138,18 @@ func (cfg *Config) fromProfile(useVariables bool) (provider, []Role, error) {
 
 // ownProvider returns what a profile has without the help of another.
 func (cfg *Config) ownProvider(p profile, useVariables bool) (provider, error) {
+	credentials := func() (provider, error) { return sectionKeys("profile "+p.name, p.credentials) }
+	config := func() (provider, error) { return sectionKeys("profile "+p.name, p.config) }
+	if cfg.followsSDK() && p.hasKeys() {
+		return firstOf(credentials, config)
+	}
 	return firstOf(
 		func() (provider, error) { return cfg.webIdentity(p, useVariables) },
 		func() (provider, error) { return cfg.sso(p) },
-		func() (provider, error) { return sectionKeys("profile "+p.name, p.credentials) },
+		credentials,
 		func() (provider, error) { return cfg.consoleLogin(p) },
 		func() (provider, error) { return cfg.process(p) },
-		func() (provider, error) { return sectionKeys("profile "+p.name, p.config) },
+		config,
 	)
 }
 

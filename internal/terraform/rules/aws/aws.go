@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
 	"github.com/kube-cred/kube-cred/internal/terraform/rules"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
@@ -35,10 +36,15 @@ func fromAuthBlock(reads rules.Reads) (*tfconfig.Call, error) {
 		return nil, err
 	}
 	call := tfconfig.NewCall("eks")
-	call.Caveats = provider.Caveats
+	call.Caveats, call.Env = provider.Caveats, []tfconfig.Setting{sdkOrder()}
 	call.Add("cluster-name", auth.Get("name"))
 	carryRegion(call, auth, provider.Body)
 	return call, carryIdentity(call, provider.Body)
+}
+
+// sdkOrder keeps the identity where a machine offers several, of which the AWS CLI would take another.
+func sdkOrder() tfconfig.Setting {
+	return tfconfig.Setting{Name: awsauth.OrderVariable, Value: tfconfig.String(awsauth.OrderSDK)}
 }
 
 // carryRegion has the block's own region come last, where it wins.

@@ -82,6 +82,7 @@ func fromAuthenticatorBlock(program tfconfig.Program) (*tfconfig.Call, error) {
 		return nil, program.Exec.At.Remarkf("%v", err)
 	}
 	call.Drop("")
+	call.Env = append(call.Env, sdkOrder())
 	for _, fallback := range [][2]string{{"role-arn", "DEFAULT_ROLE"}, {"cluster-name", "KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID"}} {
 		if flag, given := call.Flag(fallback[0]); (!given || flag.When.IsSet()) && env.Get(fallback[1]).IsSet() {
 			call.Flags = slices.Insert(call.Flags, 0, tfconfig.Flag{Name: fallback[0], Value: env.Get(fallback[1])})
