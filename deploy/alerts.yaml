@@ -1,4 +1,4 @@
-# Prometheus alert rules for kube-credd --metrics-address. See docs/monitoring.md.
+# Prometheus alert rules for kube-credd --metrics-address. See docs/guides/monitoring.md.
 groups:
   - name: kube-cred
     rules:

@@ -1,5 +1,5 @@
 # For .github/workflows. The job logs in to Vault with its own OIDC token, and a
-# personal daemon shares that login among its steps. See docs/sidecar.md.
+# personal daemon shares that login among its steps. See docs/guides/sidecar.md.
 #
 # Give the backend and each provider `config_context = "prod-github"`,
 # so that the module fails under any other target.

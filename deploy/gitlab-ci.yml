@@ -1,5 +1,5 @@
 # For .gitlab-ci.yml. The job logs in to Vault with its own ID token, and a
-# personal daemon shares that login among its commands. See docs/sidecar.md.
+# personal daemon shares that login among its commands. See docs/guides/sidecar.md.
 #
 # Give the backend and each provider `config_context = "prod-gitlab"`,
 # so that the module fails under any other target.

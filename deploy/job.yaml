@@ -1,4 +1,4 @@
-# A Terraform job that never holds the Vault login. See docs/sidecar.md.
+# A Terraform job that never holds the Vault login. See docs/guides/sidecar.md.
 #
 # Before applying it: build the image from the Dockerfile and name it below,
 # edit targets.yaml, add the cluster's CA, and supply the Terraform files:

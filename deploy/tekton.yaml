@@ -1,5 +1,5 @@
 # The same sidecar in a Tekton Task. It takes the ServiceAccount and ConfigMap
-# of job.yaml. See docs/sidecar.md.
+# of job.yaml. See docs/guides/sidecar.md.
 #
 # Give the backend and each provider `config_context = "prod"`,
 # so that the module fails under any other target.

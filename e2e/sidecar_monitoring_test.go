@@ -171,7 +171,7 @@ func TestAlertRules(t *testing.T) {
 		user := testbed.NewUser(t).With("AWS_ACCESS_KEY_ID=AKIDEXAMPLE", "AWS_SECRET_ACCESS_KEY=example", "AWS_CREDENTIAL_EXPIRATION=2999-01-01T00:00:00Z")
 		s := startSidecar(t, daemonWorld{User: user}, "  a: {source: eks, cluster-name: a, region: eu-west-1}\n", "--prefetch", "--metrics-address", "127.0.0.1:0", "--audit-log", "audit.log")
 		_, page := httpGet(metricsAddress(t, s.process), "/metrics")
-		manual := testbed.ReadFile(t, testbed.Root()+"/docs/monitoring.md")
+		manual := testbed.ReadFile(t, testbed.Root()+"/docs/guides/monitoring.md")
 		names := regexp.MustCompile(`kube_cred_\w*[a-z]\b`)
 		for _, name := range names.FindAllString(deployFile(t, "alerts.yaml")+manual, -1) {
 			if !strings.Contains(page, "# TYPE "+name+" ") {
@@ -180,7 +180,7 @@ func TestAlertRules(t *testing.T) {
 		}
 		for _, match := range regexp.MustCompile(`# TYPE (\w+)`).FindAllStringSubmatch(page, -1) {
 			if !strings.Contains(manual, match[1]) && !strings.HasPrefix(match[1], "kube_cred_process_") {
-				t.Errorf("docs/monitoring.md lacks %s", match[1])
+				t.Errorf("docs/guides/monitoring.md lacks %s", match[1])
 			}
 		}
 	})

@@ -360,7 +360,7 @@ func TestSidecarRevokesOnExit(t *testing.T) {
 			if lives(login) != tc.loginLives || !lives(given) {
 				t.Errorf("the login lives: %t; the given token lives: %t", lives(login), lives(given))
 			}
-			// docs/security.md warns of this.
+			// docs/reference/security.md warns of this.
 			if status, _ := cluster.Request(t, credential, http.MethodGet, "/api", ""); status != http.StatusOK {
 				t.Errorf("a standing account's token got %d", status)
 			}

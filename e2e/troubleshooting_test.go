@@ -121,7 +121,7 @@ func provocations() map[string]func(unluckyUser) testbed.Result {
 
 func TestTroubleshootingQuotesWhatUsersSee(t *testing.T) {
 	t.Parallel()
-	_, table, _ := strings.Cut(testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", "troubleshooting.md")), "## By kube-cred's message")
+	_, table, _ := strings.Cut(testbed.ReadFile(t, filepath.Join(testbed.Root(), "docs", "guides", "troubleshooting.md")), "## By kube-cred's message")
 	table, _, _ = strings.Cut(table, "\n## ")
 	unquoted := provocations()
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)`").FindAllStringSubmatch(table, -1) {

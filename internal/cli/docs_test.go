@@ -131,6 +131,16 @@ func TestDocumentedLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+func TestDocIndexListsEveryPage(t *testing.T) {
+	index := docPage(t, "README")
+	for _, page := range testbed.DocPages(t) {
+		path, inManual := strings.CutPrefix(page, filepath.Join(testbed.Root(), "docs")+"/")
+		if inManual && path != "README.md" && !strings.Contains(index, "]("+path+")") {
+			t.Errorf("docs/README.md does not link to %s", path)
+		}
+	}
+}
+
 // codeWords returns the words that a page sets as code, with no leading hyphens.
 func codeWords(page string) (words []string) {
 	for _, span := range regexp.MustCompile("`[^`\n]+`|(?m)^kube-cred .*").FindAllString(page, -1) {
@@ -168,16 +178,16 @@ func TestEverySettingIsDocumented(t *testing.T) {
 	}
 	mentions("*", manual.String(), ofCommands)
 	for _, source := range target.Sources() {
-		text := docPage(t, source.Name)
+		text := docPage(t, "sources/"+source.Name)
 		if strings.HasPrefix(source.Name, "vault-") {
-			text += docPage(t, "vault")
+			text += docPage(t, "sources/vault")
 		}
-		mentions(source.Name, text, target.FlagNames(target.SourceFlags(source)))
-		mentions("commands", docPage(t, "commands"), target.FlagNames(searchFlags(source)))
+		mentions("sources/"+source.Name, text, target.FlagNames(target.SourceFlags(source)))
+		mentions("reference/commands", docPage(t, "reference/commands"), target.FlagNames(searchFlags(source)))
 	}
-	mentions("config", docPage(t, "config"), target.FlagNames(target.CommonFlags()))
-	mentions("commands", docPage(t, "commands"), commandNames())
-	mentions("exec", docPage(t, "exec"), caller.Noise)
+	mentions("reference/config", docPage(t, "reference/config"), target.FlagNames(target.CommonFlags()))
+	mentions("reference/commands", docPage(t, "reference/commands"), commandNames())
+	mentions("sources/exec", docPage(t, "sources/exec"), caller.Noise)
 }
 
 func TestEveryDocumentedSettingExists(t *testing.T) {
@@ -185,10 +195,10 @@ func TestEveryDocumentedSettingExists(t *testing.T) {
 	for _, source := range target.Sources() {
 		flags := target.SourceFlags(source)
 		flags.AddFlagSet(target.CommonFlags())
-		for _, table := range tables.FindAllString(docPage(t, source.Name), -1) {
+		for _, table := range tables.FindAllString(docPage(t, "sources/"+source.Name), -1) {
 			for _, word := range codeWords(strings.Join(firstCells.FindAllString(table, -1), "")) {
 				if flags.Lookup(word) == nil {
-					t.Errorf("docs/%s.md has a setting %s, and the source has not", source.Name, word)
+					t.Errorf("docs/sources/%s.md has a setting %s, and the source has not", source.Name, word)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -9,8 +10,13 @@ import (
 // DocPages returns the paths of the README and the manual.
 func DocPages(tb testing.TB) []string {
 	tb.Helper()
-	pages, err := filepath.Glob(filepath.Join(Root(), "docs", "*.md"))
-	check(tb, err)
+	var pages []string
+	check(tb, filepath.WalkDir(filepath.Join(Root(), "docs"), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			pages = append(pages, path)
+		}
+		return err
+	}))
 	return append(pages, filepath.Join(Root(), "README.md"), filepath.Join(Root(), "CONTRIBUTING.md"), filepath.Join(Root(), "SECURITY.md"))
 }
 

@@ -147,7 +147,7 @@ func (p *planner) suggest(file *tfconfig.File) {
 		why := *p.plan.Left[left].Why
 		why.Fix = "paste the block below in its place. Keep the lines that Terragrunt computes and the values shown as " + elided + ", and add to args any role or profile that another file gives the cloud's provider"
 		if readOwnProvider(block).client() == tfwrite.Helm3 {
-			why.Fix += ". Without a guard, a failed login plans its releases anew: see docs/terraform.md"
+			why.Fix += ". Without a guard, a failed login plans its releases anew: see docs/guides/terraform.md"
 		}
 		p.plan.Left[left].Why, p.plan.Left[left].Paste = &why, g.last.restore(strings.Join(lines, ""))
 	}
