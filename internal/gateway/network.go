@@ -17,15 +17,15 @@ import (
 )
 
 // Network is how gateways reach clusters. Those that share one share their
-// connections, clusters' OpenAPI documents, and each identity's wait for access to a new cluster.
+// connections, clusters' schemas, and each identity's wait for access to a new cluster.
 type Network struct {
 	dial *transport.DialHolder
 
 	mu sync.Mutex
 	// firstRefused is by cluster and identity.
 	firstRefused map[[2]string]time.Time
-	// trimmed is by server and CA.
-	trimmed map[[2]string]*trimmedOpenAPI
+	// kept is by server, CA and path.
+	kept map[string]*keptDocument
 }
 
 // NewNetwork returns one that uses this machine's.
@@ -34,7 +34,7 @@ func NewNetwork() *Network {
 }
 
 func newNetwork(dial func(ctx context.Context, network, address string) (net.Conn, error)) *Network {
-	return &Network{dial: &transport.DialHolder{Dial: dial}, firstRefused: map[[2]string]time.Time{}, trimmed: map[[2]string]*trimmedOpenAPI{}}
+	return &Network{dial: &transport.DialHolder{Dial: dial}, firstRefused: map[[2]string]time.Time{}, kept: map[string]*keptDocument{}}
 }
 
 // asCaller makes a connection use the proxy and the roots that the caller's own would.

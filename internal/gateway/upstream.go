@@ -152,9 +152,9 @@ func (u *upstream) deliver(l *link, req *http.Request, retries *retries) (*http.
 	var written atomic.Bool
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { written.Store(true) }}
 	send := l.send
-	if asksForTypes(req) {
+	if revalidate := revalidatorOf(req); revalidate != nil {
 		send = func(req *http.Request) (*http.Response, error) {
-			return u.locator.network.openAPIOf(l.endpoint).fetch(l, req)
+			return u.locator.network.documentOf(l.endpoint, req.URL.Path, u.locator.caller).fetch(revalidate, l, req)
 		}
 	}
 	resp, err := send(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))

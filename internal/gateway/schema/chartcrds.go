@@ -1,20 +1,13 @@
 package schema
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/chart"
-	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
-
-// unusedFor is how long a chart's rendered CRDs are kept.
-const unusedFor = 30 * 24 * time.Hour
 
 // chartCRDs returns those of a chart's crds directories and of its templates. A
 // chart that has the first kind is still of use when it cannot be rendered.
@@ -48,13 +41,9 @@ func renderedCRDs(c *chart.Chart, renderer chart.Renderer) (CRDs, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(cmp.Or(renderer.Caller.Getenv("XDG_CACHE_HOME"), renderer.Caller.Path("~/.cache")), "kube-cred", "charts")
-	cached := filepath.Join(dir, digest+".json")
-	if text, err := sys.ReadText(cached, maxCRDFileSize); err == nil {
-		if crds, err := parseCRDs(c.Path, text); err == nil && len(crds) > 0 {
-			_ = os.Chtimes(cached, time.Time{}, time.Now())
-			return crds, nil
-		}
+	cached := CacheFileOf(renderer.Caller, "charts", digest+".json")
+	if crds, err := parseCRDs(c.Path, cached.Read()); err == nil && len(crds) > 0 {
+		return crds, nil
 	}
 	manifests, err := renderer.Render(c)
 	if err != nil {
@@ -64,19 +53,8 @@ func renderedCRDs(c *chart.Chart, renderer chart.Renderer) (CRDs, error) {
 	if err != nil || len(crds) == 0 {
 		return nil, err
 	}
-	// A failure to save costs another render, as does a file that is cut short.
-	if text, err := crds.List(nil); err == nil && os.MkdirAll(dir, 0o700) == nil {
-		removeUnused(dir)
-		_ = os.WriteFile(cached, text, 0o600)
+	if text, err := crds.List(nil); err == nil {
+		cached.Write(text)
 	}
 	return crds, nil
-}
-
-func removeUnused(dir string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unusedFor {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
 }

@@ -1,0 +1,68 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/kube-cred/kube-cred/internal/gateway/schema"
+)
+
+const onlyMetadata = plainJSON + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+// asksForCRDs knows the list from which the kubernetes provider takes custom kinds' types.
+func asksForCRDs(req *http.Request) bool {
+	return req.Method == http.MethodGet && req.URL.Path == schema.CRDListPath && req.URL.RawQuery == "" && fromKubernetesProvider(req)
+}
+
+// fetchCRDs gives the whole list, since a data source may be the one that asks. A
+// list has no ETag, so the caller lists the CRDs' metadata, which takes the same right.
+func fetchCRDs(d *keptDocument, l *link, req *http.Request) (*http.Response, error) {
+	if document, version := d.read(); version != "" {
+		req.Header.Set("Accept", onlyMetadata+","+plainJSON)
+		resp, err := l.send(req)
+		if err != nil || resp.StatusCode != http.StatusOK {
+			return resp, err
+		}
+		metadata, err := readDocument(resp)
+		if err != nil {
+			return nil, err
+		}
+		if versionOfList(metadata) == version {
+			return jsonResponse(req, document, false), nil
+		}
+	}
+	req.Header.Set("Accept", plainJSON)
+	resp, err := l.send(req)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return resp, err
+	}
+	document, err := readDocument(resp)
+	if err != nil {
+		return nil, err
+	}
+	d.keep(document, versionOfList(document))
+	return jsonResponse(req, document, false), nil
+}
+
+// versionOfList changes with any item, and is empty if that cannot be told. The
+// list's own resourceVersion changes with every write to the cluster.
+func versionOfList(document []byte) string {
+	var list struct {
+		Items []struct {
+			Metadata struct{ UID, ResourceVersion string }
+		}
+	}
+	if json.Unmarshal(document, &list) != nil || len(list.Items) == 0 {
+		return ""
+	}
+	hash := sha256.New()
+	for _, item := range list.Items {
+		if item.Metadata.UID == "" || item.Metadata.ResourceVersion == "" {
+			return ""
+		}
+		fmt.Fprintf(hash, "%q", item.Metadata)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
