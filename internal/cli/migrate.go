@@ -110,10 +110,7 @@ func (s *session) migrationPlans(dir string, flags migrateFlags) ([]*migrate.Pla
 	if err != nil {
 		return nil, err
 	}
-	if flags.isRoot {
-		module = tfconfig.NewModule(module.Files, true)
-	}
-	plan, err := migrate.New(module, options)
+	plan, err := migrate.New(module, flags.isRoot, options)
 	return []*migrate.Plan{plan}, err
 }
 
@@ -126,6 +123,11 @@ func (s *session) warnOfSurroundings(plans []*migrate.Plan, gateway *tfwrite.Gat
 	}
 	if _, err := exec.LookPath(kubeconfig.Command); err != nil && needPath(plans) {
 		s.stderr.note("warning: %s", notOnPath)
+	}
+	for _, plan := range plans {
+		if plan.Chart != "" && migrate.IsIgnored(s.ctx, plan.Dir, plan.Chart) {
+			s.stderr.note("warning: git ignores %s, without which every other checkout fails its plan: add it with `git add -f`", withoutControls(plan.Chart))
+		}
 	}
 	if gateway == nil {
 		return

@@ -183,6 +183,9 @@ func (r migrationReport) printBackendSteps(backend migrate.Backend) {
 
 func (r migrationReport) printSummary() {
 	blocks := counted(len(r.plan.Migrated), "provider block")
+	if len(r.plan.Migrated) == 0 {
+		blocks = "the kubecred provider's declaration"
+	}
 	var removed []string
 	for _, address := range r.plan.Removed {
 		removed = append(removed, address.String())

@@ -36,7 +36,7 @@ func fetchTypes(d *keptDocument, l *link, req *http.Request) (*http.Response, er
 		return nil, err
 	}
 	if document, err = schema.TypesOnly(live); err != nil {
-		return jsonResponse(req, live, false), nil // the provider will say what is wrong with it
+		return jsonResponse(req, live, false), nil //nolint:nilerr // the provider will say what is wrong with it
 	}
 	d.keep(document, resp.Header.Get("Etag"))
 	return jsonResponse(req, document, false), nil

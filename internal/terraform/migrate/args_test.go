@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
@@ -32,7 +33,7 @@ func (module files) args(t *testing.T, options migrate.Options, values variables
 	blocks := parsed.Body.(*hclsyntax.Body).Blocks
 	list, problems := blocks[len(blocks)-1].Body.Blocks[0].Body.Attributes["args"].Expr.Value(&hcl.EvalContext{
 		Variables: variables{"var": cty.ObjectVal(values)},
-		Functions: map[string]function.Function{"concat": stdlib.ConcatFunc, "split": stdlib.SplitFunc},
+		Functions: map[string]function.Function{"concat": stdlib.ConcatFunc, "split": stdlib.SplitFunc, "try": tryfunc.TryFunc},
 	})
 	if problems.HasErrors() {
 		t.Fatalf("%v\n%s", problems, after["main.tf"])

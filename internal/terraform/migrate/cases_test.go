@@ -50,7 +50,7 @@ func (module files) migrated(tb testing.TB, options migrate.Options) (*migrate.P
 	for _, name := range slices.Sorted(maps.Keys(module)) {
 		parsed = append(parsed, tfconfig.Parse(name, []byte(module[name])))
 	}
-	plan, err := migrate.New(tfconfig.NewModule(parsed, false), options)
+	plan, err := migrate.New(tfconfig.NewModule(parsed, false), false, options)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -38,6 +39,16 @@ func TestThePrintedBlocksLackNothing(t *testing.T) {
 		module := files{"main.tf": tfwrite.Providers(clusters, tfwrite.Form{}), "app.tf": `module "app" {}`}
 		if plan, after := module.migrated(t, direct()); !plan.IsEmpty() || len(plan.Done) != 2*len(clusters) {
 			t.Errorf("%s%s", after["main.tf"], report(plan))
+		}
+	}
+}
+
+func TestADataSourceThatCannotFailThePlanIsNoGuard(t *testing.T) {
+	const data = `data "kubernetes_server_version" "it"`
+	blocks, _, _ := strings.Cut(tfwrite.Providers([]tfwrite.Cluster{{Name: "prod", Args: []string{"get", "prod"}}}, tfwrite.Form{}), "# Fails the plan")
+	for _, guard := range []string{block(data, "count = var.n"), block(data, "depends_on = [helm_release.app]"), block(`check "up"`, block(data))} {
+		if plan, _ := (files{"main.tf": blocks + guard + `resource "helm_release" "app" {}`}).migrated(t, direct()); !strings.Contains(outcome(plan), "helm_template") {
+			t.Errorf("this is taken for one:\n%s", guard)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func planIn(t *testing.T, dir string) (*tfconfig.Module, *Plan) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := New(module, anyCall())
+	plan, err := New(module, false, anyCall())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,6 +18,8 @@ type tree struct {
 	modules []string
 	// terragrunt are the files that may configure it.
 	terragrunt []string
+	// fragments are those that it may generate a file from, by their base names.
+	fragments map[string][]string
 	// ignored has the paths that git ignores, and configs the absolute ones of
 	// the modules' files that it does not.
 	ignored, configs map[string]bool
@@ -25,13 +27,16 @@ type tree struct {
 
 // findModules follows no link to a directory.
 func findModules(ctx context.Context, root string) (*tree, error) {
-	t := &tree{ignored: map[string]bool{}, configs: map[string]bool{}}
+	t := &tree{ignored: map[string]bool{}, configs: map[string]bool{}, fragments: map[string][]string{}}
 	root = filepath.Clean(root)
 	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		path = filepath.Clean(path)
+		if fragmentName.MatchString(entry.Name()) {
+			t.fragments[entry.Name()] = append(t.fragments[entry.Name()], path)
+		}
 		switch name := entry.Name(); {
 		case path == root:
 			t.addIgnored(ctx, root)
@@ -45,7 +50,7 @@ func findModules(ctx context.Context, root string) (*tree, error) {
 		case tfconfig.IsConfig(name) && !tfconfig.IsTest(name):
 			t.modules = append(t.modules, filepath.Dir(path))
 			t.configs[filepath.Join(canonical(filepath.Dir(path)), name)] = true
-		case strings.HasSuffix(name, ".hcl") && !strings.HasPrefix(name, ".") && !tfconfig.IsTest(name):
+		case isTerragruntFile(name):
 			t.terragrunt = append(t.terragrunt, path)
 		}
 		return ctx.Err()
@@ -65,6 +70,14 @@ func (t *tree) addIgnored(ctx context.Context, dir string) {
 	for path := range strings.SplitSeq(string(paths), "\x00") {
 		t.ignored[filepath.Join(dir, path)] = true
 	}
+}
+
+// IsIgnored reports whether git would leave out a file below dir.
+func IsIgnored(ctx context.Context, dir, file string) bool {
+	name, _ := filepath.Rel(dir, file)
+	git := exec.CommandContext(ctx, "git", "check-ignore", "-q", "--", name) //nolint:gosec // the name cannot become a flag
+	git.Dir = dir
+	return git.Run() == nil
 }
 
 // canonical returns the one name that all paths to a file share.

@@ -14,7 +14,7 @@ import (
 
 const byHand = "write its exec block by hand: `kube-cred terraform TARGET` prints one"
 
-// generated is the part of a module that one of Terragrunt's files writes.
+// generated is a part of a module that one of Terragrunt's files writes, all of it or none.
 type generated struct {
 	// files are the heredocs, each below as many empty lines as give it the numbers of Terragrunt's file.
 	files  []*tfconfig.File
@@ -27,8 +27,8 @@ type generated struct {
 }
 
 // readGenerated takes the heredocs that can be written back, or else the skeletons of all.
-func readGenerated(file *tfconfig.File, skeletons bool) (g generated) {
-	for _, generate := range file.Generates() {
+func readGenerated(file *tfconfig.File, generates []tfconfig.Generate, skeletons bool) (g generated) {
+	for _, generate := range generates {
 		h, exact := readHeredoc(file.Text, generate.Contents, g.last.interpolations)
 		above, text := strings.Repeat(newlineOf(string(file.Text)), posAt("", file.Text, h.span.Start).Line-1), h.terraform
 		if skeletons {
@@ -49,59 +49,95 @@ func readGenerated(file *tfconfig.File, skeletons bool) (g generated) {
 	return g
 }
 
-// planner names the provider's resource after the generate block, since the module may have one too.
-func (g generated) planner(options Options, around surroundings) *planner {
-	p := newPlanner(options, around)
-	p.plan.generated, p.installer = true, tfwrite.Installer("generated_"+g.label)
-	return p
+// parts sets apart each generate block that some run may lack, or that a unit may replace.
+func (t *terragrunt) parts(config *terragruntConfig) []generated {
+	groups := [][]tfconfig.Generate{nil}
+	for _, generate := range config.file.Generates() {
+		if generate.MayBeSkipped || t.labels[generate.Label] > 1 && slices.Contains(t.shared, config) {
+			groups = append(groups, []tfconfig.Generate{generate})
+		} else {
+			groups[0] = append(groups[0], generate)
+		}
+	}
+	parts := make([]generated, len(groups))
+	for i, group := range groups {
+		parts[i] = readGenerated(config.file, group, false)
+	}
+	return parts
 }
 
 // plan rewrites the providers in a file's generate blocks. One edit does it, so it needs no journal.
-func (t terragrunt) plan(file *tfconfig.File, options Options) (*Plan, error) {
-	g := readGenerated(file, false)
-	p := g.planner(options, t.surroundings)
-	after, err := p.rewriteProviders(tfconfig.NewModule(g.files, false))
-	if err != nil {
-		return nil, err
-	}
-	var edits, shownBefore, shownAfter []edit
-	for i, before := range g.files {
-		if text := after.Files[i].Text; !bytes.Equal(text, before.Text) {
-			text = keepFormatted(before.Text, text)
-			inFile := func(terraform string) edit {
-				return edit{span: g.spans[i], text: g.last.restore(terraform[g.margin[i]:])}
-			}
-			edits = append(edits, inFile(string(text)))
-			shownBefore = append(shownBefore, inFile(strings.Join(shownLines(before.Text, before.Text), "")))
-			shownAfter = append(shownAfter, inFile(strings.Join(shownLines(text, before.Text), "")))
+func (t *terragrunt) plan(config *terragruntConfig, options Options) (*Plan, error) {
+	p, file := newPlanner(options, surroundings{}), config.file
+	var others []tfconfig.GeneratedProvider
+	for _, other := range t.around(config) {
+		p.surroundings = p.or(other.surroundings)
+		for _, provider := range other.providers {
+			provider.Replaces = provider.mayOverride()
+			others = append(others, provider.GeneratedProvider)
 		}
+	}
+	p.plan.generated = true
+	var read []tfconfig.Span
+	var edits, shownBefore, shownAfter []edit
+	var requirement string
+	for _, g := range t.parts(config) {
+		module := tfconfig.NewModule(g.files, false)
+		module.Generated, p.installer, p.plan.Stored = others, tfwrite.Installer("generated_"+g.label), nil // the module may have a "this"
+		after, err := p.rewriteProviders(module)
+		if err != nil {
+			return nil, err
+		}
+		for i, before := range g.files {
+			if text := after.Files[i].Text; !bytes.Equal(text, before.Text) {
+				text = keepFormatted(before.Text, text)
+				inFile := func(terraform string) edit {
+					return edit{span: g.spans[i], text: g.last.restore(terraform[g.margin[i]:])}
+				}
+				edits = append(edits, inFile(string(text)))
+				shownBefore = append(shownBefore, inFile(strings.Join(shownLines(before.Text, before.Text), "")))
+				shownAfter = append(shownAfter, inFile(strings.Join(shownLines(text, before.Text), "")))
+				requirement = cmp.Or(requirement, g.requirement(&p.plan, after, string(file.Text)))
+			}
+		}
+		for _, address := range p.plan.Stored {
+			p.caveat(staysGenerated(module.Definitions(address)[0]))
+		}
+		read = append(read, g.spans...)
 	}
 	p.plan.Dir, p.plan.stages = filepath.Dir(file.Name), nil
 	if text := string(file.Text); len(edits) > 0 {
-		more := g.requirement(&p.plan, after, text)
 		p.plan.Changes = []Change{{
-			Name: file.Name, Before: file.Text, After: []byte(apply(text, edits) + more),
-			shownBefore: slices.Collect(strings.Lines(apply(text, shownBefore))), shownAfter: slices.Collect(strings.Lines(apply(text, shownAfter) + more)),
+			Name: file.Name, Before: file.Text, After: []byte(apply(text, edits) + requirement),
+			shownBefore: slices.Collect(strings.Lines(apply(text, shownBefore))), shownAfter: slices.Collect(strings.Lines(apply(text, shownAfter) + requirement)),
 		}}
 		p.plan.stages = [][]Change{p.plan.Changes}
 	}
-	for _, address := range p.plan.Stored {
-		p.caveat(after.Definitions(address)[0].At.Remarkf("%s stays, since the module may use it, so its credential is still written to the state", address).WithFix("remove it if nothing does"))
-	}
-	p.leaveUnread(file, g.spans)
+	p.leaveUnread(file, read)
 	p.suggest(file)
 	return &p.plan, nil
 }
 
+func staysGenerated(data tfconfig.Block) *tfconfig.Remark {
+	return data.At.Remarkf("%s stays, since the module may use it, so its credential is still written to the state", data.Address).WithFix("remove it if nothing does")
+}
+
+var mapForm = regexp.MustCompile(`(?m)^generate\s*=`)
+
 // requirement returns a generate block that names the provider, if none does. It
 // writes an override, since a module may have only one other required_providers.
 func (g generated) requirement(plan *Plan, after *tfconfig.Module, text string) string {
-	if plan.ProviderSource == "" || len(after.Definitions(tfconfig.Address{Kind: tfconfig.Requirement, Name: tfwrite.OwnProviderName})) > 0 {
+	if plan.ProviderSource == "" || strings.Contains(text, tfwrite.OwnProviderName+"_override.tf") || len(after.Definitions(tfconfig.Address{Kind: tfconfig.Requirement, Name: tfwrite.OwnProviderName})) > 0 {
 		return ""
 	}
 	name := g.label + "_" + tfwrite.OwnProviderName
 	block := "\ngenerate \"" + name + "\" {\n  path      = \"" + name + "_override.tf\"\n  if_exists = \"overwrite_terragrunt\"\n  contents  = <<EOF\n" +
 		tfwrite.Requirements(plan.ProviderSource) + "\nEOF\n}\n"
+	if mapForm.MatchString(text) { // beside which Terragrunt takes no block
+		plan.Caveats = append(plan.Caveats, after.Blocks(tfconfig.Provider)[0].At.Remarkf("the module does not require the kubecred provider yet").
+			WithFix("add "+tfwrite.OwnProviderName+` = { source = "`+plan.ProviderSource+`" } to its required_providers`))
+		return ""
+	}
 	if !strings.HasSuffix(text, "\n") {
 		block = "\n" + block
 	}
@@ -122,43 +158,22 @@ func (p *planner) leaveUnread(file *tfconfig.File, read []tfconfig.Span) {
 	}
 }
 
-// suggest gives the blocks that are left the text that they would get, were the
-// file all that there is of the module, and had Terragrunt no part in it.
-func (p *planner) suggest(file *tfconfig.File) {
-	if len(p.plan.Left) == 0 || p.remote != nil && !p.AllowRemote && !p.Provider {
-		return
-	}
-	g, options := readGenerated(file, true), p.Options
-	options.Gateway, options.Provider = nil, false
-	other := g.planner(options, surroundings{})
-	other.suggests = true
-	before := tfconfig.NewModule(g.files, true)
-	after, err := other.rewriteProviders(before)
-	if err != nil {
-		return
-	}
-	for i, was := range before.Blocks(tfconfig.Provider) {
-		left := slices.IndexFunc(p.plan.Left, func(left Left) bool { return left.At == was.At })
-		if left < 0 || !slices.ContainsFunc(other.plan.Migrated, func(migrated tfconfig.Block) bool { return migrated.At == was.At }) {
-			continue
-		}
-		block := after.Blocks(tfconfig.Provider)[i]
-		lines := shownLines(block.File.Text, was.File.Text)[block.At.Line-1 : posAt("", block.File.Text, block.Span().End).Line]
-		why := *p.plan.Left[left].Why
-		why.Fix = "paste the block below in its place. Keep the lines that Terragrunt computes and the values shown as " + elided + ", and add to args any role or profile that another file gives the cloud's provider"
-		if readOwnProvider(block).client() == tfwrite.Helm3 {
-			why.Fix += ". Without a guard, a failed login plans its releases anew: see docs/guides/terraform.md"
-		}
-		p.plan.Left[left].Why, p.plan.Left[left].Paste = &why, g.last.restore(strings.Join(lines, ""))
-	}
-}
-
 // checkNotGenerated refuses what takes more than a generate block can show or hold.
 func (p *planner) checkNotGenerated(r *rewrite) error {
+	if p.isFragment && r.exec == nil && !isWithin(r.provider.File, r.from) {
+		return r.provider.At.Remarkf("Terragrunt copies its file into other modules, which may define %s or its provider otherwise", r.from.Address).WithFix(byHand)
+	}
 	if p.plan.generated && p.Gateway != nil {
 		return r.provider.At.Remarkf("Terragrunt generates it, so the cluster's resource cannot be found for the gateway").WithFix(byHand)
 	}
 	return nil
+}
+
+// isWithin reports whether the file has the data source and every provider block of its module.
+func isWithin(file *tfconfig.File, data tfconfig.Instance) bool {
+	providers := data.Module().Blocks(tfconfig.Provider)
+	return data.File == file && slices.ContainsFunc(providers, func(b tfconfig.Block) bool { return !isHandled(b) }) &&
+		!slices.ContainsFunc(providers, func(b tfconfig.Block) bool { return b.File != file })
 }
 
 var pendingHost = regexp.MustCompile(`\b(module|aws_\w+|google_\w+|azurerm_\w+|local)\.`)
@@ -169,6 +184,7 @@ func (p *planner) generatedGuard(module *tfconfig.Module, r *rewrite) (string, e
 		return "", nil
 	}
 	twins, host := r.twins(module), r.connection.Get("host")
+	twins = slices.DeleteFunc(twins, func(twin tfconfig.Block) bool { return p.isFragment && twin.File != r.provider.File })
 	origin, _ := host.Trace("") // which is zero for a constant
 	if len(twins) == 0 || r.when.IsSet() || r.connection.When.IsSet() || r.atGateway || origin.Kind != tfconfig.Data && pendingHost.MatchString(host.Follow().Source()) {
 		return "", r.provider.At.Remarkf("Terragrunt generates it, so its guard needs a kubernetes provider with the same settings beside it, and a cluster that exists").

@@ -21,15 +21,20 @@ func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 	hasVersionGuard := false
 	for _, block := range module.Blocks(tfconfig.Data) {
 		body, _ := block.Body()
-		if block.Type == "helm_template" && strings.Contains(body.Get("chart").Source(), tfwrite.GuardChartDir) && readsWith(block, "helm", r.provider.Address) {
+		if block.Type == "helm_template" && !block.InCheck && !body.Get("count").Is("0") && strings.Contains(body.Get("chart").Source(), tfwrite.GuardChartDir) && readsWith(block, "helm", r.provider.Address) {
 			r.hasOwnGuard = true
 		}
-		hasVersionGuard = hasVersionGuard || block.Type == "kubernetes_server_version" && readsAs(module, block, r)
+		hasVersionGuard = hasVersionGuard || block.Type == "kubernetes_server_version" && isAlwaysRead(block) && readsAs(module, block, r)
 	}
 	if r.hasOwnGuard {
 		p.needChart()
 	}
-	if r.hasOwnGuard || hasVersionGuard || r.isWatched() || !p.plan.generated && !mayHaveReleases(module) {
+	if r.hasOwnGuard || hasVersionGuard || r.isWatched() {
+		return "", nil
+	} else if !p.plan.generated && !mayHaveReleases(module) {
+		if len(module.Blocks(tfconfig.Resource)) == 0 { // so its files may be copied into modules that have some
+			r.note(r.provider.String()+" gets no guard, since there is no release beside it", "run this again wherever its file comes to stand beside one")
+		}
 		return "", nil
 	}
 	if err := cmp.Or(p.checkGuardable(r), checkEditable(r)); err != nil {
@@ -41,6 +46,13 @@ func (p *planner) guard(module *tfconfig.Module, r *rewrite) (string, error) {
 	r.hasOwnGuard = true
 	p.needChart()
 	return r.newGuard(module).Block(), nil
+}
+
+// isAlwaysRead reports whether every plan reads the data source, and fails if it cannot.
+func isAlwaysRead(data tfconfig.Block) bool {
+	body, err := data.Body()
+	_, isPutOff := body.Other("provider", "lifecycle")
+	return err == nil && !isPutOff && !data.InCheck && data.Sole() == nil
 }
 
 func readsWith(block tfconfig.Block, implied string, provider tfconfig.Address) bool {

@@ -27,11 +27,18 @@ type mask struct {
 	hidden []bool
 	// original is the file before the migration. What it lacks is ours, and no secret.
 	original []byte
+	comments map[string]bool
 }
 
 // shownLines returns the file's lines, less the values that may be secrets.
 func shownLines(text, original []byte) []string {
-	m := mask{text, make([]bool, len(text)), original}
+	m := mask{text, make([]bool, len(text)), original, map[string]bool{}}
+	tokens, _ := hclsyntax.LexConfig(original, "", hcl.InitialPos)
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenComment {
+			m.comments[string(bytes.TrimSpace(token.Bytes))] = true
+		}
+	}
 	parsed, _ := hclsyntax.ParseConfig(text, "", hcl.InitialPos) // only a file that parses is changed
 	for _, block := range parsed.Body.(*hclsyntax.Body).Blocks {
 		if block.Type == "locals" { // whose names say nothing certain
@@ -39,7 +46,7 @@ func shownLines(text, original []byte) []string {
 		}
 		_ = hclsyntax.VisitAll(block, m.visit) // which returns only what visit does
 	}
-	m.hideTrailingComments()
+	m.hideComments()
 	for _, found := range urlPassword.FindAllSubmatchIndex(text, -1) {
 		m.hide(found[2], found[3])
 	}
@@ -144,11 +151,11 @@ func (m mask) hideSecretArgs(args []hclsyntax.Expression) {
 	}
 }
 
-// hideTrailingComments hides those that are shown only because they share a line with a setting.
-func (m mask) hideTrailingComments() {
+// hideComments hides the author's own, which are shown only because they lie in or beside what changes.
+func (m mask) hideComments() {
 	tokens, _ := hclsyntax.LexConfig(m.text, "", hcl.InitialPos)
-	for i, token := range tokens {
-		if token.Type == hclsyntax.TokenComment && i > 0 && !bytes.HasSuffix(tokens[i-1].Bytes, []byte("\n")) {
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenComment && m.comments[string(bytes.TrimSpace(token.Bytes))] {
 			m.hide(token.Range.Start.Byte, token.Range.End.Byte)
 		}
 	}

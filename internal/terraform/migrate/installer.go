@@ -33,6 +33,8 @@ func (p *planner) checkInstallable(r *rewrite) error {
 		return nil
 	case p.tooOld != nil:
 		return p.tooOld
+	case p.isFragment:
+		return r.provider.At.Remarkf("Terragrunt copies its file into modules that may each have a required_providers").WithFix("move it into a heredoc of the generate block, or leave out --provider")
 	case r.provider.File.IsOverride():
 		return r.provider.At.Remarkf("its file is an override, which cannot declare %s", p.installer.Address()).WithFix("move the block to an ordinary file")
 	}

@@ -6,6 +6,7 @@ package migrate
 import (
 	"bytes"
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -63,7 +64,7 @@ type Plan struct {
 	// order, and the module stays valid.
 	stages  [][]Change
 	journal journal
-	// generated says that the blocks are those in one of Terragrunt's files.
+	// generated says that the blocks are written into a module by Terragrunt.
 	generated bool
 }
 
@@ -101,9 +102,17 @@ type planner struct {
 	suggests bool
 }
 
-// New works out a module's migration. It changes nothing.
-func New(module *tfconfig.Module, options Options) (*Plan, error) {
-	return plan(module, options, surroundingsOf(module))
+// New works out a module's migration. It changes nothing. isRoot says that no
+// parent or wrapper configures the module's providers.
+func New(module *tfconfig.Module, isRoot bool, options Options) (*Plan, error) {
+	var around surroundings
+	if unit := filepath.Join(module.Dir(), unitName); exists(unit) {
+		around = readTerragrunt(module.Dir(), []string{unit}, nil).wrap(module)
+	}
+	if isRoot {
+		module = tfconfig.NewModule(module.Files, true)
+	}
+	return plan(module, options, around.or(surroundingsOf(module)))
 }
 
 func newPlanner(options Options, around surroundings) *planner {
@@ -121,12 +130,12 @@ func newPlanner(options Options, around surroundings) *planner {
 func plan(module *tfconfig.Module, options Options, around surroundings) (*Plan, error) {
 	p := newPlanner(options, around)
 	var err error
-	p.plan.Dir = module.Dir()
+	p.plan.Dir, p.plan.generated = module.Dir(), around.isFragment
 	if p.plan.journal, err = readJournal(p.plan.Dir); err != nil {
 		return nil, err
 	}
 	migrated, err := p.rewriteProviders(module)
-	if err == nil {
+	if err == nil && !p.plan.generated { // in which the module may use what seems unused
 		migrated, err = p.removeUnused(module, migrated)
 	}
 	if err != nil {

@@ -23,6 +23,7 @@ type Repository struct {
 type member struct {
 	module  *tfconfig.Module
 	callers []*member
+	own     surroundings
 	plan    *Plan
 }
 
@@ -33,10 +34,13 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 	if err != nil {
 		return nil, err
 	}
-	wrapper := readTerragrunt(t.terragrunt)
+	wrapper := readTerragrunt(repo.Dir, t.terragrunt, t.fragments)
 	var plans []*Plan
-	for _, file := range wrapper.generating {
-		generated, err := wrapper.plan(file, options)
+	for _, config := range wrapper.configs {
+		if config.isAbove || !generatedProvider.Match(config.file.Text) {
+			continue
+		}
+		generated, err := wrapper.plan(config, options)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +55,8 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 	}
 	members, shared := shareLinkedFiles(members, t)
 	for _, m := range members {
-		m.module.IsRoot = m.module.IsRoot || repo.AllRoots && !m.module.IsChild && !wrapper.wraps(m.module.Dir())
+		m.module.IsRoot = m.module.IsRoot || repo.AllRoots && !m.module.IsChild && len(wrapper.unitsRunning(m.module.Dir())) == 0
+		m.own = wrapper.wrap(m.module).or(surroundingsOf(m.module))
 	}
 	for again := true; again; again = shared.freezeDisputed() {
 		for i, m := range members {
@@ -119,7 +124,7 @@ func (m *member) surroundings(seen map[*member]bool) (s surroundings) {
 		return s
 	}
 	seen[m] = true
-	s = surroundingsOf(m.module)
+	s = m.own
 	for _, caller := range m.callers {
 		s = s.or(caller.surroundings(seen))
 	}

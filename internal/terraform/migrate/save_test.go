@@ -21,7 +21,7 @@ func (module files) onDisk(t *testing.T) (dir string, plan *migrate.Plan) {
 	}
 	read, err := tfconfig.Read(dir)
 	if err == nil {
-		plan, err = migrate.New(read, direct())
+		plan, err = migrate.New(read, false, direct())
 	}
 	if err != nil {
 		t.Fatal(err)

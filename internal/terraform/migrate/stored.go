@@ -22,7 +22,9 @@ func (p *planner) warnOfStored(original, migrated *tfconfig.Module) {
 		}
 		const stored = "so its credential is still written to the state"
 		remark := definitions[0].At.Remarkf("%s has checks of its own or cannot be edited, %s", address, stored).WithFix("remove it by hand")
-		if found := uses.Of(address); len(found) > 0 {
+		if found := uses.Of(address); p.plan.generated {
+			remark = staysGenerated(definitions[0])
+		} else if len(found) > 0 {
 			fix := "get this value some other way and remove the data source, or make it ephemeral"
 			if slices.Contains(removedByGateway(), address) {
 				fix = "`kube-cred migrate --gateway` removes it; or " + fix

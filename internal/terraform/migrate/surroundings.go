@@ -18,6 +18,8 @@ type surroundings struct {
 	remote *tfconfig.Remark
 	// tooOld says why it cannot have the provider's form, if it cannot.
 	tooOld *tfconfig.Remark
+	// isFragment says that Terragrunt copies its files into other modules.
+	isFragment bool
 }
 
 func surroundingsOf(module *tfconfig.Module) (s surroundings) {
@@ -32,7 +34,7 @@ func surroundingsOf(module *tfconfig.Module) (s surroundings) {
 }
 
 func (s surroundings) or(other surroundings) surroundings {
-	return surroundings{cmp.Or(s.remote, other.remote), cmp.Or(s.tooOld, other.tooOld)}
+	return surroundings{cmp.Or(s.remote, other.remote), cmp.Or(s.tooOld, other.tooOld), s.isFragment}
 }
 
 func remoteRemark(at tfconfig.Pos, what string) *tfconfig.Remark {

@@ -88,6 +88,7 @@ func TestAGenerateBlockStaysWhereThatIsNotSafe(t *testing.T) {
 		"than its values":                generating("%{ if local.on }\n" + kubernetes(gke) + "%{ endif }\n"),
 		"its guard needs":                generating(block(`provider "helm"`, `kubernetes = { exec = { command = "gke-gcloud-auth-plugin" } }`)),
 		`there is no provider "aws" blo`: generating(authData + kubernetes("token = "+authToken)),
+		"Terragrunt may generate":        generatingAWS("aws.tf", `disable = local.off`) + generating(authData+kubernetes("token = "+authToken)),
 	} {
 		plan := terragruntPlan(t, text)
 		if !plan.IsEmpty() || !strings.Contains(report(plan), why) {
@@ -99,5 +100,43 @@ func TestAGenerateBlockStaysWhereThatIsNotSafe(t *testing.T) {
 	}
 	if plan := terragruntPlan(t, generating(kubernetes(gke))+block("remote_state", `backend = "remote"`)); !plan.IsEmpty() || plan.Left[0].Paste != "" {
 		t.Errorf("with a remote backend:\n%s", outcome(plan))
+	}
+}
+
+func generatingAWS(path string, settings ...string) string {
+	return block(`generate "aws"`, append(settings, `path = "`+path+`"`, "contents = <<EOF\nprovider \"aws\" { profile = \"admin\" }\nEOF")...)
+}
+
+func TestWhatTerragruntAddsToAModuleIsNotOverlooked(t *testing.T) {
+	token, source := authData+kubernetes("token = "+authToken), func(path string) string { return `terraform { source = "` + path + `" }` + "\n" }
+	helm := block(`provider "helm"`, `kubernetes = { exec = { command = "gke-gcloud-auth-plugin" } }`)
+	const generates, loads = "Terragrunt may generate the provider", "generate \"p\" {\npath = \"p.tf\"\ncontents = file(\"../m/main.tf\")\n}\n"
+	for name, c := range map[string]struct {
+		tree files
+		why  string
+	}{
+		"an override":       {files{"m/main.tf": awsProvider + token, "m/terragrunt.hcl": generatingAWS("aws_override.tf")}, generates},
+		"an overwrite":      {files{"m/aws.tf": awsProvider, "m/main.tf": token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf")}, generates},
+		"an include":        {files{"m/main.tf": token + block("terraform", `backend "s3" { bucket = "b" }`), "u/terragrunt.hcl": source("../m"), "root.hcl": generatingAWS("aws.tf")}, generates},
+		"a computed source": {files{"m/main.tf": token, "u/terragrunt.hcl": source("../${local.name}") + generatingAWS("aws.tf")}, generates},
+		"a unit's own block": {files{
+			"m/root.hcl": generatingAWS("aws.tf") + generating(token), "m/u/terragrunt.hcl": strings.Replace(generatingAWS("aws.tf"), "admin", "other", 1),
+		}, generates},
+		"a remote backend":          {files{"m/main.tf": awsProvider + token, "m/terragrunt.hcl": `remote_state { backend = "remote" }`}, "workers that have no kube-cred"},
+		"a fragment":                {files{"m/main.tf": helm, "u/terragrunt.hcl": loads}, "its guard needs"},
+		"a fragment's token":        {files{"m/main.tf": token, "m/aws.tf": awsProvider, "u/terragrunt.hcl": loads}, "copies its file into other modules"},
+		"an empty block in a child": {files{"m/main.tf": `provider "aws" {}` + "\n" + token, "main.tf": awsProvider + `module "m" { source = "./m" }`}, "the module that calls"},
+	} {
+		if plan := c.tree.repository(t, direct())["m"]; !plan.IsEmpty() || !strings.Contains(report(plan), c.why) {
+			t.Errorf("%s: want no change, and %q in\n%s", name, c.why, outcome(plan))
+		}
+	}
+	for name, tree := range map[string]files{
+		"a provider of its own": {"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m"), "other/terragrunt.hcl": generatingAWS("main.tf")},
+		"the map form":          {"m/terragrunt.hcl": "generate = {\nk = {\npath = \"k.tf\"\ncontents = <<EOF\n" + awsProvider + token + "EOF\n}\n}\n"},
+	} {
+		if plan := tree.repository(t, direct())["m"]; len(plan.Migrated) != 1 {
+			t.Errorf("%s:\n%s", name, outcome(plan))
+		}
 	}
 }

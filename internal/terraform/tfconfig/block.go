@@ -57,6 +57,8 @@ type Block struct {
 	Address
 	At   Pos
 	File *File
+	// InCheck says that it lies in a check block, where its failure is only a warning.
+	InCheck bool
 
 	// Neither is set in a JSON file.
 	syntax *hclsyntax.Block
@@ -114,8 +116,12 @@ func (f *File) addNative(block *hclsyntax.Block) {
 		if attribute := block.Body.Attributes[string(RequiredVersion)]; attribute != nil {
 			f.addRequiredVersion(attribute.AsHCLAttribute())
 		}
+		first := len(f.blocks)
 		for _, inner := range block.Body.Blocks {
 			f.addNative(inner)
+		}
+		for i := first; i < len(f.blocks); i++ {
+			f.blocks[i].InCheck = block.Type == "check"
 		}
 	case "locals", string(Requirements):
 		kind := Local

@@ -106,26 +106,6 @@ func (f *File) parseNative() *Remark {
 	return nil
 }
 
-// Generate is one of Terragrunt's generate blocks.
-type Generate struct {
-	Label    string
-	Span     Span
-	Contents hclsyntax.Expression
-}
-
-// Generates returns those in a file of Terragrunt's.
-func (f *File) Generates() (all []Generate) {
-	if f.body == nil {
-		return nil
-	}
-	for _, block := range f.body.Blocks {
-		if attribute := block.Body.Attributes["contents"]; block.Type == "generate" && len(block.Labels) == 1 && attribute != nil {
-			all = append(all, Generate{block.Labels[0], spanOf(block.Range()), attribute.Expr})
-		}
-	}
-	return all
-}
-
 // syntaxError leaves out the parser's detail, which may quote the file.
 func (f *File) syntaxError(problems hcl.Diagnostics) *Remark {
 	at := Pos{f.Name, 1}

@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -89,11 +90,45 @@ func (e Expr) argument(variable Address, budget *int) Expr {
 	case err != nil || !declared || e.scope.module.call.Sole() != nil || strings.Contains(kind.Source(), "optional("):
 		return Expr{}
 	case !isGiven:
-		return fallback
+		return fallback.converted(kind)
 	case nullable.Is("false") && fallback.IsSet() && given.Value.MayBeEmpty():
 		return Expr{}
 	}
-	return given.Value.lift(budget)
+	return given.Value.lift(budget).converted(kind)
+}
+
+// converted returns an argument as its variable's type makes it, which can decide
+// a comparison or an order. It is unset if no one function does that.
+func (e Expr) converted(kind Expr) Expr {
+	wanted := strings.Join(strings.Fields(kind.Source()), "")
+	function := map[string]string{"string": "tostring", "bool": "tobool", "number": "tonumber", "list(string)": "tolist", "set(string)": "toset", "map(string)": "tomap"}[wanted]
+	switch own := e.typeName(); {
+	case !e.IsSet() || wanted == "" || wanted == "any" || wanted == own || wanted == "string" && own == "": // the last is as good as always a string
+		return e
+	case function != "":
+		return Compose(function+"(%s)", e)
+	case convertingType.MatchString(wanted):
+		return Expr{}
+	}
+	return e
+}
+
+var convertingType = regexp.MustCompile(`\b(set\(|bool\b|number\b)`)
+
+// typeName returns the type of a literal, or the declared one of a variable, or "".
+func (e Expr) typeName() string {
+	switch node := e.Follow().node.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		if !node.Val.IsNull() {
+			return node.Val.Type().FriendlyName()
+		}
+	case *hclsyntax.ScopeTraversalExpr:
+		if address, rest := addressIn(node.Traversal); address.Kind == Variable && len(rest) == 0 {
+			kind, _ := e.variableSetting(address, "type")
+			return strings.Join(strings.Fields(kind.Source()), "")
+		}
+	}
+	return ""
 }
 
 // asOutput returns the reference to an output that has this value, if there is one.

@@ -15,6 +15,8 @@ type Module struct {
 	IsRoot bool
 	// IsChild says that another module is known to call it.
 	IsChild bool
+	// Generated are the provider blocks that a wrapper such as Terragrunt may add to it.
+	Generated []GeneratedProvider
 	// Fixtures are the module blocks by which tests call it.
 	Fixtures []Block
 

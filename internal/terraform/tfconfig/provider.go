@@ -27,6 +27,15 @@ func (i Instance) Provider(types ...string) (ProviderConfig, error) {
 	return i.providerAt(address)
 }
 
+// GeneratedProvider is a provider block that is not among a module's files.
+type GeneratedProvider struct {
+	At Pos
+	// Type is empty if it may be any.
+	Type string
+	// Replaces says that it may overwrite or override the module's own.
+	Replaces bool
+}
+
 func (c ProviderConfig) isBlank() bool {
 	return !slices.ContainsFunc(c.Items, func(item Item) bool { return item.Name != "alias" && item.Name != "version" })
 }
@@ -41,16 +50,22 @@ func (i Instance) providerAt(address Address) (ProviderConfig, error) {
 	if err == nil && isBlank {
 		err = i.checkFixtures(address)
 	}
+	generated := slices.IndexFunc(i.scope.module.Generated, func(g GeneratedProvider) bool {
+		return (g.Type == "" || g.Type == address.Type) && (g.Replaces || isBlank)
+	})
 	switch {
 	case err != nil:
 		return ProviderConfig{}, err
+	case generated >= 0:
+		return ProviderConfig{}, i.scope.module.Generated[generated].At.Remarkf("Terragrunt may generate the %s here that decides whose identity %s has", address, i.Address).
+			WithFix("generate the cluster's providers in the same block; if it never applies to the module, migrate that directory alone with --root")
 	case i.Call() != nil && isBlank:
 		return i.Call().passed(address, i.scope.providerType(address.Type))
 	case address.Name != "" && (!found || isBlank && !isRoot):
 		return ProviderConfig{}, i.At.Remarkf("%s is read with %s, which a parent module configures", i.Address, address).
 			WithFix("move the provider blocks to the root module")
-	case !found && i.scope.module.IsChild:
-		return ProviderConfig{}, i.At.Remarkf("there is no %s block, so the module that calls this one decides whose identity %s has", address, i.Address).
+	case isBlank && i.scope.module.IsChild:
+		return ProviderConfig{}, i.At.Remarkf("there is no %s block with settings, so the module that calls this one decides whose identity %s has", address, i.Address).
 			WithFix("move the provider blocks to the root module; if no caller configures that provider, migrate this directory alone with --root")
 	case !found && !isRoot:
 		return ProviderConfig{}, i.At.Remarkf("there is no %s block, so a parent module or a wrapper may decide whose identity %s has", address, i.Address).

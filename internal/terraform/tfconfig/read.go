@@ -31,7 +31,7 @@ func Read(dir string) (*Module, error) {
 		}
 	}
 	if !slices.ContainsFunc(files, func(f *File) bool { return !IsTest(f.Name) }) {
-		return nil, fault.New(fault.NotFound, "there is no .tf file in "+dir, "name the module's own directory: those below it are not searched")
+		return nil, fault.New(fault.NotFound, "there is no .tf file in "+dir, "name the module's own directory, or add --recursive for those below it and for Terragrunt's files")
 	}
 	tests, _ := os.ReadDir(filepath.Join(dir, "tests")) // most modules have none
 	for _, entry := range tests {
@@ -51,6 +51,9 @@ func ReadFile(name string) *File {
 	if err != nil {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = cause.Err
+		}
+		if target, linkErr := os.Readlink(name); linkErr == nil {
+			err = fmt.Errorf("it is a link to %s: %w", target, err)
 		}
 		return &File{Name: name, Broken: Pos{name, 1}.Remarkf("%v", err)}
 	}

@@ -116,5 +116,5 @@ func accountOf(arn tfconfig.Expr) tfconfig.Expr {
 			return pieces[1]
 		}
 	}
-	return tfconfig.Compose(`split(":", %s)[4]`, arn)
+	return tfconfig.Compose(`try(split(":", %s)[4], "")`, arn) // an empty ARN names no role
 }
