@@ -18,8 +18,8 @@ const (
 
 	frameHeader = 8
 	fieldHeader = 5
-	// firstRead fits the usual message, which then takes one system call.
-	firstRead = 4096
+	// FirstRead fits the usual message, which then takes one system call.
+	FirstRead = 4096
 )
 
 func tooLarge(limit uint32) *fault.Error {
@@ -71,7 +71,7 @@ func (r *Reader) ReadFrame() (string, error) {
 func (r *Reader) fill(size int) error {
 	for len(r.Buffer) < size {
 		if len(r.Buffer) == cap(r.Buffer) {
-			room := max(firstRead, min(size, 4*len(r.Buffer)))
+			room := max(FirstRead, min(size, 4*len(r.Buffer)))
 			r.Buffer = append(make([]byte, 0, room), r.Buffer...)
 		}
 		n, err := r.From.Read(r.Buffer[len(r.Buffer):cap(r.Buffer)])

@@ -69,7 +69,10 @@ func (e *EndpointSettings) HasCA() bool { return e.CAFile != "" || e.CAData != "
 
 // Over returns the discovered endpoint with these settings laid over it.
 func (e *EndpointSettings) Over(c *caller.Caller, discovered kube.Endpoint) (kube.Endpoint, error) {
-	ca, _ := pemtext.CA(e.CAData)
+	var ca string
+	if e.CAData != "" {
+		ca, _ = pemtext.CA(e.CAData)
+	}
 	if e.CAFile != "" {
 		data, err := c.ReadFile(e.CAFile)
 		if err != nil {

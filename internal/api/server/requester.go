@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -27,6 +28,7 @@ type requester struct {
 func (c *requester) readRequest() (*ipc.Request, error) {
 	_ = c.conn.SetReadDeadline(time.Now().Add(ioTimeout))
 	body, err := c.frames.ReadFrame()
+	c.frames.Buffer = slices.Clone(c.frames.Buffer) // the first one goes on to the next connection
 	if err != nil {
 		return nil, err
 	}

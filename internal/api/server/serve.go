@@ -33,12 +33,43 @@ func (s *Server) startAccepting(sock *socket) {
 				s.Log.Warn("cannot accept a connection", "err", err)
 				time.Sleep(100 * time.Millisecond)
 			} else if c := s.admit(conn); c != nil {
-				s.handlers.Go(func() { s.serve(c) })
+				s.assign(c)
 			} else {
 				_ = conn.Close()
 			}
 		}
 	})
+}
+
+// maxSpare bounds the goroutines that wait for another connection.
+const maxSpare = 64
+
+// assign prefers a goroutine that has served before: growing a new one's stack,
+// and collecting its buffer, take a seventh of a cached answer's time.
+func (s *Server) assign(c *requester) {
+	select {
+	case s.spare <- c:
+	default:
+		s.handlers.Go(func() {
+			for buffer := make([]byte, 0, ipc.FirstRead); c != nil; c = s.awaitConnection() {
+				c.frames.Buffer = buffer
+				s.serve(c)
+			}
+		})
+	}
+}
+
+func (s *Server) awaitConnection() *requester {
+	defer s.spares.Add(-1)
+	if s.spares.Add(1) > maxSpare {
+		return nil
+	}
+	select {
+	case c := <-s.spare:
+		return c
+	case <-s.released:
+		return nil
+	}
 }
 
 // admit returns nil for a connection that has no place.

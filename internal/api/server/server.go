@@ -65,13 +65,16 @@ type Server struct {
 	succession  succession
 	connections connections
 	handlers    sync.WaitGroup
+	// spare reaches the goroutines that have finished a call, and spares counts them.
+	spare  chan *requester
+	spares atomic.Int32
 	// lastRequest is in Unix nanoseconds.
 	lastRequest atomic.Int64
 }
 
 // Listen claims the socket. The server leaves when ctx ends, if not before.
 func Listen(ctx context.Context, options Options) (*Server, error) {
-	s := &Server{Options: options, own: ipc.Self(), released: make(chan struct{})}
+	s := &Server{Options: options, own: ipc.Self(), released: make(chan struct{}), spare: make(chan *requester)}
 	var err error
 	if s.Inherited {
 		s.succession.noteExecutable()
