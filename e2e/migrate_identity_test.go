@@ -118,3 +118,24 @@ func TestMigrateKeepsTheIdentity(t *testing.T) {
 		}
 	})
 }
+
+func TestMigrateToTheProviderNeedsNothingInstalled(t *testing.T) {
+	t.Parallel()
+	cluster := testbed.SharedCluster(t)
+	cluster.ServiceAccount(t, "provided")
+	user := testbed.NewUser(t).With("TF_VAR_host="+cluster.Server, "TF_VAR_ca_file="+cluster.CAFile)
+	login := user.WriteFile("login.yaml", testbed.Kubeconfig(cluster.Server, cluster.CA, testbed.Credential{Token: cluster.Token(t, "provided")}))
+	module := fmt.Sprintf(whoseModule, fmt.Sprintf("exec {\napi_version = \"client.authentication.k8s.io/v1\"\ncommand = \"kube-cred\"\nargs = [\"file\", \"--path\", %q]\n}", login))
+	plain, behindGateway, unit := user.Terraform(testbed.OpenTofu, "repo/plain"), user.Terraform(testbed.TerraformCurrent, "gateway"), user.Terraform(testbed.Terragrunt, "repo/unit")
+	plain.User.WriteFile("main.tf", module)
+	behindGateway.User.WriteFile("main.tf", module)
+	unit.User.WriteFile("main.tf", "terraform {\nrequired_providers {\nkubernetes = { source = \"hashicorp/kubernetes\" }\n}\n}\n")
+	unit.User.WriteFile("terragrunt.hcl", "generate \"kube\" {\npath = \"kube.tf\"\nif_exists = \"overwrite\"\ncontents = <<EOF\n"+module+"EOF\n}\n")
+	gatewayWant(t, user.Run("kube-cred", "migrate", "repo", "--recursive", "--provider"), 0, "2 migrated", "a mirror that has kube-cred/kubecred")
+	gatewayWant(t, user.Run("kube-cred", "migrate", "gateway", "--gateway", "--provider"), 0, "changed 1 provider block")
+	for _, tf := range []*testbed.Terraform{plain, behindGateway, unit} {
+		tf.WithOwnProvider().User.Setenv("PATH", testbed.SystemPath(t))
+		tf.MustRun("init")
+		wantSeenAs(t, tf, "in "+tf.User.Dir, "provided")
+	}
+}
