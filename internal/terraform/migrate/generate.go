@@ -69,6 +69,9 @@ func (t *terragrunt) parts(config *terragruntConfig) []generated {
 // plan rewrites the providers in a file's generate blocks. One edit does it, so it needs no journal.
 func (t *terragrunt) plan(config *terragruntConfig, options Options) (*Plan, error) {
 	p, file := newPlanner(options, surroundings{}), config.file
+	if file.Broken != nil {
+		return &Plan{Dir: filepath.Dir(file.Name), Unread: []*tfconfig.Remark{file.Broken}}, nil
+	}
 	var others []tfconfig.GeneratedProvider
 	for _, other := range t.around(config) {
 		p.surroundings = p.or(other.surroundings)

@@ -102,6 +102,9 @@ func (t *terragrunt) add(name string, fragments map[string][]string) *terragrunt
 	for _, found := range terragruntVersion.FindAllSubmatchIndex(text, -1) {
 		config.tooOld = cmp.Or(config.tooOld, checkVersion(posAt(name, text, found[0]), string(text[found[2]:found[3]])))
 	}
+	if broken := config.file.Broken; broken != nil && (text == nil || bytes.Contains(text, []byte("generate"))) {
+		config.providers = []generatedAt{{GeneratedProvider: tfconfig.GeneratedProvider{At: broken.At}}}
+	}
 	for _, generate := range config.file.Generates() {
 		if t.labels[generate.Label]++; generate.Path != "" && !tfconfig.IsConfig(filepath.Base(generate.Path)) {
 			continue

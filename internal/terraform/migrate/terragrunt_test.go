@@ -115,10 +115,12 @@ func TestWhatTerragruntAddsToAModuleIsNotOverlooked(t *testing.T) {
 		tree files
 		why  string
 	}{
-		"an override":       {files{"m/main.tf": awsProvider + token, "m/terragrunt.hcl": generatingAWS("aws_override.tf")}, generates},
-		"an overwrite":      {files{"m/aws.tf": awsProvider, "m/main.tf": token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf")}, generates},
-		"an include":        {files{"m/main.tf": token + block("terraform", `backend "s3" { bucket = "b" }`), "u/terragrunt.hcl": source("../m"), "root.hcl": generatingAWS("aws.tf")}, generates},
-		"a computed source": {files{"m/main.tf": token, "u/terragrunt.hcl": source("../${local.name}") + generatingAWS("aws.tf")}, generates},
+		"an override":                 {files{"m/main.tf": awsProvider + token, "m/terragrunt.hcl": generatingAWS("aws_override.tf")}, generates},
+		"a unit that does not parse":  {files{"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf") + "{"}, generates},
+		"its own heredoc, not parsed": {files{"m/terragrunt.hcl": strings.ReplaceAll(generating(token), "EOF\n", "EOF \n")}, "unread"},
+		"an overwrite":                {files{"m/aws.tf": awsProvider, "m/main.tf": token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf")}, generates},
+		"an include":                  {files{"m/main.tf": token + block("terraform", `backend "s3" { bucket = "b" }`), "u/terragrunt.hcl": source("../m"), "root.hcl": generatingAWS("aws.tf")}, generates},
+		"a computed source":           {files{"m/main.tf": token, "u/terragrunt.hcl": source("../${local.name}") + generatingAWS("aws.tf")}, generates},
 		"a unit's own block": {files{
 			"m/root.hcl": generatingAWS("aws.tf") + generating(token), "m/u/terragrunt.hcl": strings.Replace(generatingAWS("aws.tf"), "admin", "other", 1),
 		}, generates},
