@@ -41,7 +41,8 @@ func run(args []string) error {
 	if forGateway {
 		output, err = daemon.AskGateway(port, args)
 	} else {
-		daemon.Passive = daemon.Managed && word != "get" // a mistyped command should not wait for a sidecar
+		// A mistyped command should neither wait for a sidecar nor start a daemon.
+		daemon.Passive = word != "get" && (daemon.Managed || mayBeMistyped(args[slices.Index(args, word):]))
 		output, err = daemon.Call(NewRequest(ipc.OpGet, args))
 	}
 	if errors.Is(err, ErrNotRunning) && !hasDaemonProgram() { // as in a job, where nothing else can wait
@@ -112,6 +113,16 @@ func firstWord(args []string) string {
 // asksForCredential may err towards no: kube-credd serves those calls too.
 func asksForCredential(word string) bool {
 	return word != "" && word != "--version" && !strings.HasPrefix(word, "__") && !slices.Contains(Commands, word)
+}
+
+// mayBeMistyped reports whether no client made the call, and no setting follows its
+// first word. It may err towards yes: kube-credd then starts the daemon.
+func mayBeMistyped(args []string) bool {
+	if !strings.HasPrefix(args[0], "-") {
+		args = args[1:]
+	}
+	hasSetting := len(args) > 0 && strings.HasPrefix(args[0], "--") && (len(args) > 1 || strings.Contains(args[0], "="))
+	return !hasSetting && os.Getenv("KUBERNETES_EXEC_INFO") == ""
 }
 
 func hasDaemonProgram() bool {
