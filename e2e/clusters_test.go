@@ -133,6 +133,20 @@ func TestClustersOfProfiles(t *testing.T) {
 	w.MustFail(6, []string{"clusters", "eks", "--profile", "a", "--all-regions"})
 }
 
+func TestASearchOffersAnAddressOnlyForALoginThatHasOne(t *testing.T) {
+	t.Parallel()
+	w := plainAWSWorld(t)
+	w.credentials("[base]\n" + w.keys("alice"))
+	w.config("[sso-session work]\n" + ssoPortal + ssoProfile("sso", "dev", "sso_session = work\n") +
+		"[profile mfa]\nsource_profile = base\nmfa_serial = phone\n" + w.role("admin", "user/alice") + "[profile process]\ncredential_process = false\n")
+	for profile, want := range map[string]bool{"sso": true, "mfa": false, "process": false} {
+		said := w.MustFail(4, []string{"clusters", "eks", "--region", "eu-west-1", "--profile", profile}, "in a terminal")
+		if strings.Contains(said, "--no-browser") != want {
+			t.Errorf("%s: %s", profile, said)
+		}
+	}
+}
+
 func TestClustersOfGoogleProjects(t *testing.T) {
 	t.Parallel()
 	w := newGKEWorld(t)

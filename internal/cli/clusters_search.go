@@ -74,7 +74,7 @@ func (c *clusterSearch) logInAndRetry(scopes []sources.Scope, results []scopeRes
 			continue
 		}
 		if !c.logins.noBrowser && !plugin.MayLogIn() {
-			result.err = fault.New(fault.LoginRequired, fault.From(result.err).Message, "run this command in a terminal, where it logs in, or add --no-browser to be given an address to visit")
+			result.err = fault.New(fault.LoginRequired, fault.From(result.err).Message, c.loginHint(scopes[i]))
 		} else if result.err = c.logInFor(scopes[i]); errors.Is(result.err, errInterrupted) {
 			return errInterrupted
 		} else if result.err == nil {
@@ -85,6 +85,14 @@ func (c *clusterSearch) logInAndRetry(scopes []sources.Scope, results []scopeRes
 		results[retries[n]] = result
 	}
 	return nil
+}
+
+func (c *clusterSearch) loginHint(scope sources.Scope) string {
+	const hint = "run this command in a terminal, where it logs in"
+	if in, err := c.signInHere(c.refOf(scope), c.logins); err == nil && in.hasPage() {
+		return hint + ", or add --no-browser to be given an address to visit"
+	}
+	return hint
 }
 
 // logInFor asks for no credential, since the scope's target names no real cluster.

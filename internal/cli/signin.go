@@ -54,6 +54,12 @@ func (in *signIn) needsPerson() bool {
 	return err == nil && identity.InteractiveLogin
 }
 
+// hasPage reports whether visiting an address is all that the login takes.
+func (in *signIn) hasPage() bool {
+	identity, _ := in.identify()
+	return !identity.TypedLogin && (identity.InteractiveLogin || in.savedLogin() != nil)
+}
+
 func (in *signIn) savedLogin() *sources.SavedLogin {
 	if saver, ok := in.target.Source.(sources.LoginSaver); ok {
 		return saver.SavedLogin(in.caller.Fresh())

@@ -26,6 +26,8 @@ type Identity struct {
 	IssueFindsEndpoint bool
 	// InteractiveLogin says that the first login takes `kube-cred login`.
 	InteractiveLogin bool
+	// TypedLogin says that such a login asks for a password or code, and has no page to visit.
+	TypedLogin bool
 	// Shared is set if a person's one login also obtains other first logins than this.
 	Shared *SharedLogin
 	// PersonTimeout, if set, is how long that login waits for them.

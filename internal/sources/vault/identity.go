@@ -58,7 +58,7 @@ func (a *access) identify(c *caller.Caller, source string, settings ...string) (
 		id.InteractiveLogin = true
 	case authUserpass, authLDAP:
 		login.Add(a.username)
-		id.InteractiveLogin = true
+		id.InteractiveLogin, id.TypedLogin = true, true
 	}
 	id.Logins = append(id.Logins, login)
 	return id, err

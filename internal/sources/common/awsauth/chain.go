@@ -42,7 +42,7 @@ func (ch *Chain) Identify(id *sources.Identity) {
 		ch.cfg.IdentifyRole(&login, role)
 	}
 	id.Origin, id.Warnings = ch.origin, append(id.Warnings, ch.warnings...)
-	id.InteractiveLogin, id.MemoryOnly, id.Supplied = ch.needsCode(), ch.needsCode(), ch.supplied()
+	id.InteractiveLogin, id.TypedLogin, id.MemoryOnly, id.Supplied = ch.needsCode(), ch.needsCode(), ch.needsCode(), ch.supplied()
 	switch first := ch.first.(type) {
 	case static:
 		login.Offline, id.LoginEnds = len(ch.roles) == 0, first.value.Expires
