@@ -38,7 +38,10 @@ func TestLogoutEndsAnSSOLoginThatKubeCredMade(t *testing.T) {
 	for _, profile := range []string{"dev", "ops", "old"} {
 		wantExit(t, w.OnTerminal("kube-cred", loginTo(profile)...), 0)
 	}
-	wantSaid(t, w.Run("kube-cred", "forget", "--all", "--logins").Stderr, "stays: the login to the SSO session work. To end that, run `kube-cred logout`")
+	wantSaid(t, w.Run("kube-cred", "forget", "--all", "--logins").Stderr, "stays: the login to the SSO session work. To end that, run `kube-cred logout --all`")
+	for _, named := range [][]string{{"--kube-context", "dev"}, call("dev")} {
+		wantSaid(t, w.Run("kube-cred", append([]string{"forget", "--logins"}, named...)...).Stderr, "run `kube-cred logout "+strings.Join(named, " ")+"`")
+	}
 	w.Credential(call("ops")...)
 
 	wantSaid(t, logOut(w.User, "--kube-context", "dev"), "Logged out of the SSO session work, and revoked", "also logs out ops\\.", "shared with the AWS CLI", "Dropped the credentials of eks demo")
@@ -134,11 +137,37 @@ func TestLogoutRevokesARefreshToken(t *testing.T) {
 	wantGone(false)
 }
 
+func TestLogoutRevokesWithAClientSecret(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, time.Hour)
+	w.target = append(w.target, "--client-id", openid.SecretClient, "--client-secret-file", w.WriteFile("secret", openid.ClientSecret+"\n"), "--grant", "device")
+	w.signIn()
+	moved := slices.Concat(w.target, []string{"--client-secret-file", w.WriteFile("moved", openid.ClientSecret)}) // as after `adopt --verify --login`
+	wantSaid(t, logOut(w.User, moved...), "Logged out of .* and revoked")
+	form := w.WriteFile("form", url.Values{"grant_type": {"refresh_token"}, "refresh_token": w.provider.RefreshTokens()}.Encode())
+	client := w.WriteFile("client", "user = "+openid.SecretClient+":"+url.QueryEscape(openid.ClientSecret))
+	if reply := w.MustRun("curl", "-s", "--cacert", w.provider.CAFile, "-K", client, "-d", "@"+form, w.provider.Issuer+"/oauth/token"); !strings.Contains(reply, "invalid_grant") {
+		t.Error("the provider does not refuse the refresh token")
+	}
+	w.MustFail(4, w.target)
+}
+
+// documentedPolicy is the first one on the source's page, for any role.
+func documentedPolicy(t *testing.T, source string) string {
+	t.Helper()
+	page, err := os.ReadFile("../docs/sources/" + source + ".md")
+	fakecloud.Check(t, err)
+	_, policy, _ := strings.Cut(string(page), "```hcl\npath")
+	policy, _, _ = strings.Cut(policy, "```")
+	return "path" + strings.NewReplacer("deployer", "+", "operators", "+").Replace(policy)
+}
+
 func TestLogoutOfVault(t *testing.T) {
 	t.Parallel()
 	vault, cluster := testbed.StartVault(t, testbed.VaultOptions{}), testbed.SharedCluster(t)
 	vault.ConnectCluster(t, cluster)
-	policy := vault.Policy(t, "update", "kubernetes/creds/*", "sys/leases/revoke/kubernetes/creds/*")
+	const policy = "documented"
+	vault.Write(t, "sys/policies/acl/"+policy, testbed.Fields{"policy": documentedPolicy(t, "vault-kubernetes") + documentedPolicy(t, "vault-pki")})
 	vault.EnableAuth(t, "userpass", "userpass")
 	vault.Write(t, "auth/userpass/users/alice", testbed.Fields{"password": alicesPassword, "token_policies": policy, "token_ttl": "1h"})
 	vault.EnableAuth(t, "approle", "approle")
@@ -174,6 +203,12 @@ func TestLogoutOfVault(t *testing.T) {
 	wantSaid(t, logOut(u, "given-a"), "no login of kube-cred's", "Ended the lease kubernetes/creds/logout-given-a/", "stays: your Vault token from VAULT_TOKEN. To end that, run `vault token revoke -self`")
 	wantLeases(0, "given-a")
 	wantLeases(1, "given-b", "app-a", "app-b")
+
+	vaultPKI(t, vault)
+	vault.Write(t, "pki/roles/leased", testbed.Fields{"allow_any_name": true, "generate_lease": true, "key_type": "ec", "ttl": "30m"})
+	certificate := []string{"vault-pki", "--role", "leased", "--common-name", "alice"}
+	u.Credential(certificate...)
+	wantSaid(t, logOut(u, certificate...), "Ended the lease pki/issue/leased/")
 
 	// The login and both credentials are now only on disk.
 	u.MustRun("kube-cred", "daemon", "stop")

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
 func forgetCommand() command {
@@ -26,6 +29,7 @@ revoked: see logout.`,
 
 func (s *session) forget(args []string, req api.ForgetRequest) error {
 	var saved []foundLogin
+	named := []string{"--all"}
 	switch hasTarget := len(args) > 0 || s.choice.isNamed(); {
 	case !hasTarget && req.All == (req.ID != ""):
 		return usageError("forget needs one of a target, --kube-context, --id and --all", "forget")
@@ -36,6 +40,7 @@ func (s *session) forget(args []string, req api.ForgetRequest) error {
 		if err != nil {
 			return err
 		}
+		named = slices.Concat(s.contextWords(), args)
 		if args = ref.Args(); req.Logins && !s.usesSidecar() {
 			saved = s.savedLoginOf(ref)
 		}
@@ -48,9 +53,13 @@ func (s *session) forget(args []string, req api.ForgetRequest) error {
 		return err
 	}
 	s.stderr.note("forgot %s", counted(result.Credentials, "credential"))
+	if s.config != "" {
+		named = append([]string{"--config", s.config}, named...)
+	}
+	logout := shell.Join(append([]string{"kube-cred", "logout"}, named...)...)
 	for _, login := range saved {
 		if login.End != nil {
-			login.Supplied = sources.Supplied{What: "the login to " + login.Name, HowToEnd: "run `kube-cred logout`"}
+			login.Supplied = sources.Supplied{What: "the login to " + login.Name, HowToEnd: "run `" + logout + "`"}
 		}
 		result.Kept = append(result.Kept, login.Supplied)
 	}

@@ -84,7 +84,7 @@ func appRoleRefused(r *refusal) error {
 	if r.is(http.StatusForbidden) {
 		hint = "check --auth-mount; if five failed logins have locked the role, wait 15 minutes or have it unlocked"
 	}
-	failure := r.as(fault.Refused, hint+". So as not to lock the role, this login is not tried again until `kube-cred forget`")
+	failure := r.as(fault.Refused, hint+". So as not to lock the role, this login is not tried again until `kube-cred forget` is run with this target")
 	failure.Final = true
 	return failure
 }

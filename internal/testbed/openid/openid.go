@@ -144,6 +144,11 @@ func (s *store) TokenRequestByRefreshToken(ctx context.Context, token string) (o
 func (s *store) CreateAccessAndRefreshTokens(ctx context.Context, request op.TokenRequest, current string) (id, next string, expires time.Time, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if device, ok := request.(*op.DeviceAuthorizationState); ok { // the example would record no client, which could then not revoke it
+		request = storage.RefreshTokenRequestFromBusiness(&storage.RefreshToken{
+			ApplicationID: device.ClientID, UserID: device.Subject, Audience: device.GetAudience(), Scopes: device.Scopes, AuthTime: device.AuthTime,
+		})
+	}
 	id, next, expires, err = s.Storage.CreateAccessAndRefreshTokens(ctx, request, current)
 	s.spent[next] = false
 	return id, next, expires, err
