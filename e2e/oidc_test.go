@@ -369,6 +369,7 @@ users:
 	if w.MustRun("kube-cred", "adopt", "--undo"); !reflect.DeepEqual(asKubectl(t, w.User, "~/.kube/config"), asKubectl(t, w.User, "original")) {
 		t.Error("undo did not restore the users")
 	}
+	w.verifyAuthProvider(cluster)
 }
 
 func TestATargetNamedLikeANewSourceKeepsWorking(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeazure"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
+	"github.com/kube-cred/kube-cred/internal/testbed/openid"
 )
 
 // accessEntries is a webhook that answers as EKS does: the user is named after the
@@ -121,14 +122,14 @@ func TestVerifySwitchesOnlyWhomTheClusterSeesAsTheSame(t *testing.T) {
 	w.With("AWS_PROFILE=dev").Credential("eks", "--cluster-name", "demo", "--region", "eu-west-1") // a session of an earlier second
 	result = w.Run("kube-cred", "adopt", "--verify")
 	wantSaid(t, result.Stdout+result.Stderr,
-		`same plain user \S+:user/alice, groups system:authenticated`,
-		`same\* session before: user \S+/dev/botocore-session-.* \* The session's name was masked`,
+		`same plain \S+:user/alice same\* session \S+/dev/botocore-session-\d+ same shared \S+ not switched, because of shared-down, with the same user \* The session's name was masked`,
+		`changed 2 users.* same plain .* unchecked user unused .* DIFFERS other-user .* DIFFERS other-role .*:role/one kube-cred: `,
 		`DIFFERS other-user before: user \S+:user/bob, .* after: user \S+:user/alice`,
 		`DIFFERS other-role before: user admin, \S+ \S+ as \S+:role/two after: user admin, \S+ \S+ as \S+:role/one`,
 		`unchecked shared-down with kube-cred: cannot reach`, `unchecked too-old .* needs Kubernetes 1.28`,
 		`unchecked sso a login is needed`, `unchecked mfa its plugin may open a browser or ask for a code`,
 		`unchecked broken as it is now: aws failed`, `unchecked user unused no context uses it`,
-		`left user other-user alone: the cluster of other-user would see another identity`, `3 same, 2 different, 6 unchecked`)
+		`3 same, 2 different, 6 unchecked`)
 	if wantAdopted(t, w.User, "plain", "session"); result.Code != 1 || strings.Contains(result.Stdout+result.Stderr, "hunter2") {
 		t.Errorf("exit %d\n%s", result.Code, result.Stdout)
 	}
@@ -145,6 +146,73 @@ func TestVerifySwitchesOnlyWhomTheClusterSeesAsTheSame(t *testing.T) {
 	}
 }
 
+func TestVerifyAndDoctorTakeAContextAsKubectlDoes(t *testing.T) {
+	t.Parallel()
+	u, cluster := testbed.NewUser(t), testbed.SharedCluster(t)
+	live := clusterAt(cluster.Server, cluster.CA)
+	admin := cluster.ServiceAccount(t, "impersonator")
+	cluster.MakeAdmin(t, admin)
+	cluster.ServiceAccount(t, "bystander")
+	pluginOf := func(account string) string {
+		return u.WriteFile(account, `#!/bin/sh
+echo '{"apiVersion":"client.authentication.k8s.io/v1beta1","kind":"ExecCredential","status":{"token":"`+cluster.Token(t, account)+`"}}'`)
+	}
+	plugin := pluginOf("impersonator")
+	var k kubeconfigText
+	with := func(name, plugin, setting string) {
+		k.both(name, live, plugin, "args: []")
+		k.users = strings.TrimSuffix(k.users, "}}\n") + ", " + setting + "}}\n"
+	}
+	with("as", plugin, "as: someone, as-groups: [viewers]")
+	with("as-forbidden", pluginOf("bystander"), "as: someone")
+	with("token", plugin, "token: own")
+	k.both("insecure", fmt.Sprintf("server: %q, insecure-skip-tls-verify: true", cluster.Server), plugin, "args: []")
+	for _, name := range []string{"untrusted-a", "untrusted-b"} {
+		k.both(name, clusterAt(cluster.Server, testbed.NewCA(t).PEM), plugin, "args: []")
+	}
+	u.WriteFile("~/.kube/config", k.String())
+	const caHint = "in the kubeconfig, correct its cluster's certificate-authority"
+
+	result := u.Run("kube-cred", "adopt", "--verify", "--wrap")
+	wantSaid(t, result.Stdout, "unchecked as, as-forbidden, token, untrusted-a, untrusted-b its plugin may open a browser", "unchecked insecure .*skips TLS verification.* without --verify")
+	verify := u.OnTerminal("kube-cred", "adopt", "--verify", "--wrap", "--login", "--dry-run")
+	wantExit(t, verify, 1, "would change 3 users")
+	wantSaid(t, verify.Screen(), admin+" compared before it impersonates someone", admin+" compared by its plugin, but kubectl sends", "untrusted-a, untrusted-b with kube-cred: cannot reach .*"+caHint)
+	if wantAdopted(t, u); u.ReadFile("~/.kube/config") != k.String() {
+		t.Error("a dry run changed the file")
+	}
+	wantExit(t, u.OnTerminal("kube-cred", "adopt", "--verify", "--wrap", "--login", "--kube-context", "as"), 0, "changed 1 user")
+	wantAdopted(t, u, "as")
+
+	u.MustRun("kube-cred", "adopt", "--wrap")
+	if who := u.MustRun(testbed.Tool(t, "main", "kubectl"), "--context", "as", "auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"); who != "someone" {
+		t.Errorf("kubectl is %q", who)
+	}
+	doctorSays(t, u, "--kube-context as", 0, "user someone, groups viewers.* impersonated by "+admin)
+	doctorSays(t, u, "--kube-context insecure", 0, "skip endpoint .* skips TLS verification")
+	doctorSays(t, u, "--kube-context untrusted-a", 6, "hint: in the kubeconfig")
+	doctorSays(t, u, "--all", 5, `ok context as \S+ someone failed context as-forbidden`, "does not let this identity impersonate someone",
+		`skipped context insecure \S+ \(it skips TLS`, `skipped context token \S+ \(kubectl sends`, caHint, "3 of 6 failed")
+}
+
+// verifyAuthProvider is part of another test, whose cluster trusts the provider.
+func (w oidcWorld) verifyAuthProvider(cluster *testbed.Cluster) {
+	t := w.t
+	w.signIn()
+	var k kubeconfigText
+	expired := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"sub":"id1","exp":1000}`)) + ".c2ln"
+	for name, token := range map[string]string{"saved": w.Credential(w.target...).Token, "expired": expired, "none": ""} {
+		k.context(name, name, clusterAt(cluster.Server, cluster.CA))
+		k.users += fmt.Sprintf("- {name: %s, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %q, client-id: %s, idp-certificate-authority-data: %s, id-token: %q}}}}\n",
+			name, w.provider.Issuer, openid.PublicClient, base64.StdEncoding.EncodeToString([]byte(w.ReadFile(w.provider.CAFile))), token)
+	}
+	w.WriteFile("~/.kube/config", k.String())
+	result := w.Run("kube-cred", "adopt", "--verify")
+	wantSaid(t, result.Stdout+result.Stderr, "same saved "+openid.Person, "unchecked expired its saved ID token has expired fix: .*kubectl", "unchecked none .* no ID token", "1 same, 0 different, 2 unchecked")
+	wantAdopted(t, w.User, "saved")
+	doctorSays(t, w.User, "--kube-context saved", 0, "user "+openid.Person)
+}
+
 func TestVerifyOpensABrowserOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	w, kubelogin := plainAzureWorld(t), testbed.Tool(t, "azure", "kubelogin")
@@ -156,7 +224,7 @@ func TestVerifyOpensABrowserOnlyWhenAsked(t *testing.T) {
 	w.WriteFile("~/.kube/config", k.String())
 
 	result := w.Run("kube-cred", "adopt", "--verify", "--dry-run")
-	wantSaid(t, result.Stdout, "same app user "+azureApp, "unchecked person its plugin may open a browser.* add --login")
+	wantSaid(t, result.Stdout, "same app "+azureApp, "unchecked person its plugin may open a browser.* add --login")
 	if slices.ContainsFunc(w.azure.TakeGrants(), func(g fakeazure.Grant) bool { return g.Proof != "secret" }) || result.Code != 1 {
 		t.Errorf("somebody was logged in, or the exit code is %d", result.Code)
 	}
@@ -164,7 +232,7 @@ func TestVerifyOpensABrowserOnlyWhenAsked(t *testing.T) {
 		t.Errorf("after a dry run, the secret is in %q", files)
 	}
 	w.MustFail(2, []string{"adopt", "--verify", "--login"}, "needs a terminal")
-	wantExit(t, w.OnTerminal("kube-cred", "adopt", "--verify", "--login"), 0, "verifying person", "user "+fakeazure.Person, "changed 2 users")
+	wantExit(t, w.OnTerminal("kube-cred", "adopt", "--verify", "--login"), 0, "verifying person", "changed 2 users", fakeazure.Person)
 	wantAdopted(t, w.User, "app", "person")
 }
 

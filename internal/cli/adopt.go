@@ -90,7 +90,6 @@ func (a *adoption) run(s *session, args []string) error {
 		if verified, err = a.verifyAll(s, files, chosen); err != nil {
 			return err
 		}
-		verified.print()
 	}
 	var written []string
 	for _, file := range files { // one that fails does not keep the others back
@@ -110,6 +109,7 @@ func (a *adoption) run(s *session, args []string) error {
 	}
 	switch {
 	case a.verify:
+		verified.print()
 		err = errors.Join(err, verified.failure())
 	case len(written) == 0 || a.undo:
 	case a.DryRun:
@@ -170,15 +170,26 @@ func acceptsArgs(args []string) error {
 	return err
 }
 
-// print returns the values that it shows as written.
+// print returns the values that were written.
 func (a *adoption) print(out *output, file string, report adopt.Report) (written []string) {
 	changed := 0
 	for _, outcome := range report.Users {
-		if outcome.LeftBecause != nil {
+		if errors.Is(outcome.LeftBecause, errUnverified) {
+			continue
+		} else if outcome.LeftBecause != nil {
 			out.printf("%s\n", printable(file+": left user "+outcome.User+" alone: "+outcome.LeftBecause.Error()))
 			continue
 		}
 		changed++
+		for _, change := range outcome.Changes {
+			written = append(written, change.After)
+		}
+		if a.verify && !a.DryRun { // its rows name them
+			if outcome.Note != "" {
+				out.printf("%s\n", printable(file+": user "+outcome.User+": "+outcome.Note))
+			}
+			continue
+		}
 		out.printf("%s\n", out.paint(bold, printable("@@ "+file+": user "+outcome.User+" @@")))
 		for _, change := range outcome.Changes {
 			if change.Before != "" {
@@ -187,13 +198,14 @@ func (a *adoption) print(out *output, file string, report adopt.Report) (written
 			if change.After != "" {
 				out.printf("%s\n", out.paint(green, printable("+  "+change.Field+": "+change.After)))
 			}
-			written = append(written, change.After)
 		}
 		if outcome.Note != "" {
 			out.printf("   note: %s\n", outcome.Note)
 		}
 	}
 	switch users := counted(changed, "user"); {
+	case changed == 0 && a.verify:
+		out.printf("%s: no user was switched\n", file)
 	case changed == 0:
 		out.printf("%s: nothing to change\n", file)
 	case a.DryRun:

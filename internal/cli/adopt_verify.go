@@ -46,6 +46,8 @@ type comparison struct {
 	context       string
 	before, after cluster.User
 	same, masked  bool
+	// server is the cluster's, and caveat says how kubectl's identity there is not the one compared.
+	server, caveat string
 	// err says why it could not be checked, and needsPerson that --login may mend that.
 	err         error
 	needsPerson bool
@@ -111,9 +113,13 @@ func (v *verification) compare(c comparison, withPerson bool) comparison {
 	s, ref, err := v.inContext(v.view.ContextWith(c.context, c.trial.After.Exec))
 	if c.err = cmp.Or(err, hasOldCredential(c.trial)); c.err != nil {
 		return c
-	} else if c.err = s.context.EndpointProblem; c.err != nil {
+	} else if s.context.SkipsTLS {
+		c.err = fault.New(fault.Refused, skipsTLS, "give its cluster a CA, or switch it without --verify")
+		return c
+	} else if c.err = s.context.ClusterProblem; c.err != nil {
 		return c
 	}
+	c.server, c.caveat = s.context.Endpoint.Server, caveatOf(s.context)
 	s.client.Daemon.Timeout = max(s.client.Daemon.Timeout, c.trial.Timeout())
 	if !withPerson {
 		if s.client = s.nonInteractive(); c.trial.Program != "" && s.mayNeedPerson(ref) {
@@ -122,25 +128,41 @@ func (v *verification) compare(c comparison, withPerson bool) comparison {
 		}
 	}
 	if c.after, err = v.newUser(s, ref, withPerson); err != nil {
-		if c.err = fmt.Errorf("with kube-cred: %w", err); fault.IsAbout(err, fault.InteractiveLogin) && !withPerson {
+		if c.err = fmt.Errorf("with kube-cred: %w", s.withKubeconfigHint(err)); fault.IsAbout(err, fault.InteractiveLogin) && !withPerson {
 			c.needsPerson, c.err = true, fault.New(fault.LoginRequired, "a login is needed: "+err.Error(), loginFlagHint)
 		}
 		return c
 	}
 	if c.before, err = v.oldUser(c, s.client.Daemon.Timeout, withPerson); err != nil {
-		c.err = fmt.Errorf("as it is now: %w", err)
+		c.err = fmt.Errorf("as it is now: %w", s.withKubeconfigHint(err))
 		return c
 	}
 	c.same, c.masked = c.trial.Compare(c.before, c.after)
 	return c
 }
 
+func caveatOf(context *kubeconfig.Context) string {
+	switch {
+	case context.HasOwnCredential:
+		return "compared by its plugin, but " + sendsOwnCredential
+	case context.As != nil:
+		return "compared before it impersonates " + cmp.Or(context.As.UserName, "another user")
+	}
+	return ""
+}
+
 // savedIDToken is what kubectl's own OIDC support sends.
 func savedIDToken(trial *adopt.Trial) string { return trial.Before.AuthProvider.Config["id-token"] }
 
 func hasOldCredential(trial *adopt.Trial) error {
-	if trial.Program == "" && savedIDToken(trial) == "" {
-		return fault.New(fault.NotFound, "its auth-provider has no plugin to run and no ID token to compare with", "switch it without --verify, and see who you are with `kube-cred doctor`")
+	if trial.Program != "" {
+		return nil
+	}
+	saved := kube.Credential{Token: savedIDToken(trial)}
+	if saved.Token == "" {
+		return fault.New(fault.NotFound, "its auth-provider has no plugin to run and no ID token to compare with", "switch it without --verify, and see who you are with `kube-cred doctor --all`")
+	} else if end := saved.Claims().End; !end.IsZero() && end.Before(time.Now()) {
+		return fault.New(fault.LoginRequired, "its saved ID token has expired", "use kubectl in this context, which renews it, and run this again")
 	}
 	return nil
 }

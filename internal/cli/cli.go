@@ -170,7 +170,7 @@ func (s *session) run(c command, args []string) (err error) {
 	if c.readsCacheFile && !plugin.NoDaemon() {
 		inProcess.CachePath = agent.CachePath(ipc.PersonalSocket())
 	}
-	return s.withContextHint(withOwnFlagHint(run(s, args), args, flags), args)
+	return s.withContextHint(withOwnFlagHint(s.withKubeconfigHint(run(s, args)), args, flags), args)
 }
 
 // withOwnFlagHint catches a misspelt flag of the command, which the target's

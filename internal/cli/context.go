@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube/cluster"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
@@ -82,6 +84,20 @@ func (s *session) withContextHint(err error, args []string) error {
 		return err
 	}
 	return failure
+}
+
+// withKubeconfigHint names the kubeconfig's keys in place of a target's flags, if
+// the cluster is a context's.
+func (s *session) withKubeconfigHint(err error) error {
+	failure, ok := errors.AsType[*fault.Error](err)
+	switch {
+	case !ok || s.context == nil:
+	case failure.Hint == cluster.CAHint:
+		failure.Hint = "in the kubeconfig, correct its cluster's certificate-authority, or set tls-server-name if the certificate is for another name"
+	case failure.Hint == cluster.ServerHint:
+		failure.Hint = "in the kubeconfig, check its cluster's server"
+	}
+	return err
 }
 
 // inContext returns a session that acts for a context, and the context's target.

@@ -29,6 +29,9 @@ const (
 	longLife = 7 * 24 * time.Hour
 
 	notOnPath = "kube-cred is not on PATH, where kubectl and Terraform look for it: add its directory"
+
+	skipsTLS           = "it skips TLS verification, which kube-cred never does"
+	sendsOwnCredential = "kubectl sends the user's own token, password or certificate instead"
 )
 
 func doctorCommand() command {
@@ -142,6 +145,9 @@ func (e *findings) checkDaemon() (string, error) {
 }
 
 func (e *findings) checkLogin() (finding string, err error) {
+	if e.context != nil && e.context.HasOwnCredential {
+		return sendsOwnCredential, errSkipped
+	}
 	if e.target, err = e.client.Describe(e.args); err != nil {
 		return "", err
 	}
@@ -171,11 +177,17 @@ func (e *findings) checkSource() (finding string, err error) {
 }
 
 func (e *findings) checkEndpoint() (finding string, err error) {
-	if !e.login.FindsEndpoint && e.context == nil {
+	switch {
+	case e.context == nil && !e.login.FindsEndpoint:
 		return "the target does not say where its cluster is; add --server to check the rest", errSkipped
-	}
-	if e.access.Endpoint, err = e.client.Endpoint(e.args); err == nil && e.context != nil && e.login.FindsEndpoint {
-		e.warnIfMoved()
+	case e.context == nil:
+		e.access.Endpoint, err = e.client.Endpoint(e.args)
+	case e.context.SkipsTLS:
+		return skipsTLS, errSkipped
+	default:
+		if e.access.Endpoint, err = e.context.Endpoint, e.context.ClusterProblem; err == nil && e.login.FindsEndpoint {
+			e.warnIfMoved()
+		}
 	}
 	return e.access.Endpoint.Server, err
 }
@@ -210,7 +222,12 @@ func (e *findings) checkIdentity() (finding string, err error) {
 	ctx, done := e.waitingForCluster()
 	defer done()
 	e.user, err = cluster.WhoAmI(ctx, e.access.Endpoint, e.access.Credential)
-	return e.user.String(), err
+	if err != nil || e.context == nil || e.context.As == nil {
+		return e.user.String(), err
+	}
+	own := e.user.Name
+	e.user, err = cluster.WhoAmIAs(ctx, e.access.Endpoint, e.access.Credential, *e.context.As)
+	return e.user.String() + ", impersonated by " + own, err
 }
 
 func (e *findings) waitingForCluster() (ctx context.Context, done func()) {

@@ -20,6 +20,12 @@ import (
 
 const maxReply = 1 << 20
 
+// The hints that name a target's flags, which a context does not take.
+const (
+	CAHint     = "give its CA with --certificate-authority, and --tls-server-name if its certificate is for another name"
+	ServerHint = "check --server"
+)
+
 // TransportConfig describes a connection that always verifies the server, and
 // presents the credential, if it is not zero.
 func TransportConfig(endpoint kube.Endpoint, credential kube.Credential) (*transport.Config, error) {
@@ -51,11 +57,15 @@ func NewTransport(config *transport.Config) (http.RoundTripper, error) {
 
 // Unreachable is the error for an API server that gave no answer.
 func Unreachable(endpoint kube.Endpoint, err error) *fault.Error {
-	return remote.Unreachable("the cluster at "+endpoint.Server, err, "give its CA with --certificate-authority, and --tls-server-name if its certificate is for another name")
+	return remote.Unreachable("the cluster at "+endpoint.Server, err, CAHint)
 }
 
 // Do sends one request to the API server and follows no redirect. body is JSON.
 func Do(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential, method, path, body string) (*http.Response, error) {
+	return doAs(ctx, endpoint, credential, transport.ImpersonationConfig{}, method, path, body)
+}
+
+func doAs(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential, as transport.ImpersonationConfig, method, path, body string) (*http.Response, error) {
 	if !strings.HasPrefix(endpoint.Server, "https://") {
 		return nil, fault.New(fault.Usage, "the server is not an https URL", "credentials are sent only over TLS")
 	}
@@ -63,7 +73,7 @@ func Do(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential,
 	if err != nil {
 		return nil, err
 	}
-	config.UserAgent = "kube-cred"
+	config.UserAgent, config.Impersonate = "kube-cred", as
 	roundTripper, err := NewTransport(config)
 	if err != nil {
 		return nil, err
@@ -130,7 +140,12 @@ func (u User) String() string {
 
 // WhoAmI asks with a SelfSubjectReview, which Kubernetes has had since 1.28.
 func WhoAmI(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential) (User, error) {
-	resp, err := Do(ctx, endpoint, credential, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+	return WhoAmIAs(ctx, endpoint, credential, transport.ImpersonationConfig{})
+}
+
+// WhoAmIAs is [WhoAmI] while impersonating, as kubectl does for a user's `as` settings.
+func WhoAmIAs(ctx context.Context, endpoint kube.Endpoint, credential kube.Credential, as transport.ImpersonationConfig) (User, error) {
+	resp, err := doAs(ctx, endpoint, credential, as, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews",
 		`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`)
 	if err != nil {
 		return User{}, err
@@ -143,12 +158,14 @@ func WhoAmI(ctx context.Context, endpoint kube.Endpoint, credential kube.Credent
 	}
 	switch {
 	case resp.StatusCode == http.StatusUnauthorized && AnswerIn(resp).Own:
-		return User{}, fault.New(fault.Refused, "the cluster rejects the credential (401)", "check that it is for this cluster and that the cluster admits this identity; `kube-cred forget` gets a new one")
+		return User{}, fault.New(fault.Refused, "the cluster rejects the credential (401)", "check that it is for this cluster and that the cluster admits this identity; `kube-cred forget` with this target gets a new one")
+	case resp.StatusCode == http.StatusForbidden && AnswerIn(resp).Own && as.UserName != "":
+		return User{}, fault.New(fault.Refused, "the cluster does not let this identity impersonate "+as.UserName, "grant it the verb impersonate, or correct the user's `as` settings")
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		return User{}, AnswerIn(resp).Fault(fmt.Sprintf("the cluster answered %d when asked who we are", resp.StatusCode), "SelfSubjectReview needs Kubernetes 1.28 and the default system:basic-user binding")
 	case json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&review) != nil || review.Status.User.Name == "":
-		return User{}, fault.New(fault.Unavailable, endpoint.Server+" does not answer like a Kubernetes API server", "check --server")
-	case review.Status.User.Name == "system:anonymous":
+		return User{}, fault.New(fault.Unavailable, endpoint.Server+" does not answer like a Kubernetes API server", ServerHint)
+	case review.Status.User.Name == "system:anonymous" && as.UserName == "":
 		return User{}, fault.New(fault.Refused, "the cluster takes the credential for nobody", "check that it trusts this kind of credential, and that no proxy ends TLS before it")
 	}
 	return review.Status.User, nil

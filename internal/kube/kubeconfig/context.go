@@ -8,6 +8,7 @@ import (
 	execapi "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 	"k8s.io/client-go/tools/clientcmd/api"
 	saved "k8s.io/client-go/tools/clientcmd/api/v1"
+	"k8s.io/client-go/transport"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -30,6 +31,15 @@ type Context struct {
 	// why they cannot be used as kubectl would use them.
 	Endpoint        kube.Endpoint
 	EndpointProblem error
+	// ClusterProblem is the EndpointProblem, unless that is only about As.
+	ClusterProblem error
+	// As is whom kubectl impersonates, or nil.
+	As *transport.ImpersonationConfig
+	// SkipsTLS says that kubectl does not verify the cluster, which is a ClusterProblem.
+	SkipsTLS bool
+	// HasOwnCredential says that the user also has a token, password or certificate,
+	// which kubectl sends without running the plugin.
+	HasOwnCredential bool
 }
 
 // Contexts returns those that use kube-cred, by name.
@@ -76,7 +86,10 @@ type User struct{ File, Name string }
 
 // ContextWith returns one of [View.Names] as it would be with this exec block for its user.
 func (v *View) ContextWith(name string, exec *api.ExecConfig) *Context {
-	return v.contextOf(name, v.config.Contexts[name], &api.AuthInfo{Exec: exec})
+	found := v.config.Contexts[name]
+	user := *v.config.AuthInfos[found.AuthInfo]
+	user.Exec = exec
+	return v.contextOf(name, found, &user)
 }
 
 func (v *View) context(name string, found *api.Context) *Context {
@@ -98,17 +111,19 @@ func (v *View) contextOf(name string, found *api.Context, user *api.AuthInfo) *C
 		}
 		return sys.ReadText(path, maxSize)
 	})
-	c.Endpoint, c.EndpointProblem = read.endpoint([]saved.NamedCluster{{Name: found.Cluster, Cluster: saved.Cluster{
+	c.Endpoint, c.ClusterProblem = read.endpoint([]saved.NamedCluster{{Name: found.Cluster, Cluster: saved.Cluster{
 		Server: cluster.Server, TLSServerName: cluster.TLSServerName, ProxyURL: cluster.ProxyURL, InsecureSkipTLSVerify: cluster.InsecureSkipTLSVerify,
 		CertificateAuthority: cluster.CertificateAuthority, CertificateAuthorityData: cluster.CertificateAuthorityData,
 	}}}, found.Cluster)
-	c.Endpoint.Namespace = found.Namespace
-	if c.EndpointProblem == nil {
-		_, c.EndpointProblem = kube.ServerURL(c.Endpoint.Server)
+	c.Endpoint.Namespace, c.SkipsTLS = found.Namespace, cluster.InsecureSkipTLSVerify && fault.Is(c.ClusterProblem, fault.Refused)
+	c.As, c.HasOwnCredential = impersonationOf(user), hasOwnCredential(user)
+	if c.ClusterProblem == nil {
+		_, c.ClusterProblem = kube.ServerURL(c.Endpoint.Server)
 	}
-	if c.EndpointProblem != nil {
-		c.EndpointProblem = fault.New(fault.Usage, fmt.Sprintf("the context %q: %v", name, c.EndpointProblem), "give its cluster an https server and, unless a public CA signed it, a CA")
-	} else if user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0 {
+	if c.ClusterProblem != nil {
+		c.ClusterProblem = fault.New(fault.Usage, fmt.Sprintf("the context %q: %v", name, c.ClusterProblem), "give its cluster an https server and, unless a public CA signed it, a CA")
+		c.EndpointProblem = c.ClusterProblem
+	} else if c.As != nil {
 		c.EndpointProblem = fault.New(fault.Refused, fmt.Sprintf("the context %q impersonates another user, and this command would act as the real one", name), "use a context without `as` settings")
 	}
 	if user.Exec.ProvideClusterInfo && cluster.Server != "" {
@@ -122,4 +137,16 @@ func (v *View) contextOf(name string, found *api.Context, user *api.AuthInfo) *C
 		}
 	}
 	return c
+}
+
+func impersonationOf(user *api.AuthInfo) *transport.ImpersonationConfig {
+	if user.Impersonate == "" && user.ImpersonateUID == "" && len(user.ImpersonateGroups) == 0 {
+		return nil
+	}
+	return &transport.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups, Extra: user.ImpersonateUserExtra}
+}
+
+func hasOwnCredential(user *api.AuthInfo) bool {
+	hasCertificate := (user.ClientCertificate != "" || len(user.ClientCertificateData) > 0) && (user.ClientKey != "" || len(user.ClientKeyData) > 0)
+	return user.Token != "" || user.TokenFile != "" || user.Username != "" || hasCertificate
 }
