@@ -16,7 +16,7 @@ apply:
   variables:
     VAULT_ADDR: https://vault.example.com:8200
     KUBE_CRED_CONFIG: kube-cred.yaml # ci-targets.yaml shows what it holds
-    # A release's archive, and its line in checksums.txt: see docs/install.md.
+    # A release's archive, and its hash from checksums.txt: see docs/install.md.
     ARCHIVE_URL: https://github.com/YOUR-ORG/kube-cred/releases/download/v1.0.0/kube-cred_1.0.0_linux_amd64.tar.gz
     ARCHIVE_SHA256: YOUR-CHECKSUM
   before_script:

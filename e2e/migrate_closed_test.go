@@ -111,3 +111,20 @@ func TestMigratedBlocksFailClosed(t *testing.T) {
 		gatewayWant(t, tf.Run("state", "list"), 0, "helm_release.it")
 	})
 }
+
+// With no guard, a variable that failed helm before its exec block would go unseen.
+func TestNoVariableMakesHelmForgetAReleaseBehindTheProvider(t *testing.T) {
+	t.Parallel()
+	cluster := testbed.SharedCluster(t)
+	tf := testbed.NewUser(t).Terraform(testbed.TerraformCurrent, "module").WithOwnProvider()
+	tf.User.WriteFile("main.tf", tf.User.MustRun("kube-cred", "terraform", "file", "--path", cluster.AdminKubeconfig, "--provider", "--gateway")+
+		fmt.Sprintf("resource \"helm_release\" \"it\" {\nname = %q\nnamespace = %[1]q\ncreate_namespace = true\nchart = %q\n}\n", "unguarded", testbed.Root()+"/examples/providers/chart"))
+	tf.MustRun("init")
+	tf.MustRun("apply", "-auto-approve")
+	for name := range strings.FieldsSeq(`CLIENT_CERT_DATA CLIENT_KEY_DATA CLUSTER_CA_CERT_DATA CONFIG_PATH CONFIG_PATHS CTX CTX_AUTH_INFO CTX_CLUSTER
+		HOST PASSWORD PROXY_URL TLS_SERVER_NAME TOKEN USER`) {
+		if plan := tf.User.With("KUBE_"+name+"=127.0.0.1:0").Run(tf.Path, "plan", "-detailed-exitcode"); plan.Code == 2 {
+			t.Errorf("with KUBE_%s, the release is planned anew", name)
+		}
+	}
+}

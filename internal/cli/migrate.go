@@ -132,7 +132,10 @@ func (s *session) warnOfSurroundings(plans []*migrate.Plan, gateway *tfwrite.Gat
 	if gateway == nil {
 		return
 	}
-	if gateway.Settings.KubernetesVersion == "" && gateway.Settings.Schema == "" {
+	plansManifests := slices.ContainsFunc(plans, func(plan *migrate.Plan) bool {
+		return slices.ContainsFunc(plan.Migrated, func(block tfconfig.Block) bool { return block.ProviderType() == "kubernetes" })
+	})
+	if plansManifests && gateway.Settings.KubernetesVersion == "" && gateway.Settings.Schema == "" {
 		s.stderr.note("warning: without --kubernetes-version or --schema in args, a kubernetes_manifest cannot be planned before its cluster exists")
 	}
 	for _, path := range slices.Concat([]string{gateway.Settings.Schema}, gateway.Settings.CRDs) {

@@ -13,6 +13,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
+const fromKubeconfig = "replace it with the block that `kube-cred terraform file --path KUBECONFIG --gateway` prints"
+
 // credentialSettings each make a provider pass over its exec block.
 func credentialSettings() []string {
 	return []string{"token", "client_certificate", "client_key", "username", "password"}
@@ -34,6 +36,9 @@ func (p *planner) readCredential(r *rewrite) error {
 		}
 		// Either may decide the identity. So the credential stays, and only the program changes.
 		*r = rewrite{provider: r.provider, connection: r.connection}
+	}
+	if path := r.connection.Get("config_path"); !hasExec && p.Gateway != nil && path.IsSet() && len(r.credential()) == 0 {
+		return path.At.Remarkf("it takes its cluster and credential from a kubeconfig").WithFix(fromKubeconfig)
 	}
 	if execErr != nil || !hasExec {
 		return execErr
@@ -75,7 +80,7 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 	i := slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Types, r.from.Type) })
 	if i < 0 {
 		return first.At.Remarkf("its credential comes from %s, which no source of kube-cred replaces", r.from.Address).
-			WithFix("write its exec block by hand: `kube-cred terraform TARGET` prints one")
+			WithFix(byHand + ". For a cluster that writes a kubeconfig, TARGET is `file --path KUBECONFIG`")
 	}
 	r.source, reads.From = p.sources[i], r.from
 	r.mayBeEmpty = r.source.MayBeEmpty != nil && r.source.MayBeEmpty(reads)

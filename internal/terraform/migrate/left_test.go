@@ -168,3 +168,7 @@ func TestARootModuleNeedsNoProviderBlock(t *testing.T) {
 		t.Errorf("with an empty block, which a parent could replace:\n%s", report(plan))
 	}
 }
+
+func TestABlockWithOnlyAKubeconfigIsToldTheWayToTheGateway(t *testing.T) {
+	withBlock(`config_path = "kind.yaml"`).wantLeft(t, true, "takes its cluster and credential from a kubeconfig")
+}

@@ -52,8 +52,14 @@ func (p *planner) safetyEdits(original, module *tfconfig.Module) []edit {
 			p.caveat(remark)
 		}
 		p.plan.NeedsPath = p.plan.NeedsPath || r.installer == ""
-		if open := r.openVariables(); open != "" && !slices.Contains(p.plan.Open, open) {
-			p.plan.Open = append(p.plan.Open, open)
+		open := []string{r.openVariables()}
+		if r.isWatched() {
+			open = append(open, "no KUBE_CONFIG_PATHS, under which the kubecred provider gives no gateway port and the plan fails")
+		}
+		for _, need := range open {
+			if need != "" && !slices.Contains(p.plan.Open, need) {
+				p.plan.Open = append(p.plan.Open, need)
+			}
 		}
 	})
 }
@@ -113,7 +119,7 @@ func (r *rewrite) shield() bool {
 		shield.Kubeconfig = append(shield.Kubeconfig, tfwrite.RefusedContext())
 	}
 	if r.isWatched() && r.client() == tfwrite.Helm3 {
-		shield.Kubeconfig = append(shield.Kubeconfig, tfwrite.VerifiedGateway())
+		shield.Kubeconfig = append(shield.Kubeconfig, tfwrite.UnguardedShield()...)
 	}
 	settings := shield.Credentials
 	if item, loads := r.kubeconfigSetting(); loads {
@@ -204,7 +210,8 @@ func (r *rewrite) openVariables() string {
 		return "version 3 of the kubernetes provider, or else no KUBE_* variable, if there is a kubernetes_manifest: in version 2 they win over its block"
 	case client == tfwrite.Helm2:
 		return "no KUBE_TOKEN, KUBE_USER or KUBE_CLIENT_CERT_DATA, which win over an exec block in version 2 of the helm provider"
-	case client == tfwrite.Helm3 && (r.hasOwnGuard || r.isWatched()):
+	case r.isWatched():
+	case client == tfwrite.Helm3 && r.hasOwnGuard:
 		return "no KUBE_CONFIG_PATHS, under which the helm provider's plan fails"
 	case client == tfwrite.Helm3:
 		return "no KUBE_CONFIG_PATHS, which wins over an exec block in the helm provider"

@@ -48,5 +48,5 @@ func pasteHint(block tfconfig.Block, fromDataSource bool) string {
 	if readOwnProvider(block).client() == tfwrite.Helm3 {
 		hint += `. Add a kubernetes provider with the same settings and data "kubernetes_server_version" "guard" {}, or a failed login plans its releases anew`
 	}
-	return hint
+	return hint + ". Then run this again, which adds what the block still lacks, such as the form of --provider"
 }

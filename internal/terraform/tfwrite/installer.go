@@ -62,7 +62,8 @@ func Requirements(source string) string {
 	return Format("terraform {\nrequired_providers {\n" + Requirement(source) + "\n}\n}")
 }
 
-// VerifiedGateway keeps KUBE_INSECURE from failing helm 3 before it makes a call that the provider would see.
-func VerifiedGateway() tfconfig.Setting {
-	return tfconfig.Setting{Name: "insecure", Value: tfconfig.Compose("false")}
+// UnguardedShield keeps KUBE_INSECURE and KUBE_PROXY_URL from failing helm 3
+// before it makes a call that the provider would see.
+func UnguardedShield() []tfconfig.Setting {
+	return []tfconfig.Setting{{Name: "insecure", Value: tfconfig.Compose("false")}, {Name: "proxy_url", Value: tfconfig.String("")}}
 }

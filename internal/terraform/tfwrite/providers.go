@@ -26,6 +26,8 @@ type Cluster struct {
 	Path tfconfig.Expr
 }
 
+const requirementComment = "# If the module has a required_providers already, move this entry into it.\n"
+
 // Form is how blocks reach kube-cred and the cluster.
 type Form struct {
 	// Gateway is nil for blocks that talk to the cluster itself.
@@ -41,9 +43,9 @@ func Providers(clusters []Cluster, form Form) string {
 	var command tfconfig.Expr
 	var helmOnly []tfconfig.Setting
 	if form.ProviderSource != "" {
-		blocks, command = []string{Requirements(form.ProviderSource) + "\n", DefaultInstaller.Block() + "\n"}, DefaultInstaller.Attribute("command")
+		blocks, command = []string{requirementComment + Requirements(form.ProviderSource) + "\n", DefaultInstaller.Block() + "\n"}, DefaultInstaller.Attribute("command")
 		if form.Gateway != nil {
-			helmOnly = append(helmOnly, VerifiedGateway())
+			helmOnly = UnguardedShield()
 		}
 	}
 	for _, cluster := range clusters {
