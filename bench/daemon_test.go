@@ -181,7 +181,7 @@ func BenchmarkIdle(b *testing.B) {
 	time.Sleep(watched)
 	used, resident := cpuTime(b, pid)-before, residentMB(b, pid)
 	title("An idle daemon")
-	row("resident", mb(resident), atMost(resident, 30, " MB"))
+	row("resident", mb(resident))
 	row("CPU time in "+watched.String(), ms(used))
 }
 

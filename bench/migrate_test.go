@@ -64,7 +64,7 @@ func BenchmarkMigrate(b *testing.B) {
 	growth("modules", 100, 1000, 10, func(u *testbed.User, i int) { u.WriteFile(fmt.Sprintf("m%d/main.tf", i), awsProvider+oldProvider(i)) }, "--recursive")
 
 	title("The memory of migrate")
-	const resource, limit = "resource \"terraform_data\" \"it\" {\n  input = { name = \"a\", size = 1 }\n}\n", 512<<10 - 1000
+	const resource, limit = "resource \"terraform_data\" \"it\" {\n  input = { name = \"a\", size = 1 }\n}\n", 256<<10 - 1000
 	filled := func(unit string, size int) string { return strings.Repeat(unit, size/len(unit)) }
 	old := awsProvider + oldProvider(0)
 	for _, input := range []struct {

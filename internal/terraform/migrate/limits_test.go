@@ -34,7 +34,7 @@ func TestALargeFileIsOnlySearched(t *testing.T) {
 	for extra, want := range map[string]string{
 		"":                       "removed data.aws_eks_cluster_auth.x",
 		output("t", authToken):   "is still used here",
-		`terraform { cloud {} }`: "unread large.tf:1: it is larger than the limit of 512 KiB",
+		`terraform { cloud {} }`: "unread large.tf:1: it is larger than the limit of 256 KiB",
 	} {
 		if plan, _ := eksWith().and("large.tf", large+extra).migrated(t, direct()); !strings.Contains(report(plan), want) || len(plan.Unread) > 0 != strings.HasPrefix(want, "unread") {
 			t.Errorf("want %s in\n%s", want, report(plan))

@@ -15,8 +15,8 @@ import (
 const (
 	// maxNesting keeps the parser, which recurses, from exhausting its stack.
 	maxNesting = 500
-	// maxParsedSize bounds memory, since a syntax tree takes some hundred times its text.
-	maxParsedSize = 512 << 10
+	// maxParsedSize bounds memory, since a syntax tree takes up to a thousand times its text.
+	maxParsedSize = 256 << 10
 )
 
 // steeringBlock matches those that bear on a migration even if nothing refers to them.
