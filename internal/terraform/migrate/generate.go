@@ -70,7 +70,7 @@ func (t *terragrunt) parts(config *terragruntConfig) []generated {
 func (t *terragrunt) plan(config *terragruntConfig, options Options) (*Plan, error) {
 	p, file := newPlanner(options, surroundings{}), config.file
 	if file.Broken != nil {
-		return &Plan{Dir: filepath.Dir(file.Name), Unread: []*tfconfig.Remark{file.Broken}}, nil
+		return &Plan{Dir: filepath.Dir(file.Name), Unread: []*tfconfig.Remark{file.Broken}}, nil //nolint:nilerr // it goes in the report
 	}
 	var others []tfconfig.GeneratedProvider
 	for _, other := range t.around(config) {
