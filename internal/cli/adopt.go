@@ -80,7 +80,7 @@ func (a *adoption) run(s *session, args []string) error {
 	if missing != nil { // the warning about PATH covers it
 		program, lasts = kubeconfig.Command, true
 	}
-	a.Program, a.SecretDir = program, filepath.Join(target.ConfigDir(caller.Self()), "secrets")
+	a.Program, a.SecretDir = program, filepath.Join(caller.Self().ConfigDir(), "secrets")
 	apply := adopt.Options.File
 	if a.undo {
 		apply = adopt.Options.Undo

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os/exec"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -86,7 +85,9 @@ func (p *person) Visit(_ context.Context, page string) error {
 		return nil
 	}
 	p.stderr.note("finish the login in your browser; if none opens, visit\n\n    %s\n", page)
-	desktop.FindBrowser(p.caller).Open(page)
+	if err := desktop.FindBrowser(p.caller).Open(page); err != nil {
+		p.stderr.note("warning: BROWSER was not started: %s", printable(err.Error()))
+	}
 	return nil
 }
 
@@ -103,10 +104,12 @@ func (p *person) Run(ctx context.Context, argv ...string) error {
 	if !found {
 		return caller.MissingProgram(argv[0])
 	}
-	cmd := exec.CommandContext(ctx, program, argv[1:]...)
+	cmd := sys.Command(ctx, program, argv[1:]...)
 	cmd.Env, _ = p.caller.Process()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.stdin, p.stderr.file, p.stderr.file // stdout may be kubectl's
-	if err := cmd.Run(); err != nil {
+	if err := cmd.Run(); fault.Is(err, fault.Usage) {                         // it was not started
+		return err
+	} else if err != nil {
 		return fault.Wrap(fault.LoginRequired, err, argv[0]+" failed", "see its messages above, and try again")
 	}
 	return nil

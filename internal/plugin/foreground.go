@@ -20,6 +20,8 @@ func RunProgram(order *ipc.Response, dir string, deadline time.Time) *ipc.Respon
 	name := order.Program[0]
 	output, state, err := capture(order, dir, deadline)
 	switch {
+	case fault.Is(err, fault.Usage): // it was not started
+		return &ipc.Response{Err: fault.From(err)}
 	case err != nil:
 		return &ipc.Response{Err: fault.Wrap(fault.Other, err, "cannot run "+name, "check that it is a program for this system")}
 	case len(output) > maxProgramOutput:
@@ -56,14 +58,15 @@ func capture(order *ipc.Response, dir string, deadline time.Time) ([]byte, *os.P
 		output, _ := io.ReadAll(io.LimitReader(reader, maxProgramOutput+1))
 		printed <- output
 	}()
-	process, err := os.StartProcess(order.Program[0], order.Program, &os.ProcAttr{Dir: dir, Env: order.Env, Files: []*os.File{stdin, writer, os.Stderr}})
+	process, kill, release, err := startProgram(order.Program, &os.ProcAttr{Dir: dir, Env: order.Env, Files: []*os.File{stdin, writer, os.Stderr}})
 	if _ = writer.Close(); err != nil {
 		return nil, nil, err
 	}
+	defer release()
 	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() { _ = process.Kill() }).Stop()
+		defer time.AfterFunc(time.Until(deadline), kill).Stop()
 	}
 	state, err := process.Wait()
-	_ = reader.SetReadDeadline(time.Now().Add(time.Second)) // a browser that it opened may keep the pipe
+	defer time.AfterFunc(time.Second, func() { _ = reader.Close() }).Stop() // a browser that it opened may keep the pipe
 	return <-printed, state, err
 }

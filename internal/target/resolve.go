@@ -27,7 +27,7 @@ func ConfigPaths(c *caller.Caller, flag string) []string {
 	if paths := listedConfigs(c); len(paths) > 0 {
 		return paths
 	}
-	return []string{filepath.Join(ConfigDir(c), "config.yaml")}
+	return []string{filepath.Join(c.ConfigDir(), "config.yaml")}
 }
 
 // ConfigValue returns the caller's [ConfigVariable] as it would serve in any directory.
@@ -47,15 +47,6 @@ func listedConfigs(c *caller.Caller) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// ConfigDir returns the directory of the caller's own config file.
-func ConfigDir(c *caller.Caller) string {
-	dir := c.Getenv("XDG_CONFIG_HOME")
-	if !filepath.IsAbs(dir) { // a relative one would pick up a config from the working directory
-		dir = filepath.Join(c.Home(), ".config")
-	}
-	return filepath.Join(dir, "kube-cred")
 }
 
 // Resolver finds targets for callers. It remembers the last config that it

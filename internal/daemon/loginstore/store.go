@@ -49,11 +49,7 @@ type Place struct {
 
 // PlaceOf returns the caller's.
 func PlaceOf(c *caller.Caller) Place {
-	state := c.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		state = c.Path("~/.local/state")
-	}
-	return Place{filepath.Join(state, "kube-cred", "logins"), keyring.AddressOf(c)}
+	return Place{filepath.Join(c.StateDir(), "logins"), keyring.AddressOf(c)}
 }
 
 // Store is safe for concurrent use. The zero value keeps logins in memory alone.

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"time"
@@ -17,7 +16,7 @@ type CacheFile string
 
 // CacheFileOf returns the caller's file of this kind and name.
 func CacheFileOf(c *caller.Caller, kind, name string) CacheFile {
-	return CacheFile(filepath.Join(cmp.Or(c.Getenv("XDG_CACHE_HOME"), c.Path("~/.cache")), "kube-cred", kind, name))
+	return CacheFile(filepath.Join(c.CacheDir(), kind, name))
 }
 
 // Read returns nil if there is nothing to read.

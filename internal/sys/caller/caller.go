@@ -69,7 +69,7 @@ func (c *Caller) Getenv(name string) string {
 
 // Home returns the caller's home directory.
 func (c *Caller) Home() string {
-	if home := c.Getenv("HOME"); home != "" {
+	if home := c.namedHome(); home != "" {
 		return home
 	}
 	if account, err := user.Current(); err == nil { // a daemon acts only for its own uid
@@ -84,14 +84,32 @@ func (c *Caller) Path(path string) string { return c.PathFrom("", path) }
 // PathFrom is [Caller.Path] for a path that is relative to base, if base is set.
 func (c *Caller) PathFrom(base, path string) string {
 	switch {
+	case isNullDevice(path):
+		return os.DevNull
 	case path == "" || filepath.IsAbs(path):
 		return path
-	case path == "~" || strings.HasPrefix(path, "~/"):
+	case IsFromHome(path):
 		return filepath.Join(c.Home(), path[1:])
 	case base == "":
 		base = c.note(probe{kind: probeDirectory})
 	}
-	return filepath.Join(base, path)
+	return c.join(base, path)
+}
+
+// IsFromHome reports whether a path begins with the ~ that stands for the home.
+func IsFromHome(path string) bool {
+	return path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])
+}
+
+// HashiCorpPath is [Caller.Path] with ~ as Vault and Terraform read it: they
+// prefer HOME on every system.
+func (c *Caller) HashiCorpPath(path string) string {
+	if IsFromHome(path) {
+		if home := c.Getenv("HOME"); home != "" {
+			return filepath.Join(home, path[1:])
+		}
+	}
+	return c.Path(path)
 }
 
 // ReadFile returns the text of the file at [Caller.Path]. Its errors quote the
@@ -114,9 +132,17 @@ func (c *Caller) Exists(path string) bool {
 // two wins, as in libc. A scan beats a map for the few lookups of one call.
 func (c *Caller) pair(name string) string {
 	for _, pair := range c.environ {
-		if len(pair) > len(name) && pair[len(name)] == '=' && pair[:len(name)] == name {
+		if len(pair) > len(name) && pair[len(name)] == '=' && SameVariable(pair[:len(name)], name) {
 			return pair
 		}
+	}
+	return ""
+}
+
+// value is [Caller.Getenv], untraced.
+func (c *Caller) value(name string) string {
+	if pair := c.pair(name); pair != "" {
+		return pair[len(name)+1:]
 	}
 	return ""
 }
@@ -125,6 +151,7 @@ func (c *Caller) pair(name string) string {
 func (c *Caller) joinPairs(wanted func(name string) bool) string {
 	var pairs []string
 	for _, pair := range c.environ {
+		pair = canonical(pair)
 		if name, _, ok := strings.Cut(pair, "="); ok && wanted(name) {
 			pairs = append(pairs, pair)
 		}

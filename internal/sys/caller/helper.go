@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -21,7 +20,7 @@ const MaxHelperOutput = 1 << 20
 
 // Noise lists the variables that differ from one process to the next without
 // deciding who anyone is. A trailing * matches any ending.
-var Noise = []string{
+var Noise = append([]string{
 	"TF_*", "PLUGIN_*", "TG_*", "TRACEPARENT",
 	"KUBE_CRED_*", "KUBERNETES_EXEC_INFO", "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBECTL_*",
 	"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "MAKEFLAGS", "MAKELEVEL", "MFLAGS",
@@ -35,7 +34,7 @@ var Noise = []string{
 	"INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID",
 	"GITHUB_ACTION", "GITHUB_ACTION_*", "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE",
 	"GITHUB_STEP_SUMMARY", "RUNNER_TRACKING_ID", "CI_JOB_STARTED_AT", "CI_JOB_STATUS",
-}
+}, systemNoise...)
 
 // Ignore adds to [Noise] for this caller.
 func (c *Caller) Ignore(names []string) { c.ignored = names }
@@ -57,7 +56,7 @@ func (c *Caller) HelperDir() string {
 
 // ProgramEnv is [Caller.HelperEnv] with PWD, if that is in the key, and extra.
 func (c *Caller) ProgramEnv(extra ...string) []string {
-	environ := c.HelperEnv()
+	environ := c.asSpelled(c.HelperEnv())
 	if dir := c.HelperDir(); dir != "" {
 		environ = append(environ, "PWD="+dir)
 	}
@@ -66,21 +65,21 @@ func (c *Caller) ProgramEnv(extra ...string) []string {
 
 func matches(pattern, name string) bool {
 	prefix, wildcard := strings.CutSuffix(pattern, "*")
-	return name == pattern || wildcard && strings.HasPrefix(name, prefix)
+	return SameVariable(name, pattern) || wildcard && len(name) >= len(prefix) && SameVariable(name[:len(prefix)], prefix)
 }
 
 func (c *Caller) helperEnv(ignored []string) string {
 	return c.joinPairs(func(name string) bool {
 		named := func(pattern string) bool { return matches(pattern, name) }
 		// An exec block can empty KUBECONFIG but not unset it, and both mean the same.
-		emptied := name == "KUBECONFIG" && c.pair(name) == "KUBECONFIG="
+		emptied := name == "KUBECONFIG" && c.value(name) == ""
 		return !emptied && !slices.ContainsFunc(Noise, named) && !slices.ContainsFunc(ignored, named)
 	})
 }
 
 // LookPath returns the absolute path of the program that the caller would run.
 func (c *Caller) LookPath(name string) (string, bool) {
-	if strings.Contains(name, "/") {
+	if strings.ContainsAny(name, pathMarks) {
 		name = c.Path(name)
 	}
 	path := c.note(probe{kind: probeProgram, name: name})
@@ -91,14 +90,14 @@ func (c *Caller) findProgram(name string) string {
 	candidates := []string{name}
 	if !filepath.IsAbs(name) {
 		candidates = nil
-		for _, dir := range filepath.SplitList(strings.TrimPrefix(c.pair("PATH"), "PATH=")) {
+		for _, dir := range filepath.SplitList(c.value("PATH")) {
 			if filepath.IsAbs(dir) { // as in os/exec, the working directory never supplies a program
 				candidates = append(candidates, filepath.Join(dir, name))
 			}
 		}
 	}
 	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
+		if path := c.programAt(candidate); path != "" {
 			return path
 		}
 	}
@@ -115,17 +114,16 @@ func (c *Caller) RunHelper(ctx context.Context, argv, extra []string, hint strin
 		return nil, MissingProgram(argv[0])
 	}
 	var stdout cappedBuffer
-	cmd := exec.CommandContext(ctx, path, argv[1:]...)
+	cmd := sys.Command(ctx, path, argv[1:]...)
 	cmd.Env, cmd.Stdout = c.ProgramEnv(extra...), &stdout
-	// With no controlling terminal it cannot prompt, and one signal ends its children too.
-	sys.Detach(cmd)
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // a helper's own agent may keep the pipe open
 	if c.Exists(c.dir + "/.") { // a refresh can outlast it, and sudo can leave one that is closed to us
 		cmd.Dir = c.dir
 	}
-	err := cmd.Run()
+	err := sys.RunUnattended(cmd)
 	switch name := filepath.Base(path); {
+	case fault.Is(err, fault.Usage): // it was not started
+		return nil, err
 	case ctx.Err() != nil:
 		return nil, fault.New(fault.Unavailable, name+" did not finish in time", "run it by hand to see what it waits for")
 	case stdout.overflowed:

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
@@ -96,13 +94,13 @@ func (c *Caller) noteFile(path string) {
 func (c *Caller) answer(p probe) string {
 	switch p.kind {
 	case probeVariable:
-		return c.pair(p.name)
+		return canonical(c.pair(p.name))
 	case probeHelperEnv:
 		return c.helperEnv(splitPairs(p.name))
 	case probeDirectory:
 		return c.dir
 	case probeExists:
-		if unix.Access(p.name, unix.F_OK) == nil {
+		if exists(p.name) {
 			return p.name
 		}
 	case probeProgram:

@@ -3,30 +3,19 @@
 package keyring
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"os/exec"
-	"runtime"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/godbus/dbus/v5"
-
 	"github.com/kube-cred/kube-cred/internal/plugin"
-	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 const (
 	// Arg is the argument that makes kube-credd run [Main].
-	Arg         = "__keyring"
-	busVariable = "DBUS_SESSION_BUS_ADDRESS"
-	// deadline is for a keyring that hangs. Later calls are spared that wait for a
-	// while, which is longer for saving, since the next renewal saves again.
-	deadline  = 3 * time.Second
+	Arg = "__keyring"
+	// Later calls are spared the wait for a keyring that hangs, for a while. That
+	// is longer for saving, since the next renewal saves again.
 	readPause = 5 * time.Second
 	savePause = time.Minute
 )
@@ -46,20 +35,12 @@ type Key [32]byte
 // Address is where a caller's keyring is. It is zero if there is none.
 type Address struct{ bus, home string }
 
-// AddressOf looks only at the caller's own session, and starts no bus.
+// AddressOf looks only at the caller's own session.
 func AddressOf(c *caller.Caller) Address {
-	bus, usual := c.Getenv(busVariable), c.Getenv("XDG_RUNTIME_DIR")+"/bus"
-	switch setting := c.Getenv("KUBE_CRED_KEYRING"); {
-	case setting != "" && !plugin.IsOn(setting):
-		return Address{}
-	case runtime.GOOS == "darwin":
-		return Address{home: c.Home()}
-	case bus == "" && usual != "/bus" && c.Exists(usual):
-		bus = "unix:path=" + dbus.EscapeBusAddressValue(usual)
-	case !strings.HasPrefix(bus, "unix:"):
+	if setting := c.Getenv("KUBE_CRED_KEYRING"); setting != "" && !plugin.IsOn(setting) {
 		return Address{}
 	}
-	return Address{bus, c.Home()}
+	return sessionAddress(c)
 }
 
 // Keys remembers those that it has read. The zero value is ready.
@@ -108,35 +89,3 @@ func (k *Keys) Known(address Address) (Key, bool) {
 }
 
 var errSilent = errors.New("the keyring does not answer")
-
-// ask uses a process, because the library takes its bus from its own
-// environment and cannot be given a deadline.
-func ask(address Address, create bool) (Key, error) {
-	program, err := sys.SelfPath()
-	if err != nil {
-		return Key{}, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), deadline)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, Arg, strconv.FormatBool(create))
-	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{busVariable + "=" + address.bus, "HOME=" + address.home}, "/", time.Second
-	output, _ := cmd.Output() // a failure leaves no reply
-	var answer reply
-	switch {
-	case json.Unmarshal(output, &answer) != nil:
-		return Key{}, errSilent
-	case answer.Problem != "":
-		return Key{}, errorOf(answer.Problem)
-	}
-	return answer.Key, nil
-}
-
-// errorOf restores an error that has crossed the pipe as text.
-func errorOf(problem string) error {
-	for _, known := range []error{ErrNone, ErrLocked, ErrNoKey} {
-		if problem == known.Error() {
-			return known
-		}
-	}
-	return errors.New(problem)
-}

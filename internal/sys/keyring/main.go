@@ -6,11 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 
 	system "github.com/zalando/go-keyring"
-	secretservice "github.com/zalando/go-keyring/secret_service"
 )
 
 // The key's entry in the keyring.
@@ -51,25 +49,6 @@ func readOrCreate(key *Key, create bool) error {
 	_, _ = rand.Read(key[:]) // it never fails
 	if system.Set(service, account, hex.EncodeToString(key[:])) != nil {
 		return errors.New("the keyring refuses to store a key")
-	}
-	return nil
-}
-
-// checkUnlocked comes first, since the library would ask the user to unlock it.
-func checkUnlocked() error {
-	if runtime.GOOS == "darwin" {
-		return nil
-	}
-	secrets, err := secretservice.NewSecretService()
-	if err != nil {
-		return ErrNone
-	}
-	var locked bool
-	if secrets.GetLoginCollection().StoreProperty("org.freedesktop.Secret.Collection.Locked", &locked) != nil {
-		return ErrNone
-	}
-	if locked {
-		return ErrLocked
 	}
 	return nil
 }
