@@ -2,12 +2,11 @@ package testbed
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -77,28 +76,6 @@ func (p *Process) Wait() Result {
 	return result
 }
 
-// Alive reports whether a process exists and has not ended. A container may
-// have no init to reap those that have.
-func Alive(pid int) bool {
-	state := stateOf(pid)
-	return state != "" && !strings.Contains(state, "Z")
-}
-
-// AwaitExit returns once the last thread of a process has ended, and so has
-// closed its files. Until then, Linux shows it as a zombie with threads.
-func AwaitExit(tb testing.TB, pid int) {
-	tb.Helper()
-	Eventually(tb, "process "+strconv.Itoa(pid)+" to end", func() bool {
-		state := stateOf(pid)
-		return state == "" || strings.Contains(state, "Z") && !strings.Contains(state, "l")
-	})
-}
-
-func stateOf(pid int) string {
-	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
-	return string(state)
-}
-
 // AwaitText returns what read does once that has each of the phrases. It is for
 // logs and the like, which may be written after the answer that a test has seen.
 func AwaitText(tb testing.TB, read func() string, phrases ...string) (text string) {
@@ -112,15 +89,6 @@ func AwaitText(tb testing.TB, read func() string, phrases ...string) (text strin
 	return text
 }
 
-// TerminateSelf sends this process SIGTERM, and returns once every handler has it.
-func TerminateSelf() {
-	arrived := make(chan os.Signal, 1)
-	signal.Notify(arrived, syscall.SIGTERM)
-	defer signal.Stop(arrived)
-	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
-	<-arrived
-}
-
 // DaemonInfo is what `kube-cred daemon status --json` prints.
 type DaemonInfo struct {
 	PID        int    `json:"pid"`
@@ -132,19 +100,21 @@ type DaemonInfo struct {
 func (u *User) Daemon() DaemonInfo {
 	u.tb.Helper()
 	var info DaemonInfo
-	if result := u.Run(plainBin(u.tb)+"/kube-cred", "daemon", "status", "--json"); result.Code == 0 {
+	if result := u.Run(filepath.Join(plainBin(u.tb), "kube-cred"+Exe), "daemon", "status", "--json"); result.Code == 0 {
 		check(u.tb, json.Unmarshal([]byte(result.Stdout), &info))
 	}
 	return info
 }
 
-// KillDaemon ends the user's daemon with SIGKILL, and returns once it is gone.
+// KillDaemon ends the user's daemon without warning, and returns once it is gone.
 func (u *User) KillDaemon() {
 	u.tb.Helper()
 	pid := u.Daemon().PID
 	if pid == 0 {
 		u.tb.Fatal("there is no daemon to kill")
 	}
-	check(u.tb, syscall.Kill(pid, syscall.SIGKILL))
+	process, err := os.FindProcess(pid)
+	check(u.tb, err)
+	check(u.tb, errors.Join(process.Kill(), process.Release()))
 	AwaitExit(u.tb, pid)
 }

@@ -3,7 +3,6 @@ package testbed
 import (
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 )
 
@@ -31,12 +30,4 @@ func ReadFile(tb testing.TB, path string) string {
 // WriteProgram writes a file that can be run at once, whatever other tests start meanwhile.
 func WriteProgram(path, content string, mode os.FileMode) error {
 	return withoutForks(func() error { return os.WriteFile(path, []byte(content), mode) })
-}
-
-// withoutForks keeps a new process from inheriting a program that is open for
-// writing, which would make running it fail with "text file busy".
-func withoutForks(write func() error) error {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return write()
 }

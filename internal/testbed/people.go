@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 )
 
@@ -54,7 +53,7 @@ func takeCallbackPort(tb testing.TB) {
 	lock, err := os.OpenFile(filepath.Join(os.TempDir(), "kube-cred-test-8250.lock"), os.O_RDONLY|os.O_CREATE, 0o644)
 	check(tb, err)
 	tb.Cleanup(func() { lock.Close() })
-	check(tb, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	check(tb, lockFile(lock))
 }
 
 // Approve does what the login page does, and returns where it then sends the browser.

@@ -3,14 +3,8 @@ package testbed
 import (
 	"math/rand/v2"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 )
 
@@ -22,43 +16,13 @@ type server struct {
 	stop   func()
 }
 
-// startServer puts the program in the process group of a shell, which kills
-// the group when its input closes. That happens however the test process ends.
-func startServer(tb testing.TB, env []string, program string, args ...string) *server {
-	tb.Helper()
-	dir := tb.TempDir()
-	s := &server{name: filepath.Base(program), log: filepath.Join(dir, "log"), exited: make(chan struct{})}
-	log, err := os.Create(s.log)
-	check(tb, err)
-	defer log.Close()
-
-	watchdog := exec.Command("/bin/sh", "-c", "read -r _; kill -s KILL 0")
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := watchdog.StdinPipe()
-	check(tb, err)
-	check(tb, watchdog.Start())
-
-	cmd := exec.Command(program, args...)
-	cmd.Env = slices.Concat(noMetadata(tb), []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + SystemPath(tb)}, env)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
-	check(tb, cmd.Start())
-	go func() {
-		_ = cmd.Wait() // it is always killed
-		close(s.exited)
-	}()
-	s.stop = sync.OnceFunc(func() {
-		lifeline.Close()
-		_ = watchdog.Wait() // so is this
-		<-s.exited
-	})
-	tb.Cleanup(s.stop)
-	return s
-}
-
 // await returns once the server is ready, and shows the end of its log if it exits first.
 func (s *server) await(tb testing.TB, ready func() bool) {
 	tb.Helper()
+	if s == nil { // it is lent
+		Eventually(tb, "a server to be ready", ready)
+		return
+	}
 	Eventually(tb, s.name+" to be ready", func() bool {
 		select {
 		case <-s.exited:

@@ -10,7 +10,7 @@ import (
 var (
 	plainPrograms = Shared[string]{Start: func(tb testing.TB) string {
 		tb.Helper()
-		return build(tb, "./cmd/...")
+		return build(tb, programs...)
 	}}
 	// The plugin does one thing at a time, and takes eight times as long to
 	// start with the race detector.
@@ -18,7 +18,7 @@ var (
 		tb.Helper()
 		dir := build(tb, "-race", "./cmd/kube-credd")
 		for _, name := range []string{"kube-cred", providerProgram} {
-			check(tb, os.Link(filepath.Join(plainPrograms.Get(tb), name), filepath.Join(dir, name)))
+			check(tb, os.Link(filepath.Join(plainPrograms.Get(tb), name+Exe), filepath.Join(dir, name+Exe)))
 		}
 		return dir
 	}}

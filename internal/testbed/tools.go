@@ -5,6 +5,7 @@ package testbed
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -15,10 +16,14 @@ import (
 const maxWait = 5 * time.Minute
 
 // Root returns the repository's directory.
-func Root() string {
+func Root() string { return root }
+
+// root gets its drive, under Wine, before any test moves to another.
+var root = func() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(file, "..", "..", "..")
-}
+	dir, _ := filepath.Abs(filepath.Join(file, "..", "..", ".."))
+	return dir
+}()
 
 func toolSet(set string) string {
 	if dir := os.Getenv("KUBE_CRED_TOOLS"); dir != "" {
@@ -32,6 +37,19 @@ func toolSet(set string) string {
 func Tool(tb testing.TB, set, name string) string {
 	tb.Helper()
 	return installed(tb, set, "bin/"+name)
+}
+
+// SystemProgram is [Tool] for a program that only the system's packages have.
+func SystemProgram(tb testing.TB, name, packages string) string {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("-short leaves out the tests that need " + name)
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(tb, fmt.Sprintf("there is no %s: install the packages %s", name, packages))
+	}
+	return path
 }
 
 func installed(tb testing.TB, set, name string) string {

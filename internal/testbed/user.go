@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -59,14 +58,16 @@ func NewUserWithUID(tb testing.TB, uid int) *User {
 func newUser(tb testing.TB, uid int, bin string) *User {
 	tb.Helper()
 	base := SharedDir(tb)
-	u := &User{Home: base + "/home", RuntimeDir: base + "/run", Dir: base + "/work", UID: uid, tb: tb, env: map[string]string{}}
-	for _, dir := range []string{u.Home, u.RuntimeDir, u.Dir, base + "/tmp"} {
-		check(tb, os.Mkdir(dir, 0o700))
+	u := &User{Home: filepath.Join(base, "home"), Dir: filepath.Join(base, "work"), UID: uid, tb: tb, env: map[string]string{}}
+	temp := filepath.Join(base, "tmp")
+	u.moveIn(temp)
+	for _, dir := range []string{u.Home, u.RuntimeDir, u.Dir, temp} {
+		check(tb, os.MkdirAll(dir, 0o700))
 		u.Own(dir)
 	}
 	u.SetPairs(noMetadata(tb)...)
-	u.SetPairs("HOME="+u.Home, "XDG_RUNTIME_DIR="+u.RuntimeDir, "TMPDIR="+base+"/tmp", "PATH="+bin+":"+SystemPath(tb), "CHECKPOINT_DISABLE=1", "KUBE_CRED_GATEWAY_DIR="+u.RuntimeDir+"/kube-cred")
-	if runtime.GOOS == "darwin" { // where the keychain is found without any variable
+	u.SetPairs("PATH="+bin+string(os.PathListSeparator)+SystemPath(tb), "CHECKPOINT_DISABLE=1", "KUBE_CRED_GATEWAY_DIR="+u.DaemonDir())
+	if runtime.GOOS != "linux" { // where the keyring is found without any variable
 		u.Setenv("KUBE_CRED_KEYRING", "0")
 	}
 	if dir := os.Getenv("GOCOVERDIR"); dir != "" { // for instrumented programs in KUBE_CRED_TEST_BIN
@@ -77,16 +78,16 @@ func newUser(tb testing.TB, uid int, bin string) *User {
 	}
 	pristine := u.With("PATH=" + plainBin(tb))
 	tb.Cleanup(func() {
-		if sockets, _ := filepath.Glob(u.RuntimeDir + "/kube-cred/gateway-*.sock"); len(sockets) > 0 {
+		if gateways, _ := filepath.Glob(filepath.Join(u.DaemonDir(), gatewayFiles)); len(gateways) > 0 {
 			pristine.Run("kube-cred", "gateway", "stop")
 		}
-		if _, err := os.Stat(u.RuntimeDir + "/kube-cred"); err != nil {
+		if _, err := os.Stat(u.DaemonDir()); err != nil {
 			return // no daemon was started
 		}
 		if result := pristine.Run("kube-cred", "daemon", "stop"); result.Code != 0 {
 			tb.Logf("kube-cred daemon stop: exit %d: %s", result.Code, result.Stderr)
 		}
-		wantNoCrash(tb, u.RuntimeDir+"/kube-cred/agent.log")
+		wantNoCrash(tb, filepath.Join(u.DaemonDir(), "agent.log"))
 	})
 	return u
 }
@@ -219,10 +220,8 @@ func (u *User) FilesHolding(text string) []string {
 // Command prepares a program, which is looked up on the user's PATH.
 func (u *User) Command(name string, args ...string) *exec.Cmd {
 	cmd := &exec.Cmd{Path: name, Args: append([]string{name}, args...), Env: u.Environ(), Dir: u.Dir}
-	if u.UID != os.Geteuid() {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(u.UID), Gid: uint32(u.UID)}}
-	}
-	if strings.Contains(name, "/") {
+	u.runAs(cmd)
+	if filepath.Base(name) != name {
 		return cmd
 	}
 	for _, dir := range filepath.SplitList(u.env["PATH"]) {

@@ -50,13 +50,18 @@ func StartVault(tb testing.TB, opts VaultOptions) *Vault {
 	if opts.TLS {
 		v.CA = ReadFile(tb, v.CAFile)
 	}
+	v.connect(tb)
+	v.awaitKV(tb, "secret")
+	return v
+}
+
+func (v *Vault) connect(tb testing.TB) {
+	tb.Helper()
 	var err error
 	v.Client, err = api.NewClient(&api.Config{Address: v.Addr, HttpClient: trusting(v.CA)})
 	check(tb, err)
 	v.Client.SetToken(v.RootToken)
 	v.Client.ClearNamespace()
-	v.awaitKV(tb, "secret")
-	return v
 }
 
 // Write writes as root.

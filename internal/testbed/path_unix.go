@@ -1,3 +1,5 @@
+//go:build unix
+
 package testbed
 
 import (
@@ -7,6 +9,12 @@ import (
 	"strings"
 	"testing"
 )
+
+// Exe ends the name of a program's file.
+const Exe = ""
+
+// programs are built for every user.
+var programs = []string{"./cmd/..."}
 
 // basicPrograms are all that a test may find on its PATH. Naming what is
 // wanted keeps out whatever else a machine has: cloud CLIs, browsers, kubectl.

@@ -1,0 +1,22 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+const gatewayFiles = "gateway-*"
+
+// moveIn sets the variables by which programs find the user's directories.
+func (u *User) moveIn(temp string) {
+	u.RuntimeDir = filepath.Join(u.Home, "AppData", "Local")
+	u.SetPairs("USERPROFILE="+u.Home, "APPDATA="+filepath.Join(u.Home, "AppData", "Roaming"), "LOCALAPPDATA="+u.RuntimeDir, "TEMP="+temp, "TMP="+temp,
+		"SystemRoot="+os.Getenv("SystemRoot"), "ComSpec="+filepath.Join(SystemPath(u.tb), "cmd.exe"), "PATHEXT=.COM;.EXE;.BAT;.CMD")
+}
+
+// DaemonDir holds the daemon's lock and log, and the gateways'. Their pipes are named after it.
+func (u *User) DaemonDir() string { return filepath.Join(u.RuntimeDir, "kube-cred", "run") }
+
+// runAs has nothing to do, since all users share one account.
+func (*User) runAs(*exec.Cmd) {}

@@ -1,0 +1,32 @@
+#!/bin/sh
+# Runs a Windows program under Wine, as in `GOOS=windows go test -exec $PWD/scripts/wine.sh`.
+# Usage: scripts/wine.sh [PROGRAM.exe [ARGUMENT...]]
+#
+# Without WINEPREFIX it makes a prefix, which takes ten seconds, and removes it.
+# With it, the prefix is made once and stays, and so does its server for five
+# idle minutes, or until `wineserver -k`.
+set -eu
+
+command -v wine >/dev/null || { echo 'wine.sh: install the packages wine and wine64' >&2; exit 3; }
+if [ -z "${WINEPREFIX:-}" ]; then
+	WINEPREFIX=$(mktemp -d)
+	trap 'wineserver -k || :; wineserver -w; rm -rf "$WINEPREFIX"' EXIT
+	trap 'exit 130' INT TERM
+fi
+mkdir -p "$WINEPREFIX/home"
+# Wine links a prefix to the home's folders, offers downloads, and reads file names by the locale.
+export WINEPREFIX HOME="$WINEPREFIX/home" WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe,winedbg.exe=' WINEDEBUG="${WINEDEBUG:--all}" LC_ALL=C.UTF-8
+unset DISPLAY WAYLAND_DISPLAY
+
+# Wine's services start here, where they hold no caller's output open.
+prepare() {
+	if wineserver -p300; then wineboot; fi
+	library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+	[ -f "$library" ] && return
+	# Go needs ProcessPrng, which Wine 8 has only under an older name.
+	printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$WINEPREFIX/random.def"
+	ld -m i386pep --shared -e 0 -o "$library" "$WINEPREFIX/random.def" && wine winecfg -v win10
+}
+{ flock 9 && prepare 9>&-; } </dev/null 9>"$WINEPREFIX/lock" >"$WINEPREFIX/log" 2>&1 || { cat "$WINEPREFIX/log" >&2; exit 1; }
+
+[ $# = 0 ] || wine "$@"
