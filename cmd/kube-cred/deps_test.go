@@ -14,7 +14,7 @@ func TestPluginLinksOnlyALeanStandardLibrary(t *testing.T) {
 	const module = "github.com/kube-cred/kube-cred/"
 	own := []string{"cmd/kube-cred", "internal/plugin", "internal/ipc", "internal/rundir", "internal/fault", "internal/version"}
 	costly := []string{"net", "runtime/cgo", "os/user", "os/exec", "fmt", "reflect", "encoding/json"}
-	for _, system := range []string{"linux", "darwin"} {
+	for _, system := range []string{"linux", "darwin", "windows"} {
 		cmd := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{.Standard}}", ".")
 		cmd.Env = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=1")
 		output, err := cmd.Output()

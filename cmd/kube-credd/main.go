@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 
@@ -41,7 +40,7 @@ func main() {
 		err = keyring.Main(args[1:], os.Stdout)
 	case len(args) == 1 && args[0] == supervise.WitnessArg:
 		err = supervise.WitnessMain(os.Stdin, os.Stdout)
-	case filepath.Base(os.Args[0]) == "kube-cred" || len(args) > 0 && !strings.HasPrefix(args[0], "-"):
+	case plugin.StandsIn() || len(args) > 0 && !strings.HasPrefix(args[0], "-"):
 		err = cli.Run(context.Background(), args, os.Stdin, os.Stdout, os.Stderr)
 		rundir.Own().NoteCall(err) // the plugin passes its run on only with a credential call
 	default:

@@ -1,6 +1,6 @@
-// Package ipc is what the plugin and the daemon share: the protocol, the unix
-// socket and the peer's identity. Every kubectl call pays for what it links,
-// so it uses bare system calls and none of net, fmt or encoding/json.
+// Package ipc is what the plugin and the daemon share: the protocol, the socket
+// (on Windows, a named pipe) and the peer's identity. Every kubectl call pays for
+// what it links, so it uses bare system calls and none of net, fmt or encoding/json.
 package ipc
 
 import (

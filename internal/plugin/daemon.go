@@ -82,7 +82,7 @@ func NewRequest(op ipc.Op, args []string) ipc.Request {
 	terminal := isTerminal(syscall.Stdin)
 	return ipc.Request{
 		Op: op, Args: args, Env: os.Environ(), Dir: dir, Job: os.Getenv("KUBE_CRED_JOB"), Release: version.Release(),
-		ExecInfo: os.Getenv("KUBERNETES_EXEC_INFO"), Parent: os.Getppid(), Terminal: terminal, MayPrompt: terminal && MayPrompt(),
+		ExecInfo: os.Getenv("KUBERNETES_EXEC_INFO"), Parent: ClientPID(), Terminal: terminal, MayPrompt: terminal && MayPrompt(),
 	}
 }
 
@@ -116,27 +116,35 @@ func (d Daemon) Call(req ipc.Request) (string, error) {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return "", d.silent(peer)
 		case attempt == maxAttempts:
-			return "", fault.New(fault.NoDaemon, d.name()+" keeps closing the connection", d.logHint())
+			return "", d.keepsClosing()
 		}
 		time.Sleep(time.Duration(attempt*attempt) * 2 * time.Millisecond)
 	}
 }
 
+func (d Daemon) keepsClosing() error {
+	return fault.New(fault.NoDaemon, d.name()+" keeps closing the connection", d.logHint())
+}
+
 func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
-	began, told := time.Now(), false
+	began, told, starts := time.Now(), false, 0
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		conn, err := ipc.Dial(d.Socket, deadline)
+		conn, err := d.dial(deadline)
 		// A sidecar makes its socket first, and only then lets other uids use it.
 		starting := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EACCES)
 		switch {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, d.silent(ipc.Peer{})
+			busy, _ := errors.AsType[ipc.Unaccepted](err)
+			return nil, d.silent(busy.Peer)
 		case d.Passive:
 			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, d.name(), "`kube-cred daemon start` starts it, as does any call for a credential")
+		case starts == maxAttempts:
+			return nil, d.keepsClosing()
 		case !d.Managed:
 			if err = d.start(); err == nil {
+				starts++
 				continue
 			}
 			if !errors.Is(err, ipc.ErrInUse) {
@@ -156,6 +164,18 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 	}
 }
 
+// dial counts the wait to be accepted as one for the first reply.
+func (d Daemon) dial(deadline time.Time) (*ipc.Conn, error) {
+	if d.FirstReply == 0 || d.FirstReply >= time.Until(deadline) {
+		return ipc.Dial(d.Socket, deadline)
+	}
+	conn, err := ipc.Dial(d.Socket, time.Now().Add(d.FirstReply))
+	if err == nil {
+		conn.Deadline = deadline
+	}
+	return conn, err
+}
+
 // exchange sends the request on one connection, and returns the final response.
 func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error) {
 	peer, err := conn.Peer()
@@ -165,7 +185,10 @@ func (d Daemon) exchange(conn *ipc.Conn, req ipc.Request) (*ipc.Response, error)
 	ours := peer.UID == os.Geteuid()
 	if !ours {
 		if !d.Managed {
-			return nil, fault.New(fault.NoDaemon, "another user listens at "+d.Socket, "set XDG_RUNTIME_DIR to a directory of your own, or set KUBE_CRED_NO_DAEMON=1")
+			return nil, fault.New(fault.NoDaemon, "another user listens at "+d.Socket, "set "+ipc.DirVariable+" to a directory of your own, or set KUBE_CRED_NO_DAEMON=1")
+		}
+		if !ipc.OtherUsersShare {
+			return nil, fault.New(fault.NoDaemon, "another user listens at "+d.Socket, "unset KUBE_CRED_SOCKET, since this system has no sidecar")
 		}
 		req.Env, req.Dir = nil, ""
 	}

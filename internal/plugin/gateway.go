@@ -23,8 +23,8 @@ const (
 // GatewayDir returns where this uid's gateways have their sockets. A port belongs
 // to the machine, so the place is the same whatever a caller's home or session.
 func GatewayDir() string {
-	dir := cmp.Or(os.Getenv("KUBE_CRED_GATEWAY_DIR"), ipc.OwnDir("/tmp"))
-	if dir[0] != '/' || ipc.MakePrivateDir(dir) != nil { // as under a read-only root
+	dir := cmp.Or(os.Getenv("KUBE_CRED_GATEWAY_DIR"), ipc.OwnDir())
+	if !ipc.IsAbs(dir) || ipc.MakePrivateDir(dir) != nil { // as under a read-only root
 		return ipc.Dir(ipc.PersonalSocket())
 	}
 	return dir
@@ -37,7 +37,7 @@ func (d Daemon) Gateway(port string) (Daemon, error) {
 		return d, fault.New(fault.Usage, "--gateway-port is not a port", "give a number up to 65535, the same as in the provider's `host`")
 	}
 	d.gatewayPort = strconv.FormatUint(number, 10)
-	d.Socket, d.Managed = GatewayDir()+"/"+GatewayPrefix+d.gatewayPort+GatewaySuffix, false
+	d.Socket, d.Managed = GatewayDir()+separator+GatewayPrefix+d.gatewayPort+GatewaySuffix, false
 	return d, nil
 }
 

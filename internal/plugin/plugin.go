@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -139,6 +138,6 @@ func becomeDaemonProgram(args []string) error {
 	if dir := runOf(args); dir != "" {
 		name = dir.Command()
 	}
-	err = syscall.Exec(path, append([]string{name}, args...), os.Environ())
+	err = become(path, append([]string{name}, args...))
 	return fault.Wrap(fault.NoDaemon, err, "cannot run "+path, "reinstall kube-cred")
 }

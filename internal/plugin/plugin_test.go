@@ -1,9 +1,10 @@
-package plugin
+package plugin_test
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -19,7 +20,7 @@ func TestWhichCallsStayInThePlugin(t *testing.T) {
 		stays[source] = true
 	}
 	for line, want := range stays {
-		if got := asksForCredential(firstWord(strings.Fields(line))); got != want {
+		if got := plugin.StaysInPlugin(strings.Fields(line)); got != want {
 			t.Errorf("%q: %v, want %v", line, got, want)
 		}
 	}

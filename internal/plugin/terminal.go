@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"unsafe"
 )
 
 // Notify tells a person what the call is waiting for. It prints only to a
@@ -15,43 +14,9 @@ func Notify(message string) {
 	}
 }
 
-func isTerminal(fd int) bool {
-	var size [4]uint16
-	return ioctl(fd, syscall.TIOCGWINSZ, unsafe.Pointer(&size))
-}
-
-// MayPrompt reports whether this process may ask the person at its terminal. It
-// may not from the background, nor under a full-screen program, which has put
-// the terminal in raw mode.
-func MayPrompt() bool {
-	var group int32
-	var modes syscall.Termios
-	return !IsOn(os.Getenv("KUBE_CRED_NO_PROMPT")) &&
-		ioctl(syscall.Stdin, syscall.TIOCGPGRP, unsafe.Pointer(&group)) && int(group) == syscall.Getpgrp() &&
-		ioctl(syscall.Stdin, getModes, unsafe.Pointer(&modes)) && modes.Lflag&syscall.ICANON != 0
-}
-
 // MayLogIn reports whether a credential call may make a login on the spot. The
 // client must not need the terminal itself, and the person must see the prompt.
 func MayLogIn() bool {
 	info := strings.ReplaceAll(os.Getenv("KUBERNETES_EXEC_INFO"), " ", "")
 	return (info == "" || strings.Contains(info, `"interactive":true`)) && isTerminal(syscall.Stderr) && MayPrompt()
-}
-
-func ioctl(fd int, request uintptr, result unsafe.Pointer) bool {
-	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), request, uintptr(result))
-	return errno == 0
-}
-
-// HideTyping turns the terminal's echo off, and returns the way back. Lines are
-// still edited by the terminal, so that other callers see no full-screen program.
-func HideTyping() (show func()) {
-	var before syscall.Termios
-	if !ioctl(syscall.Stdin, getModes, unsafe.Pointer(&before)) {
-		return func() {}
-	}
-	hidden := before
-	hidden.Lflag &^= syscall.ECHO
-	ioctl(syscall.Stdin, setModes, unsafe.Pointer(&hidden))
-	return func() { ioctl(syscall.Stdin, setModes, unsafe.Pointer(&before)) }
 }

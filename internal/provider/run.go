@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/rundir"
 	"github.com/kube-cred/kube-cred/internal/sys"
 )
@@ -41,12 +42,12 @@ func beginRun() (*run, error) {
 // lock file vouches only for those.
 func beginRunFrom(programs string) (*run, error) {
 	for _, name := range []string{"kube-cred", "kube-credd"} {
-		if _, err := exec.LookPath(filepath.Join(programs, name)); err != nil {
+		if _, err := exec.LookPath(filepath.Join(programs, name+ipc.ProgramSuffix)); err != nil {
 			return nil, fault.Wrap(fault.NoDaemon, err, "the provider's package is incomplete",
 				"remove "+programs+" and run `terraform init`; a mirror must keep all three programs of the zip, and keep them executable")
 		}
 	}
-	r := &run{plugin: filepath.Join(programs, "kube-cred")}
+	r := &run{plugin: filepath.Join(programs, "kube-cred"+ipc.ProgramSuffix)}
 	if err := r.prepare(); err != nil {
 		r.end()
 		if _, explained := errors.AsType[*fault.Error](err); !explained {
@@ -69,11 +70,14 @@ func (r *run) prepare() error {
 		return err
 	}
 	r.dir = rundir.Dir(dir)
-	if r.lock, err = os.Open(dir); err != nil {
+	if err = sys.MakePrivate(dir); err != nil {
+		return err
+	}
+	if r.lock, err = sys.OpenDirLock(dir); err != nil {
 		return err
 	}
 	sys.Lock(r.lock)
-	if err = os.Symlink(r.plugin, r.dir.Command()); err != nil {
+	if err = r.dir.Link(r.plugin); err != nil {
 		return err
 	}
 	if r.gateway, err = joinGateway(); err != nil {
@@ -83,8 +87,8 @@ func (r *run) prepare() error {
 }
 
 func (r *run) end() {
-	_ = os.RemoveAll(string(r.dir)) // or else a later run does
 	_ = r.lock.Close()
+	_ = os.RemoveAll(string(r.dir)) // or else a later run does
 	if r.gateway.reservation != nil {
 		_ = r.gateway.reservation.Close()
 	}
@@ -98,15 +102,15 @@ func removeAbandoned(temp string) {
 		if !strings.HasPrefix(entry.Name(), rundir.Prefix) || !entry.IsDir() || !sys.IsPrivate(path) {
 			continue
 		}
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > settleTime && isAbandoned(path) {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > settleTime && isAbandoned(path, sys.OpenDirLock) {
 			_ = os.RemoveAll(path)
 		}
 	}
 }
 
 // isAbandoned reports whether a file is still there after its lock has ended.
-func isAbandoned(path string) bool {
-	file, err := os.Open(path)
+func isAbandoned(path string, open func(string) (*os.File, error)) bool {
+	file, err := open(path)
 	if err != nil {
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/rundir"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
@@ -26,7 +27,7 @@ const whyItFails = "A provider may have gone on without the cluster: the helm pr
 // would only bury a failure.
 func (r *run) verdict() (found diag.Diagnostics) {
 	failures := slices.Concat(r.reports(rundir.Failure), r.reports(rundir.Risk))
-	if _, err := os.Stat(r.dir.Command()); err != nil {
+	if !r.dir.IsWhole() {
 		failures = append(failures, fault.New(fault.NoDaemon, "the run's command has gone: "+r.dir.Command()+", a link to "+r.plugin,
 			"check that the disk is not full, and that nothing removes either file during a run").Report())
 	}
@@ -46,7 +47,7 @@ func (r *run) reports(kind rundir.Kind) (texts []string) {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(string(r.dir), entry.Name())
-		if strings.HasPrefix(entry.Name(), string(kind)) && (kind != rundir.Risk || isAbandoned(path)) {
+		if strings.HasPrefix(entry.Name(), string(kind)) && (kind != rundir.Risk || isAbandoned(path, openEntry)) {
 			text, _ := os.ReadFile(path)
 			texts = append(texts, cmp.Or(string(text), fault.New(fault.Other, "its message could not be saved", "free some room in "+filepath.Dir(string(r.dir))).Report()))
 		}
@@ -54,6 +55,9 @@ func (r *run) reports(kind rundir.Kind) (texts []string) {
 	slices.Sort(texts)
 	return slices.Compact(texts)
 }
+
+// openEntry lets the gateway remove it meanwhile.
+func openEntry(path string) (*os.File, error) { return sys.OpenOwn(path, os.O_RDONLY, 0) }
 
 func (r *run) detail(reports []string) string {
 	text := strings.Join(reports[:min(len(reports), maxReports)], "\n")

@@ -11,12 +11,16 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
 // Prefix begins the name of a run's directory.
 const Prefix = "kube-cred-run-"
 
-const commandName = "/kube-cred"
+const (
+	separator   = string(os.PathSeparator)
+	commandName = separator + "kube-cred" + ipc.ProgramSuffix
+)
 
 // Dir is an absolute path, or empty outside a run.
 type Dir string
@@ -24,7 +28,7 @@ type Dir string
 // Of returns the run that a command belongs to. It makes no system call.
 func Of(command string) Dir {
 	dir, named := strings.CutSuffix(command, commandName)
-	if !named || !strings.HasPrefix(dir, "/") || !strings.HasPrefix(dir[strings.LastIndexByte(dir, '/')+1:], Prefix) {
+	if !named || !ipc.IsAbs(dir) || !strings.HasPrefix(dir[strings.LastIndexByte(dir, os.PathSeparator)+1:], Prefix) {
 		return ""
 	}
 	return Dir(dir)
@@ -33,11 +37,20 @@ func Of(command string) Dir {
 // Own returns the run that this process was started for.
 func Own() Dir { return Of(os.Args[0]) }
 
-// Command is the link to the plugin. The provider fails a run that has lost it.
+// Command is what the run's exec blocks call. See [Dir.Link].
 func (d Dir) Command() string { return string(d) + commandName }
 
+// IsWhole reports whether the command still leads to the plugin. The provider fails a run otherwise.
+func (d Dir) IsWhole() bool {
+	_, commandErr := os.Stat(d.Command())
+	_, linkErr := os.Stat(d.linkFile())
+	return commandErr == nil && linkErr == nil
+}
+
 // CAFile holds the CA, with its key, that the run trusts at a gateway's port.
-func (d Dir) CAFile(port int) string { return string(d) + "/ca-" + strconv.Itoa(port) + ".key" }
+func (d Dir) CAFile(port int) string {
+	return string(d) + separator + "ca-" + strconv.Itoa(port) + ".key"
+}
 
 // Kind begins the name of an entry, a file with one report for a person to read.
 type Kind string
@@ -53,15 +66,15 @@ const (
 
 // Create returns a new entry, still open. It returns nil outside a run, and if it
 // cannot write one. Unless that is a mere warning, it then fails the run by
-// removing the command, which works on a full disk.
+// removing the link, which works on a full disk.
 func (d Dir) Create(kind Kind, report *fault.Error) *os.File {
 	if d == "" {
 		return nil
 	}
-	entry, err := os.CreateTemp(string(d), string(kind))
+	entry, err := ipc.CreateTemp(string(d), string(kind))
 	if err != nil {
 		if kind != Warning {
-			_ = os.Remove(d.Command())
+			_ = os.Remove(d.linkFile())
 		}
 		return nil
 	}

@@ -9,18 +9,17 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/text/textfile"
 )
 
 // ReadText returns a file as UTF-8 without a byte order mark. It refuses a file of
 // more than limit bytes, and a pipe or terminal, on which a daemon would hang.
 func ReadText(path string, limit int64) ([]byte, error) {
-	if path == os.DevNull {
+	if isNullDevice(path) {
 		return nil, nil
 	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -47,36 +46,22 @@ var ErrNoReader = errors.New("the pipe has no reader")
 
 // OpenLog opens a private file for appending, and never waits for a pipe's reader.
 func OpenLog(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600)
+	file, err := OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600)
 	if info, _ := os.Stat(path); errors.Is(err, syscall.ENXIO) && info != nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		err = &fs.PathError{Op: "open", Path: path, Err: ErrNoReader}
 	}
 	return file, err
 }
 
-// OpenOwn is [os.OpenFile] for a file of ours, which may not be a link to another.
+// OpenOwn is [OpenFile] for a file of ours, which may not be a link to another.
 func OpenOwn(path string, flags int, mode fs.FileMode) (*os.File, error) {
-	return os.OpenFile(path, flags|syscall.O_NOFOLLOW, mode)
+	return ipc.OpenOwn(path, flags, mode)
 }
 
-// TryLock takes the file's lock, which ends when it is closed, and reports
-// whether nobody else had it. On a file system without locks, nobody has.
-func TryLock(file *os.File) bool {
-	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	return !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, syscall.EINTR)
-}
-
-// Lock is [TryLock] that waits.
-func Lock(file *os.File) {
-	for errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX), syscall.EINTR) {
-		continue
-	}
-}
-
-// IsPrivate reports whether only this user can put files in dir.
-func IsPrivate(dir string) bool {
-	var st unix.Stat_t
-	return unix.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() && st.Mode&0o022 == 0
+// OpenFile is [os.OpenFile], and the same on every system: the file can be renamed
+// and removed while it is open, and a new one of a private mode is private.
+func OpenFile(path string, flags int, mode fs.FileMode) (*os.File, error) {
+	return ipc.OpenFile(path, flags, mode)
 }
 
 // Stamp changes whenever a file does. It is zero for a missing file.
@@ -84,15 +69,6 @@ type Stamp struct {
 	device, inode     uint64
 	size              int64
 	modified, changed int64
-}
-
-// StampOf returns the file's present stamp.
-func StampOf(path string) Stamp {
-	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
-		return Stamp{}
-	}
-	return Stamp{uint64(st.Dev), st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} //nolint:unconvert // Dev is narrower on macOS
 }
 
 // Settled reports whether another write would get another stamp. Timestamps

@@ -2,11 +2,11 @@ package server
 
 import (
 	"context"
-	"net"
 	"slices"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // Requester is the way back to a caller before its answer is ready.
@@ -19,7 +19,7 @@ type Requester interface {
 
 // requester is the [Requester] at the other end of a connection.
 type requester struct {
-	conn   *net.UnixConn
+	conn   *sys.Conn
 	peer   ipc.Peer
 	ticket *ticket
 	frames ipc.Reader

@@ -23,10 +23,10 @@ const (
 // startAccepting serves until the socket is closed. Room is made for a connection
 // before the next is accepted, so a flood waits in the kernel's queue and not in
 // this process's memory.
-func (s *Server) startAccepting(sock *socket) {
+func (s *Server) startAccepting(socket *sys.Listener) {
 	s.handlers.Go(func() {
 		for {
-			conn, err := sock.listener.AcceptUnix()
+			conn, err := socket.Accept()
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil { // out of descriptors, most likely
@@ -73,7 +73,7 @@ func (s *Server) awaitConnection() *requester {
 }
 
 // admit returns nil for a connection that has no place.
-func (s *Server) admit(conn *net.UnixConn) *requester {
+func (s *Server) admit(conn *sys.Conn) *requester {
 	peer, err := sys.PeerOf(conn)
 	if err != nil {
 		return nil

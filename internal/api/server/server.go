@@ -1,4 +1,4 @@
-// Package server answers the plugin on a unix socket, for the daemon and for a
+// Package server answers the plugin on a socket, for the daemon and for a
 // port's gateway alike. It bounds each user's connections, and gives the socket
 // up to a newer release.
 package server
@@ -14,6 +14,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // Why a server leaves, besides the causes that its owner gives.
@@ -60,7 +61,7 @@ type Server struct {
 	released chan struct{}
 
 	mu     sync.Mutex
-	socket *socket
+	socket *sys.Listener
 
 	succession  succession
 	connections connections
@@ -103,11 +104,12 @@ func (s *Server) Leave(cause error) { s.leave(cause) }
 func (s *Server) Release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.socket.listener.Close()
+	s.socket.Stop()
 	if err := s.startSuccessor(); err != nil {
-		s.socket.unlink()
+		s.socket.Remove()
+	} else {
+		s.socket.Claimed.Close()
 	}
-	s.socket.claimed.Close()
 	close(s.released)
 	s.connections.closeSilent()
 }

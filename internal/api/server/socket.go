@@ -3,21 +3,13 @@ package server
 import (
 	"errors"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/ipc"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
-
-// socket is the server's hold on its path.
-type socket struct {
-	path     string
-	claimed  ipc.Claimed
-	listener *net.UnixListener
-	file     fs.FileInfo
-}
 
 // MakeDir makes the directory of a socket that this process is to claim.
 func (o Options) MakeDir() error {
@@ -47,7 +39,7 @@ func makeSharedDir(dir string) error {
 	return os.Chmod(dir, 0o755)
 }
 
-func (s *Server) claim() (*socket, error) {
+func (s *Server) claim() (*sys.Listener, error) {
 	mode := fs.FileMode(0o600)
 	if s.Sidecar {
 		mode = 0o666 // the peer's uid decides, not the file's mode
@@ -61,14 +53,12 @@ func (s *Server) claim() (*socket, error) {
 	return adopt(s.Path, claimed)
 }
 
-func adopt(path string, claimed ipc.Claimed) (*socket, error) {
-	listener, err := net.FileListener(claimed.Listener)
+func adopt(path string, claimed ipc.Claimed) (*sys.Listener, error) {
+	listener, err := sys.Listen(path, claimed)
 	if err != nil {
 		claimed.Close()
-		return nil, cannotListen(path, err)
 	}
-	file, _ := os.Lstat(path) // if it has gone already, lost says so
-	return &socket{path: path, claimed: claimed, listener: listener.(*net.UnixListener), file: file}, nil
+	return listener, cannotListen(path, err)
 }
 
 func cannotListen(path string, err error) error {
@@ -78,23 +68,11 @@ func cannotListen(path string, err error) error {
 	return fault.Wrap(fault.NoDaemon, err, "cannot listen at "+path, "choose a short path in a directory that this user can write")
 }
 
-func (s *socket) lost() bool {
-	present, err := os.Lstat(s.path)
-	return err != nil || s.file == nil || !os.SameFile(present, s.file)
-}
-
-// unlink must come before the socket is closed, so that no caller finds a path that refuses it.
-func (s *socket) unlink() {
-	if !s.lost() {
-		_ = os.Remove(s.path)
-	}
-}
-
 // Lost reports whether the path no longer leads to this process, as after a clean-up of /tmp.
 func (s *Server) Lost() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.socket.lost()
+	return s.socket.Lost()
 }
 
 // ListenAgain makes a lost socket anew.
@@ -108,8 +86,8 @@ func (s *Server) ListenAgain() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.socket.listener.Close()
-	s.socket.claimed.Close()
+	s.socket.Stop()
+	s.socket.Claimed.Close()
 	s.socket = next
 	s.startAccepting(next)
 	return nil

@@ -40,7 +40,7 @@ type succession struct {
 }
 
 func (s *succession) noteExecutable() {
-	s.executable, _ = os.Executable() // with no name, it is never seen to be replaced
+	s.executable, _ = plugin.InstalledProgram() // with no name, it is never seen to be replaced
 	s.content = sys.StampOf(s.executable).Content()
 }
 
@@ -96,7 +96,9 @@ func (s *Server) considerSuccessor(c *requester) {
 		return
 	}
 	// One that does not run, or is not what its plugin is, would be started over and over.
-	printed, err := exec.CommandContext(ctx, offer.Output, "--version").Output()
+	probe := exec.CommandContext(ctx, offer.Output, "--version")
+	sys.Detach(probe)
+	printed, err := probe.Output()
 	if err != nil || !isNewer(strings.TrimSpace(strings.TrimPrefix(string(printed), "kube-credd"))) {
 		s.succession.unfit = sys.StampOf(offer.Output)
 		s.Log.Warn("a newer caller's kube-credd is not newer, or does not run", "path", offer.Output)
@@ -112,10 +114,10 @@ func (s *Server) considerSuccessor(c *requester) {
 // none of an older release can start a process in between. It needs Server.mu.
 func (s *Server) startSuccessor() error {
 	program := s.succession.successor.Load()
-	if program == nil || !errors.Is(context.Cause(s.leaving), ErrOutdated) || s.socket.lost() {
+	if program == nil || !errors.Is(context.Cause(s.leaving), ErrOutdated) || s.socket.Lost() {
 		return errNoSuccessor
 	}
-	err := plugin.StartInBackground(*program, os.Args[1:], os.Environ(), s.Path, s.socket.claimed)
+	err := plugin.StartInBackground(*program, os.Args[1:], os.Environ(), s.Path, s.socket.Claimed)
 	if err != nil {
 		s.Log.Warn("the newer release did not start", "err", err)
 	}

@@ -1,31 +1,17 @@
 // Package supervise runs a command so that it gets each signal exactly once. A
 // second interrupt makes Terraform abort without saving its state.
 //
-// The command stays in our process group, so the terminal and job control work
-// as if we were not there. A signal to the group, such as Ctrl-C, then reaches
-// it directly, while one to our pid alone must be passed on. Go cannot see who
-// a signal was addressed to, so a witness in the same group says whether it got
-// the signal too.
+// The command stays in our process group and console, so the terminal and job
+// control work as if we were not there. Ctrl-C then reaches it directly, while a
+// signal to our pid alone must be passed on.
 package supervise
 
 import (
-	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"syscall"
-	"time"
-
-	"github.com/kube-cred/kube-cred/internal/sys"
 )
-
-// WitnessArg is the argument that makes kube-credd run [WitnessMain].
-const WitnessArg = "__witness"
-
-// settle lets the witness's runtime hand over a signal that has just arrived.
-const settle = 50 * time.Millisecond
 
 // notify catches the signals that would end us, except any that we were
 // started ignoring: the command inherits those.
@@ -46,30 +32,14 @@ type Supervisor struct {
 	Signalled bool
 
 	signals chan os.Signal
-	witness *exec.Cmd
-	ask     io.WriteCloser
-	answer  io.Reader
+	relay   relay
 }
 
-// New starts the witness.
+// New starts holding signals off.
 func New() (*Supervisor, error) {
-	witness, err := sys.SelfCommand(WitnessArg)
-	if err != nil {
-		return nil, err
-	}
-	s := &Supervisor{witness: witness}
-	if s.ask, err = s.witness.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if s.answer, err = s.witness.StdoutPipe(); err != nil {
-		return nil, err
-	}
-	if err := s.witness.Start(); err != nil {
-		return nil, err
-	}
-	s.signals = notify()
-	if _, err := s.answer.Read(make([]byte, 1)); err != nil {
-		s.Close()
+	s := &Supervisor{signals: notify()}
+	if err := s.relay.start(); err != nil {
+		signal.Stop(s.signals)
 		return nil, err
 	}
 	return s, nil
@@ -91,9 +61,8 @@ func (s *Supervisor) Run(cmd *exec.Cmd) (int, error) {
 	for {
 		select {
 		case received := <-s.signals:
-			if s.Signalled = true; !s.witnessed(received.(syscall.Signal)) {
-				_ = cmd.Process.Signal(received)
-			}
+			s.Signalled = true
+			s.relay.pass(received.(syscall.Signal), cmd.Process)
 		case err := <-ended:
 			if cmd.ProcessState == nil {
 				return 0, err
@@ -106,41 +75,8 @@ func (s *Supervisor) Run(cmd *exec.Cmd) (int, error) {
 	}
 }
 
-func (s *Supervisor) witnessed(received syscall.Signal) bool {
-	message := []byte{byte(received)}
-	_, askErr := s.ask.Write(message)
-	_, answerErr := s.answer.Read(message)
-	return errors.Join(askErr, answerErr) == nil && message[0] == 1
-}
-
-// Close ends the witness.
+// Close lets signals end this process again.
 func (s *Supervisor) Close() {
-	_ = s.ask.Close()
-	_ = s.witness.Wait()
+	s.relay.stop()
 	signal.Stop(s.signals)
-}
-
-// WitnessMain answers each signal number on stdin with 1 if it received that
-// signal and has not yet said so, and otherwise with 0.
-func WitnessMain(stdin io.Reader, stdout io.Writer) error {
-	signals := notify()
-	var seen []os.Signal
-	for message := []byte{0}; ; {
-		if _, err := stdout.Write(message); err != nil { // the first says that it is ready
-			return err
-		}
-		if _, err := stdin.Read(message); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		time.Sleep(settle)
-		for len(signals) > 0 {
-			seen = append(seen, <-signals)
-		}
-		i := slices.Index(seen, os.Signal(syscall.Signal(message[0])))
-		if message[0] = 0; i >= 0 {
-			message[0], seen = 1, slices.Delete(seen, i, i+1)
-		}
-	}
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package ipc
 
 import (
@@ -10,9 +12,6 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
-
-// ErrInUse says that a live process holds the socket.
-var ErrInUse = errors.New("the socket is in use")
 
 // Claimed is a listening socket with the lock that shows its owner to be alive.
 // macOS refuses a connection to a busy socket just as it does to a dead one,
@@ -66,7 +65,7 @@ func Claim(path string, mode fs.FileMode) (Claimed, error) {
 	case !refusesConnections(path):
 		return Claimed{}, ErrInUse
 	}
-	lock, err := os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
+	lock, err := OpenOwn(lockPath, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return Claimed{}, err
 	}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package sys
 
 import (
@@ -26,3 +28,6 @@ func IsNobodyListening(err error) bool { return errors.Is(err, syscall.ECONNREFU
 
 // IsPortTaken reports whether another program listens there.
 func IsPortTaken(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }
+
+// IsHeldOpen reports whether another program has the file, and does not share it.
+func IsHeldOpen(error) bool { return false }

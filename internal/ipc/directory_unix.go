@@ -1,3 +1,5 @@
+//go:build unix
+
 package ipc
 
 import (
@@ -11,21 +13,23 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 )
 
-// PersonalSocket returns the path of this uid's own daemon.
-func PersonalSocket() string { return PersonalSocketOf(os.Getenv) }
+// DirVariable moves the directory of a user's own daemon.
+const DirVariable = "XDG_RUNTIME_DIR"
 
 // PersonalSocketOf is [PersonalSocket] for a process with other variables.
 func PersonalSocketOf(getenv func(string) string) string {
 	// su and sudo can leave XDG_RUNTIME_DIR naming another user's directory.
 	var st syscall.Stat_t
-	if dir := getenv("XDG_RUNTIME_DIR"); dir != "" && dir[0] == '/' && syscall.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() {
+	if dir := getenv(DirVariable); dir != "" && dir[0] == '/' && syscall.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid() {
 		return dir + "/kube-cred/agent.sock"
 	}
-	return OwnDir(cmp.Or(getenv("TMPDIR"), "/tmp")) + "/agent.sock"
+	return ownDirIn(cmp.Or(getenv("TMPDIR"), "/tmp")) + "/agent.sock"
 }
 
-// OwnDir names this uid's directory in one that all users share.
-func OwnDir(shared string) string { return shared + "/kube-cred-" + strconv.Itoa(os.Geteuid()) }
+// OwnDir names a directory of this user's that is the same in every session.
+func OwnDir() string { return ownDirIn("/tmp") }
+
+func ownDirIn(shared string) string { return shared + "/kube-cred-" + strconv.Itoa(os.Geteuid()) }
 
 // Dir returns the directory that holds the socket.
 func Dir(socket string) string {
@@ -47,7 +51,7 @@ func MakePrivateDir(dir string) error {
 	if err := syscall.Lstat(dir, &st); err != nil {
 		return &fs.PathError{Op: "lstat", Path: dir, Err: err}
 	}
-	const hint = "set XDG_RUNTIME_DIR to a directory of your own, or set KUBE_CRED_NO_DAEMON=1"
+	const hint = "set " + DirVariable + " to a directory of your own, or set KUBE_CRED_NO_DAEMON=1"
 	switch {
 	case int(st.Uid) != os.Geteuid():
 		return fault.New(fault.NoDaemon, dir+" belongs to another user (uid "+strconv.Itoa(int(st.Uid))+")", hint)
@@ -58,3 +62,22 @@ func MakePrivateDir(dir string) error {
 	}
 	return nil
 }
+
+// OpenOwn is [os.OpenFile] for a file of ours, which may not be a link to another.
+func OpenOwn(path string, flags int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(path, flags|syscall.O_NOFOLLOW, mode)
+}
+
+// IsAbs reports whether a path is absolute.
+func IsAbs(path string) bool { return path != "" && path[0] == '/' }
+
+// ProgramSuffix ends the file name of each of our programs.
+const ProgramSuffix = ""
+
+// OpenFile is [os.OpenFile], which Windows has to imitate.
+func OpenFile(path string, flags int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(path, flags, mode)
+}
+
+// CreateTemp is [os.CreateTemp], likewise.
+func CreateTemp(dir, pattern string) (*os.File, error) { return os.CreateTemp(dir, pattern) }

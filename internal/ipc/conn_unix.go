@@ -1,3 +1,5 @@
+//go:build unix
+
 package ipc
 
 import (
@@ -7,17 +9,8 @@ import (
 	"time"
 )
 
-// Peer is the process at the other end of a socket, on the kernel's word.
-type Peer struct {
-	UID int
-	// PID is 0 where the peer is in another pid namespace.
-	PID int
-	// GIDs are its groups, the primary one first. Only a sidecar asks for them.
-	GIDs []uint32
-}
-
-// Self returns this process as a peer would see it.
-func Self() Peer { return Peer{UID: os.Geteuid(), PID: os.Getpid()} }
+// OtherUsersShare says that a daemon can serve other users, as a sidecar does.
+const OtherUsersShare = true
 
 // Conn is a client's blocking connection.
 type Conn struct {
@@ -54,11 +47,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Send writes one frame.
-func (c *Conn) Send(frame []byte) error {
-	if len(frame) > frameHeader+MaxBody {
-		return tooLarge(MaxBody)
-	}
+func (c *Conn) write(frame []byte) error {
 	for len(frame) > 0 {
 		n, err := c.timed(syscall.SO_SNDTIMEO, func() (int, error) { return syscall.Write(c.fd, frame) })
 		if err != nil {

@@ -1,8 +1,8 @@
+//go:build unix
+
 package plugin
 
 import (
-	"errors"
-	"io"
 	"os"
 	"syscall"
 
@@ -31,20 +31,5 @@ func lastingProgram() (string, error) {
 	return spare, nil
 }
 
-// copyProgram makes a whole copy or none. It never replaces one, which would end its daemon.
-func copyProgram(from, dir, to string) {
-	source, err := os.Open(from)
-	if err != nil {
-		return
-	}
-	defer source.Close()
-	draft, err := os.CreateTemp(dir, "program-")
-	if err != nil {
-		return
-	}
-	defer os.Remove(draft.Name())
-	_, err = io.Copy(draft, source)
-	if errors.Join(err, draft.Chmod(0o700), draft.Close()) == nil {
-		_ = os.Link(draft.Name(), to)
-	}
-}
+// InstalledProgram returns the file that an upgrade of this running program replaces.
+func InstalledProgram() (string, error) { return os.Executable() }

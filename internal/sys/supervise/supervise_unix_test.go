@@ -1,3 +1,5 @@
+//go:build unix
+
 package supervise
 
 import (
@@ -123,8 +125,8 @@ func TestASignalBeforeTheCommandKeepsItFromStarting(t *testing.T) {
 
 func TestWithoutItsWitnessItPassesSignalsOn(t *testing.T) {
 	s := newSupervisor(t)
-	must(t, s.witness.Process.Kill())
-	_, _ = io.Copy(io.Discard, s.answer)
+	must(t, s.relay.witness.Process.Kill())
+	_, _ = io.Copy(io.Discard, s.relay.answer)
 	cmd := exec.Command("/bin/sh", "-c", "kill -s TERM $PPID; read -r _")
 	_, err := cmd.StdinPipe()
 	must(t, err)

@@ -1,0 +1,3 @@
+package plugin
+
+func StaysInPlugin(args []string) bool { return asksForCredential(firstWord(args)) }
