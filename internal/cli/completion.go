@@ -26,13 +26,16 @@ var completionScripts embed.FS
 
 func completionCommand() command {
 	return command{
-		name: "completion", operands: "bash | zsh | fish", summary: "Print a shell's completion script",
-		examples: []string{"source <(kube-cred completion bash)", "source <(kube-cred completion zsh)", "kube-cred completion fish | source"},
-		words:    []string{"bash", "zsh", "fish"},
+		name: "completion", operands: "bash | zsh | fish | powershell", summary: "Print a shell's completion script",
+		examples: []string{
+			"source <(kube-cred completion bash)", "source <(kube-cred completion zsh)", "kube-cred completion fish | source",
+			"kube-cred completion powershell | Out-String | Invoke-Expression",
+		},
+		words: []string{"bash", "zsh", "fish", "powershell"},
 		define: withoutFlags(func(s *session, args []string) error {
 			script, err := completionScripts.ReadFile("completions/kube-cred." + strings.Join(args, " "))
 			if err != nil {
-				return fault.New(fault.Usage, "completion needs one of bash, zsh and fish", "see `kube-cred help completion`")
+				return fault.New(fault.Usage, "completion needs one of bash, zsh, fish and powershell", "see `kube-cred help completion`")
 			}
 			s.stdout.printf("%s", script)
 			return nil

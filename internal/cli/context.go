@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -151,7 +152,7 @@ func (s *session) refuseSecrets() error {
 		return fault.New(fault.Refused, fmt.Sprintf("the context %q sets %s, which may be a secret and would be written out", s.context.Name, name), "name a target instead, and set that in the environment")
 	}
 	for _, variable := range s.context.Env {
-		if sources.NamedLikeSecret(variable.Name) && variable.Value != "" && !strings.HasPrefix(variable.Value, "/") {
+		if sources.NamedLikeSecret(variable.Name) && variable.Value != "" && !strings.HasPrefix(variable.Value, "/") && !filepath.IsAbs(variable.Value) {
 			return refusal(variable.Name)
 		}
 	}

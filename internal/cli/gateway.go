@@ -54,9 +54,9 @@ if no gateway runs.`,
 func (s *session) initGateway() error {
 	_, written, err := pki.UserCA(s.ctx, caller.Self())
 	if err == nil && written {
-		s.stderr.note("the gateway's CA is now in %s", absolutePath(pki.CAFile))
+		s.stderr.note("the gateway's CA is now in %s", caller.Self().HashiCorpPath(pki.CAFile))
 	} else if err == nil {
-		s.stderr.note("the gateway's CA is already in %s", absolutePath(pki.CAFile))
+		s.stderr.note("the gateway's CA is already in %s", caller.Self().HashiCorpPath(pki.CAFile))
 	}
 	return err
 }

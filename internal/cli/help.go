@@ -12,6 +12,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/text/shell"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
@@ -191,7 +192,7 @@ func printExamples(out *output, examples []string) {
 			if cut <= 0 {
 				break
 			}
-			out.printf("%s%s \\\n", margin, example[:cut])
+			out.printf("%s%s %s\n", margin, example[:cut], shell.Continuation)
 			margin, example = "      ", example[cut+1:]
 		}
 		out.printf("%s%s\n", margin, example)

@@ -66,6 +66,6 @@ func (s *session) printBlocks(args []string, form tfwrite.Form) error {
 # Only if the state is kept in this cluster. The backend cannot use an inline
 # exec block. Write its kubeconfig, which holds no secret and can be committed:
 #   %s%s
-%s`, tfwrite.Providers(clusters, form), strings.ReplaceAll(shell.Join(slices.Concat(words, s.contextWords(), args)...), "\n", "\n#"), onPath, tfwrite.Backend(backendKubeconfig, entries[0].Name))
+%s`, tfwrite.Providers(clusters, form), strings.ReplaceAll(shell.POSIX(slices.Concat(words, s.contextWords(), args)...), "\n", "\n#"), onPath, tfwrite.Backend(backendKubeconfig, entries[0].Name))
 	return nil
 }

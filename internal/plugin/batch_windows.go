@@ -24,7 +24,7 @@ const (
 // calc in x&calc. So that line is written here, by cmd.exe's rules.
 func Launch(argv []string) (program string, attributes *syscall.SysProcAttr, err error) {
 	script := argv[0]
-	if name := strings.ToLower(strings.TrimRight(script, ". ")); !strings.HasSuffix(name, ".cmd") && !strings.HasSuffix(name, ".bat") {
+	if !IsBatchFile(script) {
 		return script, &syscall.SysProcAttr{}, nil
 	}
 	const hint = "name the program that the batch file starts, or do without that character"
@@ -42,6 +42,13 @@ func Launch(argv []string) (program string, attributes *syscall.SysProcAttr, err
 		return "", nil, fault.New(fault.Usage, "the arguments of the batch file "+script+" are longer than cmd.exe's limit of 8191 characters", "shorten them, or name the program that the batch file starts")
 	}
 	return systemDirectory() + `\cmd.exe`, &syscall.SysProcAttr{CmdLine: line}, nil
+}
+
+// IsBatchFile reports whether Windows would hand the file to cmd.exe. It drops
+// dots and spaces from the end of a name.
+func IsBatchFile(path string) bool {
+	name := strings.ToLower(strings.TrimRight(path, ". "))
+	return strings.HasSuffix(name, ".cmd") || strings.HasSuffix(name, ".bat")
 }
 
 // batchWord leaves a plain word bare, since scripts compare %1 with one.

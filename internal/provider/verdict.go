@@ -65,7 +65,7 @@ func (r *run) detail(reports []string) string {
 		text += fmt.Sprintf("\nAnd %d more.\n", more)
 	}
 	if _, err := exec.LookPath("kube-cred"); err != nil && strings.Contains(text, "`kube-cred ") {
-		text += "\nkube-cred is not on PATH. To copy it to a directory that is:\n  " + shell.Join(r.plugin, "install", "DIR") // Terraform wraps no indented line
+		text += "\nkube-cred is not on PATH. To copy it to a directory that is:\n  " + shell.Command(nil, r.plugin, "install", "DIR") // Terraform wraps no indented line
 	}
 	return strings.TrimSpace(text)
 }

@@ -1,13 +1,16 @@
 package sys
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/windows"
 
+	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 )
 
@@ -36,20 +39,41 @@ func Command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// RunUnattended runs a [Command] on a console that has no window, which its
-// children inherit. The end of its context ends them too.
-func RunUnattended(cmd *exec.Cmd) error {
+// CheckBareArguments is for a program that a library starts. It refuses arguments
+// that only [Command] could deliver as they are.
+func CheckBareArguments(path string, args []string) error {
+	const acting = `&|<>^()%!"`
+	if plugin.IsBatchFile(path) && strings.ContainsAny(strings.Join(args, ""), acting) {
+		return fault.New(fault.Usage, "cannot run the batch file "+path+": cmd.exe would act on one of "+acting+" in its arguments", "move that argument into the batch file")
+	}
+	return nil
+}
+
+// StartUnattended starts a program on a console that has no window, which its
+// children inherit. kill ends them all, and release must follow its end.
+func StartUnattended(cmd *exec.Cmd) (kill, release func(), err error) {
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_NO_WINDOW | plugin.CreateSuspended
-	enclosed := make(chan func(), 1)
+	if err := cmd.Start(); err != nil {
+		return nil, nil, err
+	}
+	kill, release = plugin.Enclose(cmd.Process)
+	return kill, release, nil
+}
+
+// RunUnattended runs a [Command] as [StartUnattended] does. The end of its context
+// ends its children too.
+func RunUnattended(cmd *exec.Cmd) error {
+	started := make(chan func(), 1)
 	cmd.Cancel = func() error {
-		(<-enclosed)()
+		(<-started)()
 		return nil
 	}
-	if err := cmd.Start(); err != nil {
+	kill, release, err := StartUnattended(cmd)
+	if err != nil {
 		return err
 	}
-	kill, release := plugin.Enclose(cmd.Process)
 	defer release()
-	enclosed <- kill
+	started <- kill
 	return cmd.Wait()
 }

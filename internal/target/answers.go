@@ -32,7 +32,7 @@ type Call struct {
 // ParseCall reads what a job has asked for. A name must come with no settings.
 func ParseCall(ref Ref) (Call, error) {
 	if ref.Name != "" {
-		call := Call{Key: "get " + ref.Name, Entry: shell.Join(ref.Name)}
+		call := Call{Key: "get " + ref.Name, Entry: shell.POSIX(ref.Name)}
 		if _, isSource := LookupSource(ref.Name); isSource {
 			call.Entry = call.Key
 		}
@@ -63,7 +63,7 @@ func ParseCall(ref Ref) (Call, error) {
 		}
 	})
 	if commandFlag(flags) == nil {
-		call.Entry = shell.Join(t.args(false, true)...)
+		call.Entry = shell.POSIX(t.args(false, true)...)
 	}
 	return call, nil
 }

@@ -3,6 +3,7 @@ package target
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ type Ref struct {
 
 // Flags binds the flags that go with any target without being settings of it.
 func (r *Ref) Flags(flags *pflag.FlagSet) {
-	flags.StringVar(&r.Config, "config", "", "the config `file` (default $KUBE_CRED_CONFIG, else ~/.config/kube-cred/config.yaml)")
+	flags.StringVar(&r.Config, "config", "", "the config `file` (default $KUBE_CRED_CONFIG, else "+filepath.Join(caller.UsualConfigDir, "config.yaml")+")")
 	sources.Annotate(flags, "config", sources.AnnotationPath)
 	flags.BoolVar(&r.TokenOnly, "token-only", false, "print the bare token instead of an ExecCredential")
 	flags.Uint16Var(&r.GatewayPort, "gateway-port", 0, "start a gateway on this loopback `port`, and print a token for it in place of the credential")

@@ -95,7 +95,7 @@ func invalidValue(flag *pflag.Flag, name string) error {
 // newSetting makes a path absolute, from base or else the caller's directory.
 func newSetting(c *caller.Caller, base string, flag *pflag.Flag, value string, first bool) Setting {
 	setting := Setting{Name: flag.Name, Value: value, typed: value, flag: flag}
-	isProgram := first && sources.Annotated(flag, sources.AnnotationCommand) && strings.Contains(value, "/")
+	isProgram := first && sources.Annotated(flag, sources.AnnotationCommand) && caller.IsProgramPath(value)
 	if isProgram || sources.Annotated(flag, sources.AnnotationPath) {
 		setting.Value = c.PathFrom(base, value)
 	}

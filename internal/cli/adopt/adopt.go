@@ -16,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Options say what to do with a file.
@@ -173,10 +174,10 @@ func (o Options) conversion(user *api.AuthInfo) (*sources.Conversion, error) {
 		given = sources.KubeconfigUser{Program: programName(user.Exec.Command), Args: user.Exec.Args, Env: map[string]string{}, Shell: map[string]string{}}
 		for _, pair := range os.Environ() {
 			name, value, _ := strings.Cut(pair, "=")
-			given.Shell[name] = value
+			given.Shell[caller.VariableName(name)] = value
 		}
 		for _, variable := range user.Exec.Env {
-			given.Env[variable.Name] = variable.Value
+			given.Env[caller.VariableName(variable.Name)] = variable.Value
 		}
 		tool = "what it runs, " + given.Program
 	} else {

@@ -67,18 +67,18 @@ func loginHint(r *resolvedTarget, c *caller.Caller) string {
 	if context != nil && (len(context.Env) > 0 || mayHoldSecret) {
 		words = []string{"--kube-context", context.Name}
 		names = slices.DeleteFunc(append(names, "KUBECONFIG"), func(name string) bool {
-			return slices.ContainsFunc(context.Env, func(v kubeconfig.Variable) bool { return v.Name == name })
+			return slices.ContainsFunc(context.Env, func(v kubeconfig.Variable) bool { return caller.SameVariable(v.Name, name) })
 		})
 	}
-	var line strings.Builder
+	var variables []string
 	for _, name := range names {
 		value := c.Getenv(name)
 		hasPassword := strings.Contains(value, "://") && strings.Contains(value, "@")
 		if value != "" && choosesIdentity.MatchString(name) && !hasPassword {
-			line.WriteString(name + "=" + shell.Join(value) + " ")
+			variables = append(variables, name+"="+value)
 		}
 	}
-	return "run `" + line.String() + shell.Join(slices.Concat([]string{"kube-cred", "login"}, words)...) + "` in a terminal"
+	return "run `" + shell.Command(variables, slices.Concat([]string{"kube-cred", "login"}, words)...) + "` in a terminal"
 }
 
 // contextOf returns a context that makes this very call: the one that sets the most

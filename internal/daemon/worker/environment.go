@@ -11,10 +11,10 @@ import (
 )
 
 // processVariables are what Go itself reads, for any library.
-var processVariables = []string{
+var processVariables = append([]string{
 	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy",
 	"RES_OPTIONS", "LOCALDOMAIN", "HOSTALIASES", "LD_LIBRARY_PATH", "GODEBUG", "GORACE", "GOCOVERDIR",
-}
+}, caller.SystemVariables...)
 
 // Environment is what a worker process is started with.
 type Environment struct {

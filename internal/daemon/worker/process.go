@@ -42,6 +42,7 @@ func (l lost) Error() string { return l.cause.Error() }
 type process struct {
 	cmd     *exec.Cmd
 	started time.Time
+	kill    func()
 	// exited is closed once no more reports can come. exit then says why.
 	exited chan struct{}
 	exit   error
@@ -74,10 +75,10 @@ func start(env Environment, onExit func(*process)) (*process, error) {
 	defer stdin.Close()
 	p := &process{cmd: cmd, started: time.Now(), input: input, orders: gob.NewEncoder(input), exited: make(chan struct{}), waiting: map[int]chan report{}}
 	cmd.Env, cmd.Dir, cmd.Stdin = env.variables, env.dir, stdin
-	sys.Detach(cmd)
+	var release func()
 	reports, err := p.cmd.StdoutPipe()
 	if err == nil {
-		err = p.cmd.Start()
+		p.kill, release, err = sys.StartUnattended(cmd)
 	}
 	if err != nil {
 		_ = input.Close()
@@ -85,6 +86,7 @@ func start(env Environment, onExit func(*process)) (*process, error) {
 	}
 	go func() {
 		p.read(reports)
+		release()
 		onExit(p)
 	}()
 	return p, nil
@@ -136,15 +138,11 @@ func (p *process) stop() {
 	}()
 }
 
-func (p *process) kill() { _ = p.cmd.Process.Kill() }
-
 func (p *process) send(o order) {
 	p.sending.Lock()
 	defer p.sending.Unlock()
-	_ = p.input.SetWriteDeadline(time.Now().Add(10 * time.Second))
-	if errors.Is(p.orders.Encode(o), os.ErrDeadlineExceeded) {
-		p.kill()
-	} // any other failure shows as its exit
+	defer time.AfterFunc(10*time.Second, p.kill).Stop() // not every system's pipes take a deadline
+	_ = p.orders.Encode(o)                              // a failure shows as its exit
 }
 
 // ask sends an order, and returns its id and where its report will arrive.

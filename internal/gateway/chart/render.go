@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
@@ -78,11 +79,13 @@ func (r Renderer) Render(c *Chart) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), renderTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, helm, args...)
+	cmd := sys.Command(ctx, helm, args...)
 	environ, dir := r.Caller.Process()
 	cmd.Env, cmd.Dir, cmd.WaitDelay = append(slices.Clone(environ), "KUBECONFIG="+os.DevNull), dir, time.Second
 	manifests, err := cmd.Output()
-	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+	if fault.Is(err, fault.Usage) { // it was not started
+		return nil, err
+	} else if exit, ran := errors.AsType[*exec.ExitError](err); ran {
 		return nil, renderFailure(c, exit)
 	} else if err != nil {
 		return nil, fault.Wrap(fault.Usage, err, "cannot run "+helm, "reinstall helm")

@@ -15,8 +15,8 @@ import (
 	"github.com/kube-cred/kube-cred/internal/text/pemtext"
 )
 
-// CAFile is where a user's CA is. It ignores XDG_STATE_HOME, since committed
-// provider blocks name it.
+// CAFile is where a user's CA is. Committed provider blocks name it, so it is the
+// same on every system, ignores XDG_STATE_HOME, and has Terraform's idea of ~.
 const CAFile = "~/.local/state/kube-cred/gateway-ca.crt"
 
 // keyFile holds the key and the certificate, so one write makes the CA.
@@ -25,28 +25,29 @@ const keyFile = "~/.local/state/kube-cred/gateway-ca.key"
 // UserCA returns the caller's CA, which it makes if there is none. written says
 // that [CAFile] did not hold it until now.
 func UserCA(ctx context.Context, c *caller.Caller) (ca Authority, written bool, err error) {
+	caPath, keyPath := c.HashiCorpPath(CAFile), c.HashiCorpPath(keyFile)
 	cannotSave := func(err error) error {
 		if sys.IsDiskFull(err) {
 			return userfile.Explain(err, "cannot save the gateway's CA")
 		}
-		return fault.Wrap(fault.Other, err, "cannot save the gateway's CA", "make "+filepath.Dir(c.Path(CAFile))+" writable; a single-tenant runner can do without, by `insecure = true`")
+		return fault.Wrap(fault.Other, err, "cannot save the gateway's CA", "make "+filepath.Dir(caPath)+" writable; a single-tenant runner can do without, by `insecure = true`")
 	}
-	pair, err := c.ReadFile(keyFile)
+	pair, err := c.ReadFile(keyPath)
 	if sys.IsMissing(err) {
-		if err = create(c.Path(keyFile)); err != nil && !errors.Is(err, fs.ErrExist) { // another process was first
+		if err = create(keyPath); err != nil && !errors.Is(err, fs.ErrExist) { // another process was first
 			return ca, false, cannotSave(err)
 		}
-		pair, err = c.ReadFile(keyFile)
+		pair, err = c.ReadFile(keyPath)
 	}
 	ca, parseErr := ParseAuthority(pair)
 	if err = cmp.Or(err, parseErr); err != nil {
-		return ca, false, fault.Wrap(fault.Other, err, "cannot use the gateway's CA in "+c.Path(keyFile), "remove that file, and run `kube-cred gateway init`")
+		return ca, false, fault.Wrap(fault.Other, err, "cannot use the gateway's CA in "+keyPath, "remove that file, and run `kube-cred gateway init`")
 	}
-	text, _ := c.ReadFile(CAFile) // whatever is wrong with it, it is written again
+	text, _ := c.ReadFile(caPath) // whatever is wrong with it, it is written again
 	if published, _ := pemtext.CA(string(text)); published == ca.PEM() {
 		return ca, false, nil
 	}
-	if err := userfile.Write(ctx, c.Path(CAFile), []byte(ca.PEM()), userfile.Options{Mode: 0o644}, nil); err != nil {
+	if err := userfile.Write(ctx, caPath, []byte(ca.PEM()), userfile.Options{Mode: 0o644}, nil); err != nil {
 		return ca, false, cannotSave(err)
 	}
 	return ca, true, nil

@@ -69,7 +69,7 @@ func (j journal) add(failure *fault.Error) {
 // in that directory. Each of Terraform's phases is a client of its own, so none
 // of them sees both.
 func (j journal) noteCluster(args []string, dir string, found kube.Endpoint) {
-	path := filepath.Join(j.dir, fmt.Sprintf("gateway-cluster-%.8x", sha256.Sum256([]byte(shell.Join(append(args, dir)...)))))
+	path := filepath.Join(j.dir, fmt.Sprintf("gateway-cluster-%.8x", sha256.Sum256([]byte(shell.POSIX(append(args, dir)...)))))
 	if found.Server == "" || ipc.MakePrivateDir(j.dir) != nil {
 		_ = os.Remove(path) // a cluster that was destroyed is created, and not replaced
 		return

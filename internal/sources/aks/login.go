@@ -89,7 +89,7 @@ func (who *principal) token(ctx context.Context, c *caller.Caller, scope string)
 			return azcore.AccessToken{}, err
 		}
 	}
-	credential, err := who.credential(options)
+	credential, err := who.credential(c, options)
 	if err != nil {
 		return azcore.AccessToken{}, err
 	}
@@ -97,18 +97,18 @@ func (who *principal) token(ctx context.Context, c *caller.Caller, scope string)
 	switch {
 	case err == nil:
 		return token, nil
+	case fault.Is(err, fault.Usage): // az was not started
+		return token, err
 	case who.method == loginCLI:
 		return token, cliFailure(err)
 	}
 	return token, recordingTransport.tokenFailure(who)
 }
 
-func (who *principal) credential(options azcore.ClientOptions) (credential azcore.TokenCredential, err error) {
+func (who *principal) credential(c *caller.Caller, options azcore.ClientOptions) (credential azcore.TokenCredential, err error) {
 	switch {
-	case who.method == loginCLI && who.tenant != "":
-		credential, err = azidentity.NewAzureCLICredential(&azidentity.AzureCLICredentialOptions{TenantID: who.tenant})
-	case who.method == loginCLI: // named, so that a switch meanwhile cannot give another's token
-		credential, err = azidentity.NewAzureCLICredential(&azidentity.AzureCLICredentialOptions{Subscription: who.cli.ID})
+	case who.method == loginCLI:
+		credential, err = who.cliCredential(c)
 	case who.method == loginManaged:
 		managed := azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
 		if who.client != "" {

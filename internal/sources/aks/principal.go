@@ -109,7 +109,7 @@ func (who *principal) identity(c *caller.Caller) sources.Identity {
 		read = managedVariables()
 		login.AddEnv(c, read...)
 	case who.method == loginCLI:
-		identity.OwnProcess = true
+		identity.OwnProcess = libraryRunsCLI
 		login.Add(who.cli.dir, who.cli.program, who.cli.TenantID, who.cli.User.Name, who.cli.User.Type, who.cli.User.ManagedIdentity)
 	}
 	for _, name := range read {

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -166,7 +166,7 @@ func fromPlugin(args []string, env map[string]string) (*sources.Conversion, erro
 		parameters = nil // the plugin does not send them, and they may change the token
 	}
 	if dir := env["KUBECACHEDIR"]; dir != "" {
-		o.cacheDir = cmp.Or(o.cacheDir, filepath.Join(dir, "oidc-login"))
+		o.cacheDir = cmp.Or(o.cacheDir, path.Join(dir, "oidc-login")) // only a label, and the same on every system
 	}
 	c := o.convert(grant, redirect, o.cacheDir, parameters)
 	c.add("listen-address", listen...)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -53,7 +54,7 @@ func (a *access) findToken(s *server) (givenToken, error) {
 	if env.prefix == "BAO_" {
 		path = cmp.Or(env.get("TOKEN_PATH"), path)
 	}
-	content, err := env.c.ReadFile(path)
+	content, err := env.c.ReadFile(env.c.HashiCorpPath(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return givenToken{}, nil
 	}
@@ -67,11 +68,11 @@ func (a *access) findToken(s *server) (givenToken, error) {
 // tokenHelper returns the program that ~/.vault or ~/.bao names, if any.
 func tokenHelper(env environment) (string, error) {
 	path := cmp.Or(env.get("CONFIG_PATH"), "~/."+env.program())
-	content, err := env.c.ReadFile(path)
+	content, err := env.c.ReadFile(env.c.HashiCorpPath(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	hint := `it may hold only token_helper = "PATH"; to pass over it, set ` + env.prefix + "CONFIG_PATH=/dev/null"
+	hint := `it may hold only token_helper = "PATH"; to pass over it, set ` + env.prefix + "CONFIG_PATH=" + os.DevNull
 	if err != nil {
 		return "", fault.Wrap(fault.Usage, err, "cannot read the "+env.program()+" command's config", hint)
 	}

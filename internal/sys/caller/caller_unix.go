@@ -13,7 +13,16 @@ import (
 // pathMarks tell a program's path from its name.
 const pathMarks = "/"
 
+// UsualConfigDir is how help writes [Caller.ConfigDir].
+const UsualConfigDir = "~/.config/" + product
+
 var systemNoise []string
+
+// SystemVariables are those that any process needs.
+var SystemVariables []string
+
+// VariableName returns the one spelling of all that name this variable.
+func VariableName(name string) string { return name }
 
 // SameVariable reports whether two names are those of one variable.
 func SameVariable(a, b string) bool { return a == b }
@@ -24,7 +33,7 @@ func (*Caller) asSpelled(pairs []string) []string { return pairs }
 
 func (c *Caller) namedHome() string { return c.Getenv("HOME") }
 
-func (c *Caller) usualConfigDir() string { return c.Path("~/.config/" + product) }
+func (c *Caller) usualConfigDir() string { return c.Path(UsualConfigDir) }
 func (c *Caller) usualCacheDir() string  { return c.Path("~/.cache/" + product) }
 func (c *Caller) usualStateDir() string  { return c.Path("~/.local/state/" + product) }
 

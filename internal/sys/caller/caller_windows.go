@@ -11,6 +11,13 @@ import (
 // pathMarks tell a program's path from its name.
 const pathMarks = `/\:`
 
+// UsualConfigDir is how help writes [Caller.ConfigDir].
+const UsualConfigDir = `%APPDATA%\` + product
+
+// SystemVariables are those that any process needs. Sockets fail without the
+// first, and the second says where Azure Arc keeps its keys.
+var SystemVariables = []string{"SystemRoot", "ProgramData"}
+
 var systemNoise = []string{
 	"", // cmd.exe's notes to itself, such as =C:=C:\work and =ExitCode=00000001
 	"PROMPT", "SESSIONNAME", "CLIENTNAME", "EFC_*", "FPS_BROWSER_*", "CHROME_CRASHPAD_PIPE_NAME",
@@ -20,10 +27,13 @@ var systemNoise = []string{
 // SameVariable reports whether two names are those of one variable.
 func SameVariable(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
 
+// VariableName returns the one spelling of all that name this variable.
+func VariableName(name string) string { return strings.ToUpper(name) }
+
 // canonical writes a pair's name in capitals, so that keys and traces ignore its case.
 func canonical(pair string) string {
 	name, _, _ := strings.Cut(pair, "=")
-	if upper := strings.ToUpper(name); upper != name && SameVariable(upper, name) {
+	if upper := VariableName(name); upper != name && SameVariable(upper, name) {
 		return upper + pair[len(name):]
 	}
 	return pair

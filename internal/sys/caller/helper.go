@@ -77,9 +77,12 @@ func (c *Caller) helperEnv(ignored []string) string {
 	})
 }
 
+// IsProgramPath reports whether a command names a file, and not a program on PATH.
+func IsProgramPath(command string) bool { return strings.ContainsAny(command, pathMarks) }
+
 // LookPath returns the absolute path of the program that the caller would run.
 func (c *Caller) LookPath(name string) (string, bool) {
-	if strings.ContainsAny(name, pathMarks) {
+	if IsProgramPath(name) {
 		name = c.Path(name)
 	}
 	path := c.note(probe{kind: probeProgram, name: name})

@@ -88,7 +88,7 @@ func (cfg *Config) sharedFile(variable, name string) string {
 	case path == "":
 		return os.DevNull
 	default:
-		return os.Expand(path, cfg.caller.Getenv)
+		return expandVariables(cfg.caller, path)
 	}
 }
 

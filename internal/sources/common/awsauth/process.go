@@ -25,14 +25,14 @@ func (cfg *Config) process(p profile) (provider, error) {
 	if command == "" {
 		return nil, nil
 	}
-	argv, err := splitWords(command)
+	argv, err := splitCommand(command)
 	if err != nil || len(argv) == 0 {
 		return nil, p.invalid("has a credential_process with an unclosed quote")
 	}
 	return process{cfg.caller, p.name, argv}, nil
 }
 
-// splitWords splits as the CLI does: like a shell, but with no comments.
+// splitWords splits a section's name as the CLI does: like a shell, but with no comments.
 func splitWords(text string) ([]string, error) {
 	words, err := shlex.Split(strings.ReplaceAll(text, "#", "\x00"))
 	for i := range words {

@@ -3,18 +3,24 @@ package googleauth
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
+	"strings"
 
 	"cloud.google.com/go/auth/credentials"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // external is where an external account gets the token that it exchanges.
 type external struct {
-	File          string    `json:"file"`
-	EnvironmentID string    `json:"environment_id"`
-	Executable    *struct{} `json:"executable"`
-	Certificate   *struct {
+	File          string `json:"file"`
+	EnvironmentID string `json:"environment_id"`
+	Executable    *struct {
+		Command string `json:"command"`
+	} `json:"executable"`
+	Certificate *struct {
 		Config string `json:"certificate_config_location"`
 	} `json:"certificate"`
 }
@@ -32,7 +38,7 @@ func (e external) identify(s *settings, login *sources.Inputs) {
 		login.AddSecret(s.env("AWS_SESSION_TOKEN"))
 	case e.Certificate != nil:
 		// Whatever is unreadable here fails the login, with a message.
-		text, _ := s.caller.ReadFile(cmp.Or(e.Certificate.Config, s.env("GOOGLE_API_CERTIFICATE_CONFIG"), "~/.config/gcloud/certificate_config.json"))
+		text, _ := s.caller.ReadFile(cmp.Or(e.Certificate.Config, s.env("GOOGLE_API_CERTIFICATE_CONFIG"), filepath.Join(s.usualDirectory(), "certificate_config.json")))
 		var config struct {
 			Configs struct {
 				Workload struct {
@@ -44,6 +50,16 @@ func (e external) identify(s *settings, login *sources.Inputs) {
 		certificate, _ := s.caller.ReadFile(config.Configs.Workload.Path)
 		login.Add(string(text), string(certificate))
 	}
+}
+
+// checkCommand comes before the library starts the executable, which it splits at spaces.
+func (e external) checkCommand(c *caller.Caller) error {
+	if e.Executable == nil || strings.TrimSpace(e.Executable.Command) == "" {
+		return nil
+	}
+	words := strings.Fields(e.Executable.Command)
+	program, _ := c.LookPath(words[0]) // the library reports one that is missing
+	return sys.CheckBareArguments(program, words[1:])
 }
 
 func (e external) hint() string {

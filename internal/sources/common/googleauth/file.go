@@ -105,6 +105,9 @@ func (f file) identify(login *sources.Inputs) {
 }
 
 func (f file) token(ctx context.Context) (Token, error) {
+	if err := f.root().External.checkCommand(f.settings.caller); err != nil {
+		return Token{}, err
+	}
 	client, err := f.settings.httpClient()
 	if err != nil {
 		return Token{}, err

@@ -25,7 +25,10 @@ var overrides = []string{
 }
 
 func (s *settings) gcloudDirectory() string {
-	return s.caller.Path(cmp.Or(s.env("CLOUDSDK_CONFIG"), "~/.config/gcloud"))
+	if chosen := s.env("CLOUDSDK_CONFIG"); chosen != "" {
+		return s.caller.Path(chosen)
+	}
+	return s.usualDirectory()
 }
 
 func (s *settings) gcloudIsSetUp() bool {

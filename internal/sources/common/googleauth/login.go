@@ -25,9 +25,9 @@ func SavedLogin(c *caller.Caller, options Options) *sources.SavedLogin {
 		return s.accountLogin(options.Account)
 	case isSet(defaultVariable), options.Order != OrderADC && (isSet(tokenVariable) || slices.ContainsFunc(keyVariables, isSet)):
 		return nil
-	case options.Order == "" && !c.Exists(defaultFile): // after which gcloud is set up
+	case options.Order == "" && !c.Exists(s.defaultFile()): // after which gcloud is set up
 		return s.accountLogin("")
-	case s.gcloudDirectory() != c.Path("~/.config/gcloud"): // it would save them where they are not looked for
+	case s.gcloudDirectory() != s.usualDirectory(): // it would save them where they are not looked for
 		return nil
 	}
 	return s.gcloudLogin("Google's Application Default Credentials", "application-default", "login")

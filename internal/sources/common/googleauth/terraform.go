@@ -3,25 +3,28 @@ package googleauth
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 const (
 	tokenVariable   = "GOOGLE_OAUTH_ACCESS_TOKEN"
 	defaultVariable = "GOOGLE_APPLICATION_CREDENTIALS"
 	defaultName     = "application_default_credentials.json"
-	// defaultFile is where Go's libraries look, whatever CLOUDSDK_CONFIG says.
-	defaultFile  = "~/.config/gcloud/" + defaultName
-	defaultLogin = "run `gcloud auth application-default login`, or set " + defaultVariable
+	defaultLogin    = "run `gcloud auth application-default login`, or set " + defaultVariable
 )
 
 // keyVariables each hold a credentials file's path or its contents.
 var keyVariables = []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"}
 
+// defaultFile is where Go's libraries look, whatever CLOUDSDK_CONFIG says.
+func (s *settings) defaultFile() string { return filepath.Join(s.usualDirectory(), defaultName) }
+
 // terraformCredential follows Terraform's google provider.
 func (s *settings) terraformCredential() (credential, error) {
 	if value := s.env(tokenVariable); value != "" {
-		if filepath.IsAbs(value) || strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./") || s.caller.Exists(value) {
-			return s.tokenFile(value, tokenVariable)
+		if filepath.IsAbs(value) || caller.IsFromHome(value) || strings.HasPrefix(filepath.ToSlash(value), "./") || s.caller.Exists(value) {
+			return s.tokenFile(s.caller.HashiCorpPath(value), tokenVariable)
 		}
 		return newGivenToken(value, tokenVariable)
 	}
@@ -30,7 +33,7 @@ func (s *settings) terraformCredential() (credential, error) {
 		case strings.HasPrefix(value, "{"):
 			return s.parseFile(value, variable, renewHint)
 		case value != "":
-			return s.readFile(value, variable, renewHint)
+			return s.readFile(s.caller.HashiCorpPath(value), variable, renewHint)
 		}
 	}
 	return s.defaultCredential()
@@ -41,8 +44,8 @@ func (s *settings) defaultCredential() (credential, error) {
 	if path := s.env(defaultVariable); path != "" {
 		return s.readFile(path, defaultVariable, renewHint)
 	}
-	if s.caller.Exists(defaultFile) {
-		return s.readFile(defaultFile, "Application Default Credentials", defaultLogin)
+	if s.caller.Exists(s.defaultFile()) {
+		return s.readFile(s.defaultFile(), "Application Default Credentials", defaultLogin)
 	}
 	return s.machine("default", "run `gcloud auth login`; or "+defaultLogin), nil
 }
@@ -59,7 +62,7 @@ func (s *settings) passedOver() []string {
 
 func (s *settings) misplacedDefault() []string {
 	saved := filepath.Join(s.gcloudDirectory(), defaultName)
-	if s.env(defaultVariable) == "" && saved != s.caller.Path(defaultFile) && s.caller.Exists(saved) {
+	if s.env(defaultVariable) == "" && saved != s.defaultFile() && s.caller.Exists(saved) {
 		return []string{"the Application Default Credentials in CLOUDSDK_CONFIG are not looked for, as by Terraform: set " + defaultVariable + " to " + saved + " to use them"}
 	}
 	return nil
