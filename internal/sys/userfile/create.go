@@ -1,11 +1,14 @@
 package userfile
 
 import (
-	"errors"
+	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // Create makes a file under a name that nothing has, such as a backup. The
@@ -14,13 +17,7 @@ func Create(path string, data []byte, mode fs.FileMode) error {
 	if _, err := os.Lstat(path); err == nil {
 		return pathError("write", path, syscall.EEXIST)
 	}
-	return place(path, data, mode, func(temp, path string) error {
-		err := os.Link(temp, path)
-		if err != nil && !errors.Is(err, fs.ErrExist) { // a file system without hard links
-			return os.Rename(temp, path)
-		}
-		return err
-	})
+	return place(path, data, mode, giveNewName)
 }
 
 // Install puts a program at path, or where its links lead. Unlike an edit, it
@@ -30,7 +27,7 @@ func Install(path string, program []byte) error {
 	if err != nil {
 		return pathError("write", path, err)
 	}
-	return place(names[len(names)-1], program, 0o755, os.Rename)
+	return place(names[len(names)-1], program, 0o755, replaceProgram)
 }
 
 // place gives a file its name only once it is whole.
@@ -44,7 +41,7 @@ func place(path string, data []byte, mode fs.FileMode, name func(temp, path stri
 		return err
 	}
 	defer done()
-	temp, err := writeTemp(filepath.Dir(located), ".kube-cred-*.new", data, mode)
+	temp, err := writeTemp(filepath.Dir(located), ".kube-cred-", ".new", data, mode)
 	if err != nil {
 		return pathError("write", path, err)
 	}
@@ -55,25 +52,25 @@ func place(path string, data []byte, mode fs.FileMode, name func(temp, path stri
 	return pathError("write", path, err)
 }
 
+// createFile makes a file that is private from the start, if its mode says so.
+func createFile(path string, mode fs.FileMode) (*os.File, error) {
+	file, err := sys.OpenOwn(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	if err == nil {
+		_ = file.Chmod(mode) // whatever the umask; some file systems have no modes
+	}
+	return file, err
+}
+
 // writeTemp leaves nothing behind if it fails.
-func writeTemp(dir, pattern string, data []byte, mode fs.FileMode) (string, error) {
-	file, err := os.CreateTemp(dir, pattern)
+func writeTemp(dir, prefix, suffix string, data []byte, mode fs.FileMode) (string, error) {
+	file, err := createFile(filepath.Join(dir, fmt.Sprint(prefix, rand.Uint64(), suffix)), mode)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	_ = file.Chmod(mode) // some file systems have no modes
 	if err := fill(file, data); err != nil {
 		_ = os.Remove(file.Name())
 		return "", err
 	}
 	return file.Name(), nil
-}
-
-// syncDirectoryOf makes a new name last, on the file systems that need it to.
-func syncDirectoryOf(path string) {
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
 }

@@ -19,6 +19,8 @@ func Explain(err error, message string) error {
 		hint = "try again; if none is, remove " + busy.LockFile
 	case isBusy || errors.Is(err, ErrChanged):
 		hint = "try again"
+	case errors.Is(err, errHeldOpen):
+		hint = "close it there, and try again"
 	case sys.IsDiskFull(err):
 		hint = "free some space on that disk"
 	}

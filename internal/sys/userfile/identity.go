@@ -24,7 +24,7 @@ func identify(path string) identity {
 		return identity{likeness{size: info.Size(), modified: info.ModTime().UnixNano()}, info}
 	}
 	if names, err := Names(path); err == nil {
-		return identity{likeness: likeness{path: names[len(names)-1]}}
+		return identity{likeness: likeness{path: fold(names[len(names)-1])}}
 	}
 	return identity{}
 }

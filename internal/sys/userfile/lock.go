@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/sys"
@@ -115,44 +114,15 @@ func (f *File) tryLock() error {
 	return nil
 }
 
-// lockContent locks the file itself, which all of its names share. For a file
-// that is yet to be made, it locks a placeholder.
-func (f *File) lockContent() error {
-	path := f.path
-	file, _, err := openRegular(path, os.O_RDWR) // NFS locks only what is open for writing
-	if err != nil {
-		file, _, err = openRegular(path, os.O_RDONLY)
-	}
-	absent := errors.Is(err, fs.ErrNotExist)
-	if absent {
-		path = workingFile(f.path, "lock")
-		file, _, err = openRegular(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW)
-	}
-	if err != nil {
-		return pathError("open", f.name, err)
-	}
-	f.locks = append(f.locks, file)
-	if !sys.TryLock(file) || !isAt(file, path) { // its last holder may have replaced it
-		return &BusyError{Path: f.name}
-	}
-	if absent {
-		f.lockFiles = append(f.lockFiles, path)
-		if _, err := os.Lstat(f.path); err == nil {
-			return &BusyError{Path: f.name}
-		}
-	}
-	return nil
-}
-
 // claim makes another program's lock file. Where we cannot make it, that
 // program cannot either, and does without or does not write.
 func (f *File) claim(name string) error {
 	name, err := inRealDirectory(name)
-	if err != nil || slices.Contains(f.lockFiles, name) {
+	if err != nil || slices.ContainsFunc(f.lockFiles, func(own string) bool { return fold(own) == fold(name) }) {
 		return nil //nolint:nilerr // see above
 	}
 	removeIfAbandoned(name)
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := sys.OpenOwn(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return &BusyError{Path: f.name, LockFile: name}
 	}
@@ -184,7 +154,7 @@ func (f *File) Unlock() {
 	}
 	for _, file := range f.locks {
 		// A child that is being started shares the lock, so closing may not end it.
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+		sys.Unlock(file)
 		_ = file.Close()
 	}
 	done := f.done
@@ -200,9 +170,8 @@ func isAt(file *os.File, path string) bool {
 	return err == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
-// openRegular does not hang on a pipe.
 func openRegular(path string, flags int) (*os.File, fs.FileInfo, error) {
-	file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK, 0o600)
+	file, err := openFile(path, flags)
 	if err != nil {
 		return nil, nil, err
 	}

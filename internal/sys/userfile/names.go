@@ -26,31 +26,14 @@ func Names(path string) ([]string, error) {
 		if err != nil {
 			return names, nil //nolint:nilerr // it is no link
 		}
-		if path = link; !filepath.IsAbs(link) {
-			path = filepath.Dir(name) + "/" + link
-		}
+		path = linkTarget(name, link)
 	}
 	return names, syscall.ELOOP
-}
-
-// inRealDirectory cleans nothing before links are followed, because `link/..`
-// is not the directory that holds the link.
-func inRealDirectory(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		current, err := syscall.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = current + "/" + path
-	}
-	dir, base := filepath.Split(path)
-	dir, err := filepath.EvalSymlinks(dir)
-	return filepath.Join(dir, base), err
 }
 
 // workingFile names a working file of ours next to path. The name is always the
 // same, so that the next edit clears what a killed one left.
 func workingFile(path, purpose string) string {
-	sum := sha256.Sum256([]byte(filepath.Base(path)))
+	sum := sha256.Sum256([]byte(fold(filepath.Base(path))))
 	return filepath.Join(filepath.Dir(path), fmt.Sprintf(".kube-cred-%x.%s", sum[:6], purpose))
 }

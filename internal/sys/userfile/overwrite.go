@@ -51,7 +51,7 @@ func writeOver(file *os.File, oldSize int, data []byte) (damaged int, err error)
 // rescueCopy returns "" if there is no room for one anywhere.
 func rescueCopy(path string, old []byte) string {
 	for _, dir := range []string{filepath.Dir(path), os.TempDir()} {
-		if name, err := writeTemp(dir, filepath.Base(path)+".kube-cred-rescue-*", old, 0o600); err == nil {
+		if name, err := writeTemp(dir, filepath.Base(path)+".kube-cred-rescue-", "", old, 0o600); err == nil {
 			return name
 		}
 	}

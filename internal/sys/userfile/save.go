@@ -76,20 +76,22 @@ func (f *File) stage(data []byte) (*staged, error) {
 	s := &staged{File: f, data: bytes.Clone(data)}
 	old, err := os.Stat(f.path)
 	exists := err == nil
-	if same(data, f.content) || exists && old.Sys().(*syscall.Stat_t).Nlink > 1 { // a new file would part from its other names
+	if same(data, f.content) || exists && hasOtherNames(f.path, old) { // a new file would part from its other names
 		return s, nil
 	}
 	name := workingFile(f.path, "new")
 	_ = os.Remove(name)
-	if s.successor, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	mode := fs.FileMode(0o600)
+	if !exists {
+		mode = cmp.Or(f.options.Mode, mode)
+	}
+	if s.successor, err = createFile(name, mode); err != nil {
 		if exists && !sys.IsDiskFull(err) {
 			return s, nil
 		}
 		return nil, pathError("write", f.name, err)
 	}
-	if !exists {
-		_ = s.successor.Chmod(cmp.Or(f.options.Mode, 0o600)) // some file systems have no modes
-	} else if copyMetadata(s.successor, f.path, old) != nil {
+	if exists && copyMetadata(s.successor, f.path, old) != nil {
 		s.discard()
 		return s, nil //nolint:nilerr // in place, the file keeps all that
 	}
@@ -125,7 +127,7 @@ func (s *staged) commit() error {
 	case s.successor == nil:
 		err = overwrite(s.path, current, s.data)
 	default:
-		if err = s.rename(); err != nil && current != nil && !sys.IsDiskFull(err) { // as onto a bind mount
+		if err = s.rename(); err != nil && current != nil && !sys.IsDiskFull(err) && !errors.Is(err, ErrChanged) { // as onto a bind mount
 			s.discard()
 			err = overwrite(s.path, current, s.data)
 		}
@@ -134,15 +136,4 @@ func (s *staged) commit() error {
 		s.content = s.data
 	}
 	return pathError("write", s.name, err)
-}
-
-// rename hands the lock on to the successor before anyone can find it.
-func (s *staged) rename() error {
-	sys.TryLock(s.successor)
-	if err := os.Rename(s.successor.Name(), s.path); err != nil {
-		return err
-	}
-	s.locks, s.successor = append(s.locks, s.successor), nil
-	syncDirectoryOf(s.path)
-	return nil
 }

@@ -3,9 +3,7 @@ package userfile
 import (
 	"errors"
 	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -44,11 +42,7 @@ func (e *edits) begin() (done func(), err error) {
 		return nil, ErrEnding
 	}
 	if e.count++; e.count == 1 && !e.leftToCaller {
-		for _, ending := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
-			if !signal.Ignored(ending) { // as under nohup
-				signal.Notify(e.caught, ending)
-			}
-		}
+		holdSignals(e.caught)
 	}
 	return e.end, nil
 }
@@ -62,10 +56,10 @@ func (e *edits) end() {
 	if e.finished != nil {
 		close(e.finished)
 	}
-	signal.Stop(e.caught)
+	stopHolding(e.caught)
 	select {
 	case caught := <-e.caught:
-		_ = syscall.Kill(os.Getpid(), caught.(syscall.Signal))
+		raise(caught)
 		time.Sleep(time.Second) // another thread may be the one to take it
 	default:
 	}

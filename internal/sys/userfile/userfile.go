@@ -15,7 +15,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // maxEdits bounds how often [Edit] starts again.
@@ -24,6 +25,8 @@ const maxEdits = 5
 // ErrChanged says that a program which takes no lock changed the file after it
 // was read. Nothing was written.
 var ErrChanged = errors.New("another program changed it meanwhile")
+
+var errHeldOpen = errors.New("another program has it open")
 
 // Options say how to treat a file.
 type Options struct {
@@ -64,7 +67,7 @@ func Edit(ctx context.Context, path string, options Options, change func(old []b
 // device, which has nothing to lose, just gets the data.
 func Write(ctx context.Context, path string, data []byte, options Options, mayReplace func(old []byte) error) error {
 	if IsStream(path) {
-		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		stream, err := os.OpenFile(path, streamFlags, 0)
 		if err != nil {
 			return err
 		}
@@ -82,7 +85,7 @@ func Write(ctx context.Context, path string, data []byte, options Options, mayRe
 // IsStream reports whether path is a pipe, a device or one of this process's
 // own outputs, even one that the shell has sent to a file.
 func IsStream(path string) bool {
-	if path == "/dev/stdout" || path == "/dev/stderr" || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/") {
+	if namesStream(path) {
 		return true
 	}
 	info, err := os.Stat(path)
@@ -98,6 +101,9 @@ func pathError(op, path string, err error) error {
 		err = cause.Err
 	} else if cause, ok := err.(*os.LinkError); ok { //nolint:errorlint // likewise
 		err = cause.Err
+	}
+	if sys.IsHeldOpen(err) {
+		err = errHeldOpen
 	}
 	return &fs.PathError{Op: op, Path: path, Err: err}
 }

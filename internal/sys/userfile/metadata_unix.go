@@ -1,3 +1,5 @@
+//go:build unix
+
 package userfile
 
 import (
@@ -38,6 +40,8 @@ func copyMetadata(successor *os.File, path string, old fs.FileInfo) error {
 	}
 	return nil
 }
+
+func hasOtherNames(_ string, info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink > 1 }
 
 func attributesOf(path string) []string {
 	names := make([]byte, maxAttribute)
