@@ -123,6 +123,26 @@ func TestARefusedLoginIsNotOfferedAgainToTheSameCommand(t *testing.T) {
 	w.wantTabs(2)
 }
 
+// On a slow machine, a client's tries are far apart.
+func TestARefusedLoginIsNotOfferedAgainToASlowClient(t *testing.T) {
+	t.Parallel()
+	const (
+		call      = "kube-cred eks --cluster-name main --region eu-west-1 --profile dev; "
+		aWhileAgo = `for lock in "$XDG_RUNTIME_DIR"/kube-cred/login-*.lock; do touch -r earlier "$lock"; done; `
+		asClient  = `export KUBERNETES_EXEC_INFO='{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","spec":{"interactive":true}}'; `
+	)
+	for script, tabs := range map[string]int{asClient + call + aWhileAgo + call: 1, call + aWhileAgo + call: 2} {
+		w := newSSOWorld(t)
+		w.aws.DenyLogins(true)
+		earlier := time.Now().Add(-10 * time.Second)
+		if err := os.Chtimes(w.WriteFile("earlier", ""), earlier, earlier); err != nil {
+			t.Fatal(err)
+		}
+		wantExit(t, w.OnTerminal("sh", "-c", script+"true"), 0, "refused the login")
+		w.wantTabs(tabs)
+	}
+}
+
 func TestALoginHintWorksWhenPasted(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ call, hint string }{
