@@ -13,8 +13,11 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// reopenDelay is how long a file that could not be used is left alone.
-const reopenDelay = 5 * time.Second
+const (
+	// reopenDelay is how long a file that could not be used is left alone.
+	reopenDelay = 5 * time.Second
+	closeWait   = 200 * time.Millisecond
+)
 
 var bucketName = []byte("v1")
 
@@ -78,10 +81,17 @@ func (s *store) discardIfClosed() {
 	}
 }
 
-func (s *store) discard() {
-	if s.release(); s.path != "" && os.Remove(s.path) == nil {
+// discard reports whether it removed the file. Windows removes none that is open.
+func (s *store) discard() bool {
+	if s.db != nil {
+		_ = recovering(s.db.Close)
+		s.db = nil
+	}
+	removed := s.path != "" && os.Remove(s.path) == nil
+	if removed {
 		s.openAt = time.Time{}
 	}
+	return removed
 }
 
 func (s *store) sweep(now time.Time) {
@@ -111,8 +121,7 @@ func (s *store) prune(unwanted func(header) bool) {
 	if len(obsolete) == 0 {
 		return
 	}
-	if kept == 0 { // deleted records would linger in its free pages
-		s.discard()
+	if kept == 0 && s.discard() { // deleted records would linger in its free pages
 		return
 	}
 	s.update(func(records *bolt.Bucket) (err error) {
@@ -211,11 +220,16 @@ func recovering(work func() error) (err error) {
 }
 
 // release lets go of a handle that failed. A panic can leave its locks held,
-// so nothing waits for it to close.
+// so the wait for it to close is short.
 func (s *store) release() {
 	if db := s.db; db != nil {
 		s.db = nil
-		go func() { _ = recovering(db.Close) }()
+		closed := make(chan error, 1)
+		go func() { closed <- recovering(db.Close) }()
+		select {
+		case <-closed:
+		case <-time.After(closeWait):
+		}
 	}
 }
 

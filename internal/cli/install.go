@@ -24,7 +24,7 @@ func installCommand() command {
 				if err != nil {
 					return err
 				}
-				if err := copyProgram(from, filepath.Join(args[0], name)); err != nil {
+				if err := copyProgram(from, filepath.Join(args[0], filepath.Base(from))); err != nil {
 					return userfile.Explain(err, "cannot install "+name)
 				}
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/gateway"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/supervise"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -160,18 +161,18 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 		return 0, false, err
 	}
 	defer supervisor.Close()
-	dir, err := os.MkdirTemp("", "kube-cred-run-")
+	dir, err := sys.MakeTempDir("kube-cred-run-")
 	if err != nil {
-		return 0, false, fault.Wrap(fault.Other, err, "cannot make a directory for the kubeconfig", "set TMPDIR to a writable directory")
+		return 0, false, fault.Wrap(fault.Other, err, "cannot make a directory for the kubeconfig", "set "+sys.TempVariable+" to a writable directory")
 	}
 	defer os.RemoveAll(dir)
-	path := absolutePath(filepath.Join(dir, "kubeconfig"))
+	path := filepath.Join(dir, "kubeconfig")
 	text, err := kubeconfig.Generate(entries)
 	if err == nil {
 		err = os.WriteFile(path, text, 0o600)
 	}
 	if err != nil {
-		return 0, false, fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "set TMPDIR to a directory with room")
+		return 0, false, fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "set "+sys.TempVariable+" to a directory with room")
 	}
 	cmd := exec.Command(commandLine[0], commandLine[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.stdout.file, s.stderr.file

@@ -51,7 +51,7 @@ func beginRunFrom(programs string) (*run, error) {
 	if err := r.prepare(); err != nil {
 		r.end()
 		if _, explained := errors.AsType[*fault.Error](err); !explained {
-			err = fault.Wrap(fault.Other, err, "cannot make a directory for the run", "set TMPDIR to a writable directory with some room")
+			err = fault.Wrap(fault.Other, err, "cannot make a directory for the run", "set "+sys.TempVariable+" to a writable directory with some room")
 		}
 		return nil, err
 	}
@@ -60,19 +60,12 @@ func beginRunFrom(programs string) (*run, error) {
 
 // prepare uses the temporary directory, without which Terraform starts no provider.
 func (r *run) prepare() error {
-	temp, err := filepath.Abs(os.TempDir())
-	if err != nil {
-		return err
-	}
-	removeAbandoned(temp)
-	dir, err := os.MkdirTemp(temp, rundir.Prefix)
+	removeAbandoned(os.TempDir())
+	dir, err := sys.MakeTempDir(rundir.Prefix)
 	if err != nil {
 		return err
 	}
 	r.dir = rundir.Dir(dir)
-	if err = sys.MakePrivate(dir); err != nil {
-		return err
-	}
 	if r.lock, err = sys.OpenDirLock(dir); err != nil {
 		return err
 	}

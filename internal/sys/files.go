@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -62,6 +63,18 @@ func OpenOwn(path string, flags int, mode fs.FileMode) (*os.File, error) {
 // and removed while it is open, and a new one of a private mode is private.
 func OpenFile(path string, flags int, mode fs.FileMode) (*os.File, error) {
 	return ipc.OpenFile(path, flags, mode)
+}
+
+// MakeTempDir makes a directory that only this user can enter, and returns its absolute path.
+func MakeTempDir(prefix string) (string, error) {
+	dir, err := os.MkdirTemp("", prefix)
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err == nil {
+		err = ipc.MakePrivateDir(dir)
+	}
+	return dir, err
 }
 
 // Stamp changes whenever a file does. It is zero for a missing file.

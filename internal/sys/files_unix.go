@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// TempVariable names the directory of [MakeTempDir].
+const TempVariable = "TMPDIR"
+
 func isNullDevice(path string) bool { return path == os.DevNull }
 
 // TryLock takes the file's lock, which ends when it is closed, and reports

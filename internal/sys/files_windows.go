@@ -12,6 +12,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
+// TempVariable names the directory of [MakeTempDir].
+const TempVariable = "TMP"
+
 func isNullDevice(path string) bool { return strings.EqualFold(filepath.Base(path), os.DevNull) }
 
 // lockedByte lies past the end of every file, since Windows lets nobody else read what is locked.

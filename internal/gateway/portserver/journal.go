@@ -60,7 +60,7 @@ func (j journal) add(failure *fault.Error) {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.Size() > maxJournal {
-		_ = file.Truncate(0)
+		_ = os.Truncate(file.Name(), 0) // on Windows, what only appends cannot
 	}
 	_ = json.NewEncoder(file).Encode(api.Failure{Time: time.Now().UTC(), Target: j.label, Code: failure.Code, Message: failure.Message, Hint: failure.Hint, Count: 1})
 }
