@@ -21,11 +21,13 @@ unset DISPLAY WAYLAND_DISPLAY
 # Wine's services start here, where they hold no caller's output open.
 prepare() {
 	if wineserver -p300; then wineboot; fi
-	library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
-	[ -f "$library" ] && return
+	system=$WINEPREFIX/drive_c/windows/system32 source=$(dirname "$0")/wine-shim.s
+	[ -n "$(find "$system" -maxdepth 1 -name bcryptprimitives.dll -newer "$source")" ] && return # Wine 9 has its own
 	# Go needs ProcessPrng, which Wine 8 has only under an older name.
-	printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$WINEPREFIX/random.def"
-	ld -m i386pep --shared -e 0 -o "$library" "$WINEPREFIX/random.def" && wine winecfg -v win10
+	printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$WINEPREFIX/shim.def"
+	as -o "$WINEPREFIX/shim.o" "$source" && wine winecfg -v win10 &&
+		ld -m i386pep --shared --entry start --image-base 0x3a0000000 --disable-dynamicbase -o "$system/bcryptprimitives.dll" \
+			"$WINEPREFIX/shim.def" "$WINEPREFIX/shim.o" "$system/ntdll.dll" "$system/kernel32.dll"
 }
 { flock 9 && prepare 9>&-; } </dev/null 9>"$WINEPREFIX/lock" >"$WINEPREFIX/log" 2>&1 || { cat "$WINEPREFIX/log" >&2; exit 1; }
 
