@@ -128,7 +128,7 @@ func (a *adoption) files() (present []string, err error) {
 	}
 	for _, file := range files {
 		_, err := os.Stat(file)
-		if !os.IsNotExist(err) && file != os.DevNull && !slices.ContainsFunc(present, func(other string) bool { return userfile.SameFile(file, other) }) {
+		if !os.IsNotExist(err) && caller.Self().Path(file) != os.DevNull && !slices.ContainsFunc(present, func(other string) bool { return userfile.SameFile(file, other) }) {
 			present = append(present, file)
 		}
 	}

@@ -31,6 +31,9 @@ the same identity in any shell.`,
 				if *replace && !*merge {
 					return usageError("--replace goes with --merge", "kubeconfig")
 				}
+				if !*merge {
+					args = s.portableArgs(args)
+				}
 				entries, err := s.entries(args, *merge)
 				if err != nil {
 					return err

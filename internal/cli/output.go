@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // width is what every table and help page fits.
@@ -19,15 +21,18 @@ const width = 80
 
 // output is a stream that remembers its first failure.
 type output struct {
-	file   *os.File
-	colour bool
-	err    error
+	file *os.File
+	// escapes says that it is a terminal that can move its cursor.
+	escapes bool
+	colour  bool
+	err     error
 	// noted has what [output.noteOnce] has printed.
 	noted []string
 }
 
 func newOutput(file *os.File) *output {
-	return &output{file: file, colour: isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	escapes := isTerminal(file) && os.Getenv("TERM") != "dumb" && sys.EnableEscapes(file)
+	return &output{file: file, escapes: escapes, colour: escapes && os.Getenv("NO_COLOR") == ""}
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -49,7 +54,7 @@ func (o *output) noteOnce(text string) {
 
 // replaceLine writes over the cursor's line, and only on a terminal that can.
 func (o *output) replaceLine(text string) {
-	if isTerminal(o.file) && os.Getenv("TERM") != "dumb" {
+	if o.escapes {
 		o.printf("\r\x1b[K%s\r", text)
 	}
 }

@@ -25,7 +25,7 @@ func absolutePath(path string) string {
 // userPath expands ~, and leaves the rest of a path to the kernel.
 func userPath(path string) string {
 	if caller.IsFromHome(path) {
-		return caller.Self().Home() + path[1:]
+		return caller.Self().Home() + filepath.FromSlash(path[1:])
 	}
 	return path
 }

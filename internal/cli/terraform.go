@@ -32,6 +32,7 @@ cluster exists. That needs no cluster and no login.`,
 		define: func(flags *pflag.FlagSet) action {
 			given := formFlags(flags)
 			return func(s *session, args []string) error {
+				args = s.portableArgs(args)
 				form, err := given.chosen(s, "gateway-port", "insecure")
 				switch {
 				case err != nil:

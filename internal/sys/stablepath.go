@@ -32,9 +32,13 @@ func StablePath(program string) (path string, stable bool) {
 	}
 	for _, candidate := range candidates {
 		info, err := os.Stat(candidate)
-		if err == nil && os.SameFile(info, wanted) && filepath.IsAbs(candidate) && !slices.ContainsFunc(strings.Split(candidate, "/"), release.MatchString) {
+		if err == nil && os.SameFile(info, wanted) && filepath.IsAbs(candidate) && !namesRelease(candidate) {
 			return candidate, true
 		}
 	}
 	return program, false
+}
+
+func namesRelease(path string) bool {
+	return slices.ContainsFunc(strings.Split(path[len(filepath.VolumeName(path)):], string(filepath.Separator)), release.MatchString)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
@@ -121,7 +122,7 @@ func (o Options) plan(path, name string, user *api.AuthInfo) (plan, error) {
 		return plan{}, errors.New("it has both exec and auth-provider, which kubectl refuses")
 	case user.Exec != nil && user.Exec.Command == "":
 		return plan{}, errors.New("its exec block has no command")
-	case user.Exec != nil && isWindowsProgram(programPath(path, user.Exec.Command)):
+	case user.Exec != nil && sys.IsForeignProgram(programPath(path, user.Exec.Command)):
 		return plan{}, fmt.Errorf("%s is a Windows program, which reads the Windows profile and not this one", filepath.Base(user.Exec.Command))
 	}
 	p, err := o.converted(name, user)

@@ -6,6 +6,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
 
@@ -35,8 +36,8 @@ func (p plan) shownArgs(original *api.AuthInfo) shownArgs {
 // timeoutOf returns the user's time limit as NAME=VALUE.
 func timeoutOf(user *api.AuthInfo) (pair string, has bool) {
 	for _, variable := range cmp.Or(user.Exec, &api.ExecConfig{}).Env {
-		if variable.Name == sources.TimeoutVariable {
-			pair, has = variable.Name+"="+variable.Value, true
+		if caller.SameVariable(variable.Name, sources.TimeoutVariable) {
+			pair, has = sources.TimeoutVariable+"="+variable.Value, true
 		}
 	}
 	return pair, has

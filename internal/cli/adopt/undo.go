@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
 
@@ -112,5 +112,5 @@ func (o Options) adoptedAs(original *api.AuthInfo, args []string) (plan, bool) {
 		return p, false
 	}
 	program := args[p.wrapped-1]
-	return p, filepath.Base(program) == filepath.Base(original.Exec.Command) && slices.Equal(args, append(target.Wrapping(program), original.Exec.Args...))
+	return p, sys.ProgramName(program) == sys.ProgramName(original.Exec.Command) && slices.Equal(args, append(target.Wrapping(program), original.Exec.Args...))
 }

@@ -46,15 +46,11 @@ func createNumbered(first string, data []byte) (string, error) {
 }
 
 func backupElsewhere(path string) string {
-	dir := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(dir) {
-		dir = caller.Self().Path("~/.local/state")
-	}
 	if names, err := userfile.Names(path); err == nil {
 		path = names[len(names)-1]
 	}
 	sum := sha256.Sum256([]byte(path))
-	return filepath.Join(dir, "kube-cred", fmt.Sprintf("%s-%x%s", filepath.Base(path), sum[:4], backupSuffix))
+	return filepath.Join(caller.Self().StateDir(), fmt.Sprintf("%s-%x%s", filepath.Base(path), sum[:4], backupSuffix))
 }
 
 // Backups returns the copies that [BackUp] has made of a kubeconfig, newest first.
@@ -73,7 +69,8 @@ func Backups(path string) []string {
 		dir, base := filepath.Split(first)
 		entries, _ := os.ReadDir(cmp.Or(dir, "."))
 		for _, entry := range entries {
-			rest, isCopy := strings.CutPrefix(entry.Name(), base)
+			cut := min(len(base), len(entry.Name()))
+			rest, isCopy := entry.Name()[cut:], userfile.SameName(entry.Name()[:cut], base)
 			number, err := strconv.Atoi(strings.TrimPrefix(cmp.Or(rest, "1"), "."))
 			if !isCopy || err != nil {
 				continue

@@ -1,7 +1,6 @@
 package kubeconfig
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -19,14 +18,18 @@ const maxSize = 32 << 20
 func Files() []string {
 	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(path string) bool { return path == "" })
 	if len(files) == 0 {
-		return []string{defaultFile()}
+		return []string{defaultFile(caller.Self())}
 	}
 	return files
 }
 
 // FilesOf is [Files] for another process.
 func FilesOf(c *caller.Caller) (files []string) {
-	for _, path := range filepath.SplitList(cmp.Or(c.Getenv("KUBECONFIG"), "~/.kube/config")) {
+	list := c.Getenv("KUBECONFIG")
+	if list == "" {
+		return []string{defaultFile(c)}
+	}
+	for _, path := range filepath.SplitList(list) {
 		if path != "" {
 			files = append(files, c.Path(path))
 		}
@@ -34,12 +37,12 @@ func FilesOf(c *caller.Caller) (files []string) {
 	return files
 }
 
-func defaultFile() string { return caller.Self().Path("~/.kube/config") }
+func defaultFile(c *caller.Caller) string { return filepath.Join(c.KubectlHome(), ".kube", "config") }
 
 // namesOf returns those by which kubectl may know the file, starting with path.
 func namesOf(path string) []string {
 	names := []string{path}
-	for _, other := range slices.Concat(names, Files(), []string{defaultFile()}) {
+	for _, other := range slices.Concat(names, Files(), []string{defaultFile(caller.Self())}) {
 		if userfile.SameFile(path, other) {
 			linked, _ := userfile.Names(other)
 			names = append(names, linked...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // Command is the plugin's name in an exec block.
@@ -48,7 +49,8 @@ type Entry struct {
 
 // decides reports whether a variable is the entry's, and not the user's.
 func (e Entry) decides(variable string) bool {
-	return slices.Contains(e.Unset, variable) || slices.ContainsFunc(e.Env, func(v Variable) bool { return v.Name == variable })
+	named := func(name string) bool { return caller.SameVariable(name, variable) }
+	return slices.ContainsFunc(e.Unset, named) || slices.ContainsFunc(e.Env, func(v Variable) bool { return named(v.Name) })
 }
 
 // Variable is one that an exec block sets.

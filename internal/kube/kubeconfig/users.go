@@ -2,13 +2,14 @@ package kubeconfig
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/kube/execcred"
+	"github.com/kube-cred/kube-cred/internal/sys"
+	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
 // UserNames returns the users in the file's order.
@@ -26,7 +27,7 @@ func (d *Document) User(name string) *api.AuthInfo { return d.meaning.AuthInfos[
 
 // RunsUs reports whether the user's plugin is kube-cred.
 func RunsUs(user *api.AuthInfo) bool {
-	return user != nil && user.Exec != nil && filepath.Base(user.Exec.Command) == Command
+	return user != nil && user.Exec != nil && sys.ProgramName(user.Exec.Command) == Command
 }
 
 // Switch makes kube-cred a user's plugin, in place of another or of an
@@ -67,7 +68,7 @@ func (d *Document) AddVariable(name string, variable Variable) {
 // RemoveVariable undoes [Document.AddVariable].
 func (d *Document) RemoveVariable(name, variable string) {
 	exec, block := d.meaning.AuthInfos[name].Exec, d.child(d.body("user", name), "exec", yaml.MappingNode)
-	exec.Env, d.changed = slices.DeleteFunc(exec.Env, func(v api.ExecEnvVar) bool { return v.Name == variable }), true
+	exec.Env, d.changed = slices.DeleteFunc(exec.Env, func(v api.ExecEnvVar) bool { return caller.SameVariable(v.Name, variable) }), true
 	env := d.child(block, "env", yaml.SequenceNode)
 	isIt := func(item *yaml.Node) bool { return textAt(item, "name") == variable }
 	for _, item := range env.Content {

@@ -72,7 +72,7 @@ func undo(ctx context.Context, changes []Change) (err error) {
 	for _, change := range changes {
 		if change.Old != nil {
 			reversed = append(reversed, Change{change.Path, change.New, change.Old, change.Options})
-		} else if failure := os.Remove(change.Path); !errors.Is(failure, os.ErrNotExist) { // it may be listed twice
+		} else if failure := Remove(change.Path); !errors.Is(failure, os.ErrNotExist) { // it may be listed twice
 			err = errors.Join(err, failure)
 		}
 	}
@@ -93,7 +93,7 @@ func restore(files []*File, changes []Change) (err error) {
 		if changes[i].Old != nil {
 			failure = f.Save(changes[i].Old)
 		} else if f.content != nil {
-			failure = os.Remove(f.path)
+			failure = Remove(f.path)
 		}
 		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s stays changed: %w", f.name, failure))

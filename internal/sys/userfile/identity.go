@@ -38,3 +38,6 @@ func (id identity) is(other identity) bool {
 
 // SameFile reports whether two paths lead to one file, which need not exist yet.
 func SameFile(a, b string) bool { return identify(a).is(identify(b)) }
+
+// SameName reports whether the system takes two spellings for one name.
+func SameName(a, b string) bool { return fold(a) == fold(b) }

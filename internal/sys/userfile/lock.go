@@ -118,7 +118,7 @@ func (f *File) tryLock() error {
 // program cannot either, and does without or does not write.
 func (f *File) claim(name string) error {
 	name, err := inRealDirectory(name)
-	if err != nil || slices.ContainsFunc(f.lockFiles, func(own string) bool { return fold(own) == fold(name) }) {
+	if err != nil || slices.ContainsFunc(f.lockFiles, func(own string) bool { return SameName(own, name) }) {
 		return nil //nolint:nilerr // see above
 	}
 	removeIfAbandoned(name)

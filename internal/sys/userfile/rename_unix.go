@@ -30,6 +30,9 @@ func giveNewName(temp, path string) error {
 	return err
 }
 
+// Remove is [os.Remove].
+func Remove(path string) error { return os.Remove(path) }
+
 func replaceProgram(temp, path string) error { return os.Rename(temp, path) }
 
 // syncDirectoryOf makes a new name last, on the file systems that need it to.

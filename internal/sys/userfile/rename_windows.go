@@ -54,6 +54,11 @@ func giveNewName(temp, path string) error {
 	return retryWhile(isInUse, func() error { return move(temp, path, 0) })
 }
 
+// Remove is [os.Remove], and waits a little for a file that is held open.
+func Remove(path string) error {
+	return retryWhile(sys.IsHeldOpen, func() error { return os.Remove(path) })
+}
+
 // replaceProgram moves a running program aside, which Windows allows. The next
 // installation removes it.
 func replaceProgram(temp, path string) error {

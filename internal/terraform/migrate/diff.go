@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ type Change struct {
 // line's neighbours may be secrets, and hides the values that may be.
 func (c Change) Diff() string {
 	var diff strings.Builder
-	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", c.Name)
+	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", filepath.ToSlash(c.Name))
 	before, after := c.shownBefore, c.shownAfter
 	if before == nil {
 		before, after = shownLines(c.Before, c.Before), shownLines(c.After, c.Before)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
 )
 
@@ -58,7 +59,7 @@ func findModules(ctx context.Context, root string) (*tree, error) {
 	if err != nil {
 		return nil, fault.Wrap(fault.NotFound, err, "cannot search "+root, "name a directory that you may read in full")
 	}
-	slices.Sort(t.modules)
+	slices.SortFunc(t.modules, tfconfig.ComparePaths)
 	t.modules = slices.Compact(t.modules)
 	return t, nil
 }
@@ -75,7 +76,7 @@ func (t *tree) addIgnored(ctx context.Context, dir string) {
 // IsIgnored reports whether git would leave out a file below dir.
 func IsIgnored(ctx context.Context, dir, file string) bool {
 	name, _ := filepath.Rel(dir, file)
-	git := exec.CommandContext(ctx, "git", "check-ignore", "-q", "--", name) //nolint:gosec // the name cannot become a flag
+	git := exec.CommandContext(ctx, "git", "check-ignore", "-q", "--", filepath.ToSlash(name)) //nolint:gosec // the name cannot become a flag
 	git.Dir = dir
 	return git.Run() == nil
 }
@@ -85,7 +86,7 @@ func canonical(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := sys.RealPath(path); err == nil {
 		return resolved
 	}
 	return path

@@ -75,7 +75,7 @@ func (repo Repository) Plans(ctx context.Context, options Options) ([]*Plan, err
 	for _, m := range members {
 		plans = append(plans, m.plan)
 	}
-	slices.SortStableFunc(plans, func(a, b *Plan) int { return strings.Compare(a.Dir, b.Dir) })
+	slices.SortStableFunc(plans, func(a, b *Plan) int { return tfconfig.ComparePaths(a.Dir, b.Dir) })
 	return plans, nil
 }
 

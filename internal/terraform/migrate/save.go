@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
@@ -103,7 +104,7 @@ func (p *Plan) copyOf(name, copied string) string {
 // RealName returns the path that a link leads to, and any other as it is.
 func RealName(name string) string {
 	if _, err := os.Readlink(name); err == nil {
-		if file, err := filepath.EvalSymlinks(name); err == nil {
+		if file, err := sys.RealPath(name); err == nil {
 			return file
 		}
 	}
@@ -121,7 +122,7 @@ func (p *Plan) tidy() error {
 	if p.generated {
 		return nil
 	}
-	return os.Remove(path)
+	return userfile.Remove(path)
 }
 
 // isCommitted reports whether git would restore these very bytes. Without git

@@ -120,7 +120,7 @@ func (f *File) mayRedefine() bool {
 
 // IsOverride reports whether the file's blocks are merged into those of other files.
 func (f *File) IsOverride() bool {
-	stem, _ := splitName(path.Base(f.Name))
+	stem, _ := splitName(filepath.Base(f.Name))
 	return stem == "override" || strings.HasSuffix(stem, "_override")
 }
 

@@ -3,7 +3,11 @@
 // answers with a [Remark] wherever the text alone does not settle that.
 package tfconfig
 
-import "fmt"
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+)
 
 // Pos is a line of one of the module's files.
 type Pos struct {
@@ -34,3 +38,6 @@ func (r *Remark) WithFix(fix string) *Remark {
 }
 
 func (r *Remark) Error() string { return r.At.String() + ": " + r.Text }
+
+// ComparePaths gives the same order on every system, whatever its separator.
+func ComparePaths(a, b string) int { return strings.Compare(filepath.ToSlash(a), filepath.ToSlash(b)) }

@@ -55,7 +55,7 @@ func (u Uses) Of(address Address, keys ...string) []Use {
 		}
 	}
 	slices.SortFunc(found, func(a, b Use) int {
-		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
+		return cmp.Or(ComparePaths(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
 	})
 	return found
 }

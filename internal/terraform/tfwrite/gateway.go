@@ -3,6 +3,7 @@ package tfwrite
 import (
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -56,13 +57,13 @@ func (g Gateway) SettingArgs() (args [][2]string) {
 		args = append(args, [2]string{"kubernetes-version", version})
 	}
 	if g.Settings.Schema != "" {
-		args = append(args, [2]string{"schema", g.Settings.Schema})
+		args = append(args, [2]string{"schema", filepath.ToSlash(g.Settings.Schema)})
 	}
 	for _, path := range g.Settings.CRDs {
-		args = append(args, [2]string{"crds", path})
+		args = append(args, [2]string{"crds", filepath.ToSlash(path)})
 	}
 	for _, path := range g.Settings.ChartValues {
-		args = append(args, [2]string{"crds-values", path})
+		args = append(args, [2]string{"crds-values", filepath.ToSlash(path)})
 	}
 	for _, pair := range g.Settings.ChartSet {
 		args = append(args, [2]string{"crds-set", pair})
