@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package bench measures the two programs against their targets. Run it with
 // `make bench`. Each benchmark runs once and prints its own table.
 package bench

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package e2e tests the two programs as users run them, against real servers.
 package e2e
 
