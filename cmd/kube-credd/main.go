@@ -41,6 +41,7 @@ func main() {
 	case len(args) == 1 && args[0] == supervise.WitnessArg:
 		err = supervise.WitnessMain(os.Stdin, os.Stdout)
 	case plugin.StandsIn() || len(args) > 0 && !strings.HasPrefix(args[0], "-"):
+		plugin.EndWithPlugin()
 		err = cli.Run(context.Background(), args, os.Stdin, os.Stdout, os.Stderr)
 		rundir.Own().NoteCall(err) // the plugin passes its run on only with a credential call
 	default:

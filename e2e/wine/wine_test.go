@@ -47,7 +47,7 @@ func startWine(t *testing.T) func() wine {
 	}
 	var steps sync.WaitGroup
 	t.Cleanup(steps.Wait)
-	for _, step := range []*exec.Cmd{w.command(script), w.command("go", "build", "-ldflags=-s -w", "-o", w.bin+"/", "./cmd/...", "./e2e/windows/programs/...")} {
+	for _, step := range []*exec.Cmd{w.command(script), w.command("go", "build", "-ldflags="+testbed.WindowsLinkFlags, "-o", w.bin+"/", "./cmd/...", "./e2e/windows/programs/...")} {
 		steps.Go(func() {
 			if output, err := step.CombinedOutput(); err != nil {
 				t.Errorf("%s: %v\n%s", step, err, output)

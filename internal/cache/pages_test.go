@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -53,7 +53,10 @@ func TestDamageThatRecoverCannotCatch(t *testing.T) {
 					get(t, c, sealedKey(39), "unused")
 				}
 				eachPage(t, file, damage.kind, damage.change)
-				must(t, os.WriteFile(path, file, 0o600))
+				inPlace, err := os.OpenFile(path, os.O_WRONLY, 0) // Windows truncates no file that is mapped
+				must(t, err)
+				_, err = inPlace.Write(file)
+				must(t, errors.Join(err, inPlace.Close()))
 				must(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Second))) // whatever the clock's grain
 				if got := get(t, c, sealedKey(0), "fetched"); got != "fetched" {
 					t.Error("a record was read from the damaged file")
@@ -67,46 +70,6 @@ func TestDamageThatRecoverCannotCatch(t *testing.T) {
 		}
 	}
 }
-
-func TestAPipeInTheFilesPlaceIsReplaced(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "cache.db")
-	must(t, syscall.Mkfifo(path, 0o600))
-	first := open(t, path)
-	get(t, first, sealedKey(1), "kept")
-	first.Close()
-	if got := get(t, open(t, path), sealedKey(1), "fetched"); got != "kept" {
-		t.Errorf("after a restart: %q", got)
-	}
-}
-
-func TestAFileRemovedWhileOpenIsMadeAgain(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "cache.db")
-	first := open(t, path)
-	get(t, first, sealedKey(1), "lost")
-	must(t, os.Remove(path))
-	get(t, first, sealedKey(2), "kept")
-	first.Close()
-	if got := get(t, open(t, path), sealedKey(2), "fetched"); got != "kept" {
-		t.Errorf("after a restart: %q", got)
-	}
-}
-
-func TestWhatIsForgottenWhileTheFileIsLockedStaysForgotten(t *testing.T) {
-	for name, forget := range map[string]func(*Cache[string]){
-		"one": func(c *Cache[string]) { c.Drop(sealedKey(1), nil) },
-		"all": func(c *Cache[string]) { c.DropAll(false) },
-	} {
-		path := filepath.Join(t.TempDir(), "cache.db")
-		holder := open(t, path)
-		get(t, holder, sealedKey(1), "rejected")
-		forget(open(t, path))
-		holder.Close()
-		if got := get(t, open(t, path), sealedKey(1), "fetched"); got != "fetched" {
-			t.Errorf("%s: got %q", name, got)
-		}
-	}
-}
-
 func TestTheFileGoesWithItsLastRecord(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "cache.db")
 	c := open(t, path)

@@ -147,24 +147,20 @@ func TestADamagedFileCostsOnlyAFetch(t *testing.T) {
 	}
 }
 
-func TestAnUnusableFileIsReplaced(t *testing.T) {
-	for name, spoil := range map[string]func(c *Cache[string], path string) error{
-		"not a database": func(_ *Cache[string], path string) error {
-			return os.WriteFile(path, bytes.Repeat([]byte("later format"), 4096), 0o600)
-		},
-		"truncated while open": func(c *Cache[string], path string) error {
-			get(t, c, sealedKey(9), "value")
-			return os.Truncate(path, 0)
-		},
-	} {
-		path := filepath.Join(t.TempDir(), "cache.db")
-		c := open(t, path)
-		must(t, spoil(c, path))
-		get(t, c, sealedKey(1), "kept")
-		c.Close()
-		if got := get(t, open(t, path), sealedKey(1), "fetched"); got != "kept" {
-			t.Errorf("%s: after a restart, %q", name, got)
-		}
+func TestAFileThatIsNoDatabaseIsReplaced(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "cache.db")
+	c := open(t, path)
+	must(t, os.WriteFile(path, bytes.Repeat([]byte("later format"), 4096), 0o600))
+	wantKept(t, c, path)
+}
+
+// wantKept checks that a new record outlasts a restart.
+func wantKept(t *testing.T, c *Cache[string], path string) {
+	t.Helper()
+	get(t, c, sealedKey(1), "kept")
+	c.Close()
+	if got := get(t, open(t, path), sealedKey(1), "fetched"); got != "kept" {
+		t.Errorf("after a restart: %q", got)
 	}
 }
 

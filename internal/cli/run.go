@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -165,7 +166,7 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 	if err != nil {
 		return 0, false, fault.Wrap(fault.Other, err, "cannot make a directory for the kubeconfig", "set "+sys.TempVariable+" to a writable directory")
 	}
-	defer os.RemoveAll(dir)
+	defer sys.RemoveAll(dir) //nolint:errcheck // it is private, and temporary
 	path := filepath.Join(dir, "kubeconfig")
 	text, err := kubeconfig.Generate(entries)
 	if err == nil {
@@ -174,7 +175,7 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 	if err != nil {
 		return 0, false, fault.Wrap(fault.Other, err, "cannot write the kubeconfig", "set "+sys.TempVariable+" to a directory with room")
 	}
-	cmd := exec.Command(commandLine[0], commandLine[1:]...)
+	cmd := sys.Command(context.Background(), commandLine[0], commandLine[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stdin, s.stdout.file, s.stderr.file
 	cmd.Env = slices.Concat(os.Environ(), []string{"KUBECONFIG=" + path, "KUBE_CONFIG_PATH=" + path}, gatewayCacheEnv(entries, filepath.Dir(path)))
 	switch status, err = supervisor.Run(cmd); {

@@ -48,7 +48,7 @@ func (s *settings) flags() *pflag.FlagSet {
 func (s *settings) validate() error {
 	_, port, _ := net.SplitHostPort(s.metricsAddress)
 	switch personal := !s.sidecar && !s.check; {
-	case s.sidecar && !s.check && !ipc.OtherUsersShare:
+	case s.sidecar && !ipc.OtherUsersShare:
 		return fault.New(fault.Usage, "--sidecar is not available on "+sys.Platform, "run the sidecar and its jobs on Linux; on this system each user has a daemon, which kube-cred starts")
 	case s.config != "" && personal:
 		return fault.New(fault.Usage, "--config needs --sidecar", "a personal daemon reads each caller's own config file")

@@ -14,8 +14,7 @@ var (
 	parseDescriptor  = advapi32.NewProc("ConvertStringSecurityDescriptorToSecurityDescriptorW")
 	getSecurity      = advapi32.NewProc("GetSecurityInfo")
 	getNamedSecurity = advapi32.NewProc("GetNamedSecurityInfoW")
-	setNamedSecurity = advapi32.NewProc("SetNamedSecurityInfoW")
-	descriptorDACL   = advapi32.NewProc("GetSecurityDescriptorDacl")
+	setFileSecurity  = advapi32.NewProc("SetFileSecurityW")
 	getACE           = advapi32.NewProc("GetAce")
 )
 
@@ -159,13 +158,10 @@ func Restrict(path string, isDir bool) error {
 	name, err := syscall.UTF16PtrFromString(path)
 	if err == nil {
 		err = withRights(privateRights(isDir), func(attributes *syscall.SecurityAttributes) error {
-			var present, defaulted int32
-			var list uintptr
-			if ok, _, err := descriptorDACL.Call(attributes.SecurityDescriptor, uintptr(unsafe.Pointer(&present)), uintptr(unsafe.Pointer(&list)), uintptr(unsafe.Pointer(&defaulted))); ok == 0 {
+			if ok, _, err := setFileSecurity.Call(uintptr(unsafe.Pointer(name)), daclPart|protectedDACL, attributes.SecurityDescriptor); ok == 0 {
 				return err
 			}
-			status, _, _ := setNamedSecurity.Call(uintptr(unsafe.Pointer(name)), fileObject, daclPart|protectedDACL, 0, 0, list, 0)
-			return statusError(status)
+			return nil
 		})
 	}
 	if err != nil {

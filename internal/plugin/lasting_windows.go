@@ -37,7 +37,8 @@ func spareOf(program string) string {
 	if _ = os.Mkdir(dir, 0o700); !isProgram(dir + spareName) {
 		copyProgram(program, dir, dir+spareName)
 	}
-	if rundir.Own() == "" { // `terraform init` unpacks the same release over and over
+	// A run's program is not watched, since `terraform init` unpacks the same release over and over.
+	if noted, _ := os.ReadFile(dir + originName); string(noted) != program && rundir.Own() == "" {
 		_ = os.WriteFile(dir+originName, []byte(program), 0o600)
 	}
 	return dir + spareName

@@ -29,6 +29,9 @@ func isProgram(path string) bool {
 // become returns only if the program did not start.
 func become(program string, argv []string) error { return syscall.Exec(program, argv, os.Environ()) }
 
+// EndWithPlugin has nothing to do: the kube-credd that stands in is the plugin's own process.
+func EndWithPlugin() {}
+
 func detach(program string, args, env []string, null, log *os.File, claimed ipc.Claimed) error {
 	name := program
 	if !strings.HasSuffix(name, "/kube-credd") { // by which a frozen one is recognised

@@ -16,9 +16,6 @@ import (
 var (
 	kernel32     = syscall.NewLazyDLL("kernel32.dll")
 	imageName    = kernel32.NewProc("QueryFullProcessImageNameW")
-	createJob    = kernel32.NewProc("CreateJobObjectW")
-	setJobLimits = kernel32.NewProc("SetInformationJobObject")
-	assignToJob  = kernel32.NewProc("AssignProcessToJobObject")
 	queryProcess = syscall.NewLazyDLL("ntdll.dll").NewProc("NtQueryInformationProcess")
 )
 
@@ -27,9 +24,6 @@ const (
 	detachedProcess  = 0x00000008
 	breakAwayFromJob = 0x01000000
 	queryLimited     = 0x1000
-	extendedLimits   = 9
-	silentBreakaway  = 0x1000
-	killOnJobClose   = 0x2000
 )
 
 // ClientPID names the process that ran kube-cred. A package manager's shim may
@@ -42,13 +36,17 @@ func ClientPID() int {
 		if err != nil {
 			break
 		}
-		between, above := strings.HasSuffix(strings.ToLower(ProgramOf(parent)), `\kube-cred.exe`), parentOf(parent)
+		between, above := isPlugin(parent), parentOf(parent)
 		if _ = syscall.CloseHandle(parent); !between {
 			break
 		}
 		pid = above
 	}
 	return int(pid)
+}
+
+func isPlugin(process syscall.Handle) bool {
+	return strings.HasSuffix(strings.ToLower(ProgramOf(process)), `\kube-cred.exe`)
 }
 
 // parentOf does without [os.Getppid], which lists every process of the machine.
@@ -102,7 +100,6 @@ func become(program string, argv []string) error {
 	if err != nil {
 		return err
 	}
-	_ = child.WithHandle(endWithThisProcess)
 	state, err := child.Wait()
 	if err == nil {
 		os.Exit(state.ExitCode())
@@ -110,18 +107,14 @@ func become(program string, argv []string) error {
 	return err
 }
 
-// endWithThisProcess lets whoever kills the plugin end its stand-in too, but
-// nothing that the stand-in starts. Where the system refuses, that runs to its end.
-func endWithThisProcess(child uintptr) {
-	var limits struct { // JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-		_     [2]int64
-		flags uint32
-		_     [15]uint64
-	}
-	limits.flags = killOnJobClose | silentBreakaway
-	job, _, _ := createJob.Call(0, 0)
-	if ok, _, _ := setJobLimits.Call(job, extendedLimits, uintptr(unsafe.Pointer(&limits)), unsafe.Sizeof(limits)); ok != 0 {
-		_, _, _ = assignToJob.Call(job, child)
+// EndWithPlugin lets whoever kills the plugin end the kube-credd that stands in for it.
+func EndWithPlugin() {
+	self, _ := syscall.GetCurrentProcess() // it never fails
+	if parent, err := syscall.OpenProcess(queryLimited|syscall.SYNCHRONIZE, false, parentOf(self)); err == nil && isPlugin(parent) {
+		go func() {
+			_, _ = syscall.WaitForSingleObject(parent, syscall.INFINITE)
+			os.Exit(1)
+		}()
 	}
 }
 

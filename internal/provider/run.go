@@ -76,12 +76,17 @@ func (r *run) prepare() error {
 	if r.gateway, err = joinGateway(); err != nil {
 		return err
 	}
-	return os.WriteFile(r.dir.CAFile(r.gateway.port), r.gateway.pair, 0o600)
+	key, err := sys.OpenOwn(r.dir.CAFile(r.gateway.port), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = key.Write(r.gateway.pair)
+	return errors.Join(err, key.Close())
 }
 
 func (r *run) end() {
 	_ = r.lock.Close()
-	_ = os.RemoveAll(string(r.dir)) // or else a later run does
+	_ = sys.RemoveAll(string(r.dir)) // or else a later run does
 	if r.gateway.reservation != nil {
 		_ = r.gateway.reservation.Close()
 	}
@@ -96,7 +101,7 @@ func removeAbandoned(temp string) {
 			continue
 		}
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > settleTime && isAbandoned(path, sys.OpenDirLock) {
-			_ = os.RemoveAll(path)
+			_ = sys.RemoveAll(path)
 		}
 	}
 }

@@ -27,10 +27,10 @@ func check(t *testing.T, err error) {
 func newPackage(t *testing.T) (programs string) {
 	t.Helper()
 	programs = t.TempDir()
-	t.Setenv("TMPDIR", testbed.SharedDir(t))
+	t.Setenv(sys.TempVariable, testbed.SharedDir(t))
 	t.Setenv("KUBE_CRED_GATEWAY_DIR", testbed.SharedDir(t))
 	for _, name := range []string{"kube-cred", "kube-credd"} {
-		testbed.WriteFile(t, filepath.Join(programs, name), "#!/bin/sh\n")
+		testbed.WriteFile(t, filepath.Join(programs, name+testbed.Exe), "#!/bin/sh\n")
 	}
 	return programs
 }
@@ -56,7 +56,7 @@ func wantError(t *testing.T, r *run, phrase string) {
 
 func TestAnIncompletePackageIsRefused(t *testing.T) {
 	programs := newPackage(t)
-	check(t, os.Chmod(programs+"/kube-credd", 0o600))
+	spoil(t, programs+"/kube-credd"+testbed.Exe)
 	if _, err := beginRunFrom(programs); err == nil || !strings.Contains(fault.From(err).Report(), "terraform init") {
 		t.Errorf("got %v", err)
 	}
@@ -78,6 +78,7 @@ func TestARunFailsWhenItsRecordIsLost(t *testing.T) {
 	wantError(t, r, "could not be saved")
 
 	r = begin(t, programs)
+	check(t, r.lock.Close())
 	check(t, os.RemoveAll(string(r.dir)))
 	wantError(t, r, "has gone")
 

@@ -42,9 +42,10 @@ func (d Dir) Command() string { return string(d) + commandName }
 
 // IsWhole reports whether the command still leads to the plugin. The provider fails a run otherwise.
 func (d Dir) IsWhole() bool {
+	plugin, _ := d.Plugin() // no file has an empty name
+	_, pluginErr := os.Stat(plugin)
 	_, commandErr := os.Stat(d.Command())
-	_, linkErr := os.Stat(d.linkFile())
-	return commandErr == nil && linkErr == nil
+	return pluginErr == nil && commandErr == nil
 }
 
 // CAFile holds the CA, with its key, that the run trusts at a gateway's port.

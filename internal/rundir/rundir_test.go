@@ -7,19 +7,21 @@ import (
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
 func TestOnlyARunsCommandNamesARun(t *testing.T) {
+	root, suffix := filepath.VolumeName(t.TempDir())+string(os.PathSeparator), ipc.ProgramSuffix
 	for command, want := range map[string]Dir{
-		"/tmp/a b/kube-cred-run-1/kube-cred": "/tmp/a b/kube-cred-run-1",
-		"kube-cred":                          "",
-		"/kube-cred":                         "",
-		"/usr/bin/kube-cred":                 "",
-		"kube-cred-run-1/kube-cred":          "",
-		"/tmp/kube-cred-run-1/kube-credd":    "",
-		"/kube-cred-run-1/bin/kube-cred":     "",
+		filepath.Join(root, "tmp/a b/kube-cred-run-1/kube-cred"): Dir(filepath.Join(root, "tmp/a b/kube-cred-run-1")),
+		"kube-cred":                                           "",
+		filepath.Join(root, "kube-cred"):                      "",
+		filepath.Join(root, "usr/bin/kube-cred"):              "",
+		filepath.FromSlash("kube-cred-run-1/kube-cred"):       "",
+		filepath.Join(root, "tmp/kube-cred-run-1/kube-credd"): "",
+		filepath.Join(root, "kube-cred-run-1/bin/kube-cred"):  "",
 	} {
-		if got := Of(command); got != want {
+		if got := Of(command + suffix); got != want {
 			t.Errorf("Of(%q) = %q, want %q", command, got, want)
 		}
 	}

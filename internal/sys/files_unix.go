@@ -15,6 +15,9 @@ const TempVariable = "TMPDIR"
 
 func isNullDevice(path string) bool { return path == os.DevNull }
 
+// RemoveAll is [os.RemoveAll].
+func RemoveAll(dir string) error { return os.RemoveAll(dir) }
+
 // TryLock takes the file's lock, which ends when it is closed, and reports
 // whether nobody else had it. On a file system without locks, nobody has.
 func TryLock(file *os.File) bool {

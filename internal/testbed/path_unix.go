@@ -13,6 +13,8 @@ import (
 // Exe ends the name of a program's file.
 const Exe = ""
 
+const linkFlags = "-s -w"
+
 // programs are built for every user.
 var programs = []string{"./cmd/..."}
 

@@ -10,6 +10,8 @@ import (
 // Exe ends the name of a program's file.
 const Exe = ".exe"
 
+const linkFlags = WindowsLinkFlags
+
 // programs are built for every user.
 var programs = []string{"./cmd/...", "./e2e/windows/programs/..."}
 

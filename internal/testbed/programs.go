@@ -7,6 +7,12 @@ import (
 	"testing"
 )
 
+// The programs for Windows have a version, so that a test can make a newer release of a copy.
+const (
+	WindowsRelease   = "0.0.1-under.test.1"
+	WindowsLinkFlags = "-s -w -X github.com/kube-cred/kube-cred/internal/version.release=" + WindowsRelease
+)
+
 var (
 	plainPrograms = Shared[string]{Start: func(tb testing.TB) string {
 		tb.Helper()
@@ -45,7 +51,7 @@ func plainBin(tb testing.TB) string {
 func build(tb testing.TB, args ...string) string {
 	tb.Helper()
 	dir := SharedDir(tb)
-	cmd := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", dir}, args...)...)
+	cmd := exec.Command("go", append([]string{"build", "-ldflags=" + linkFlags, "-o", dir}, args...)...)
 	cmd.Dir = Root()
 	if output, err := cmd.CombinedOutput(); err != nil {
 		tb.Fatalf("go build: %v\n%s", err, output)

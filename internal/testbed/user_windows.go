@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/kube-cred/kube-cred/internal/ipc"
 )
 
 const gatewayFiles = "gateway-*"
@@ -15,8 +17,8 @@ func (u *User) moveIn(temp string) {
 		"SystemRoot="+os.Getenv("SystemRoot"), "ComSpec="+filepath.Join(SystemPath(u.tb), "cmd.exe"), "PATHEXT=.COM;.EXE;.BAT;.CMD")
 }
 
-// DaemonDir holds the daemon's lock and log, and the gateways'. Their pipes are named after it.
-func (u *User) DaemonDir() string { return filepath.Join(u.RuntimeDir, "kube-cred", "run") }
+// DaemonDir holds the daemon's socket and log, and the gateways'.
+func (u *User) DaemonDir() string { return ipc.Dir(ipc.PersonalSocketOf(u.Getenv)) }
 
 // runAs has nothing to do, since all users share one account.
 func (*User) runAs(*exec.Cmd) {}

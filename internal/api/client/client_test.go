@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube"
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
@@ -49,9 +49,12 @@ func (a *answerer) only(t *testing.T) ipc.Request {
 func (a *answerer) listen(t *testing.T) string {
 	t.Helper()
 	socket := testbed.SharedDir(t) + "/agent.sock"
-	listener, err := net.Listen("unix", socket)
+	claimed, err := ipc.Claim(socket, 0o600)
 	must(t, err)
-	t.Cleanup(func() { listener.Close() })
+	listener, err := sys.Listen(socket, claimed)
+	must(t, err)
+	t.Cleanup(listener.Remove)
+	t.Cleanup(listener.Stop)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			body, _ := (&ipc.Reader{From: conn, Limit: ipc.MaxBody}).ReadFrame()
@@ -74,7 +77,7 @@ func must(t *testing.T, err error) {
 // newClient has a runtime directory with no daemon in it, and these NAME=VALUE pairs.
 func newClient(t *testing.T, inProcess Answerer, pairs ...string) Client {
 	t.Helper()
-	for _, pair := range append([]string{"XDG_RUNTIME_DIR=" + testbed.SharedDir(t), "KUBE_CRED_SOCKET=", "KUBE_CRED_NO_DAEMON=", "KUBE_CRED_TIMEOUT="}, pairs...) {
+	for _, pair := range append([]string{ipc.DirVariable + "=" + testbed.SharedDir(t), "KUBE_CRED_SOCKET=", "KUBE_CRED_NO_DAEMON=", "KUBE_CRED_TIMEOUT="}, pairs...) {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}
@@ -85,14 +88,14 @@ func newClient(t *testing.T, inProcess Answerer, pairs ...string) Client {
 
 func TestWhoAnswers(t *testing.T) {
 	socket := "KUBE_CRED_SOCKET=" + answering("daemon").listen(t)
-	programs := filepath.Dir(testbed.WriteFile(t, t.TempDir()+"/kube-credd", "#!/bin/sh\n"))
+	program := testbed.WriteFile(t, filepath.Join(t.TempDir(), "kube-credd"+testbed.Exe), "#!/bin/sh\n")
 	for name, row := range map[string]struct {
 		env  []string
 		want string
 	}{
 		"a daemon":             {[]string{socket}, "daemon"},
 		"the daemon is off":    {[]string{socket, "KUBE_CRED_NO_DAEMON=1"}, "in process"},
-		"no room for a socket": {[]string{"PATH=" + programs, "XDG_RUNTIME_DIR=" + programs + "/kube-credd"}, "in process"},
+		"no room for a socket": {[]string{"PATH=" + filepath.Dir(program), ipc.DirVariable + "=" + program}, "in process"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got, err := newClient(t, answering("in process"), row.env...).Get(prod); got != row.want || err != nil {

@@ -35,6 +35,8 @@ func (f *File) Write(text []byte) (int, error) {
 }
 
 func (f *File) reopen() error {
+	_ = f.file.Close() // first, since Windows may keep a removed file's name until then
+	f.file = nil
 	file, err := sys.OpenLog(f.path)
 	if err != nil {
 		return err
@@ -42,9 +44,6 @@ func (f *File) reopen() error {
 	opened, err := file.Stat()
 	if err != nil {
 		return errors.Join(err, file.Close())
-	}
-	if f.file != nil {
-		_ = f.file.Close()
 	}
 	f.file, f.opened = file, opened
 	return nil
