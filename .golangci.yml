@@ -44,6 +44,7 @@ linters:
           deny: *upward
           allow:
             - github.com/kube-cred/kube-cred/internal/fault
+            - github.com/kube-cred/kube-cred/internal/ipc
         plugin:
           list-mode: lax
           files: ["**/internal/plugin/**", "!$test"]
@@ -179,7 +180,7 @@ linters:
             - github.com/kube-cred/kube-cred/internal/daemon
         # Each library stays with the code that it is for.
         system-calls:
-          files: [$all, "!$test", "!**/internal/testbed/**", "!**/internal/sys/**", "!**/internal/ipc/**", "!**/internal/plugin/**"]
+          files: [$all, "!$test", "!**/internal/testbed/**", "!**/e2e/**", "!**/internal/sys/**", "!**/internal/ipc/**", "!**/internal/plugin/**"]
           deny: [{pkg: syscall}, {pkg: golang.org/x/sys}, {pkg: os/signal}, {pkg: os/user}]
         hcl:
           files: [$all, "!$test", "!**/internal/testbed/**", "!**/internal/terraform/**"]
