@@ -20,7 +20,7 @@ unset DISPLAY WAYLAND_DISPLAY
 
 # Wine's services start here, where they hold no caller's output open.
 prepare() {
-	if wineserver -p300; then wineboot; fi
+	wineserver -k0 || { wineserver -p300 && wineboot; } # signal 0 only asks whether it runs
 	system=$WINEPREFIX/drive_c/windows/system32 source=$(dirname "$0")/wine-shim.s
 	[ -n "$(find "$system" -maxdepth 1 -name bcryptprimitives.dll -newer "$source")" ] && return # Wine 9 has its own
 	# Go needs ProcessPrng, which Wine 8 has only under an older name.
@@ -31,4 +31,11 @@ prepare() {
 }
 { flock 9 && prepare 9>&-; } </dev/null 9>"$WINEPREFIX/lock" >"$WINEPREFIX/log" 2>&1 || { cat "$WINEPREFIX/log" >&2; exit 1; }
 
-[ $# = 0 ] || wine "$@"
+[ $# != 0 ] || exit 0
+
+# Wine hands its stderr to every descendant, so a daemon would keep a reader of it waiting.
+errors=$(mktemp "$WINEPREFIX/stderr.XXXXXX") status=0
+wine "$@" 2>"$errors" || status=$?
+cat "$errors" >&2
+rm "$errors"
+exit $status

@@ -7,7 +7,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -33,29 +35,36 @@ var script = filepath.Join(testbed.Root(), "scripts", "wine.sh")
 // wine is a prefix that is ready, and the programs for it.
 type wine struct{ prefix, bin string }
 
+var sharedWine = testbed.Shared[func(testing.TB) wine]{Start: startWine}
+
 // startWine begins what takes long, and returns the wait for it.
-func startWine(t *testing.T) func() wine {
-	t.Helper()
-	testbed.SystemProgram(t, "wine", "wine and wine64")
-	w := wine{prefix: os.Getenv("WINEPREFIX"), bin: filepath.Join(testbed.SharedDir(t), "Program Files")}
+func startWine(tb testing.TB) func(testing.TB) wine {
+	tb.Helper()
+	testbed.SystemProgram(tb, "wine", "wine and wine64")
+	w := wine{prefix: os.Getenv("WINEPREFIX"), bin: filepath.Join(testbed.SharedDir(tb), "Program Files")}
 	if w.prefix == "" {
-		w.prefix = testbed.SharedDir(t)
-		t.Cleanup(func() {
+		w.prefix = testbed.SharedDir(tb)
+		tb.Cleanup(func() {
 			_ = w.command("wineserver", "-k").Run() // it may never have started
 			_ = w.command("wineserver", "-w").Run()
 		})
 	}
 	var steps sync.WaitGroup
-	t.Cleanup(steps.Wait)
-	for _, step := range []*exec.Cmd{w.command(script), w.command("go", "build", "-ldflags="+testbed.WindowsLinkFlags, "-o", w.bin+"/", "./cmd/...", "./e2e/windows/programs/...")} {
+	var failures [2]error
+	tb.Cleanup(steps.Wait)
+	for i, step := range []*exec.Cmd{w.command(script), w.command("go", "build", "-ldflags="+testbed.WindowsLinkFlags, "-o", w.bin+"/", "./cmd/...", "./e2e/windows/programs/...")} {
 		steps.Go(func() {
 			if output, err := step.CombinedOutput(); err != nil {
-				t.Errorf("%s: %v\n%s", step, err, output)
+				failures[i] = fmt.Errorf("%s: %w\n%s", step, err, output)
 			}
 		})
 	}
-	return func() wine {
+	return func(tb testing.TB) wine {
+		tb.Helper()
 		steps.Wait()
+		if err := errors.Join(failures[:]...); err != nil {
+			tb.Fatal(err)
+		}
 		return w
 	}
 }
@@ -69,6 +78,13 @@ func (w wine) command(name string, args ...string) *exec.Cmd {
 
 // onDriveZ is how a Windows program names a file of the host.
 func onDriveZ(path string) string { return "Z:" + strings.ReplaceAll(path, "/", `\`) }
+
+func skipIfChosen(t *testing.T) {
+	t.Helper()
+	if *packages != "" || *only != "" {
+		t.Skip("other tests were chosen")
+	}
+}
 
 // differing lists the packages that have a file for Windows.
 func differing(t *testing.T) []string {
@@ -89,7 +105,8 @@ func differing(t *testing.T) []string {
 }
 
 func TestUnderWine(t *testing.T) {
-	ready := startWine(t)
+	t.Parallel()
+	ready := sharedWine.Get(t)
 	vault := testbed.StartVault(t, testbed.VaultOptions{})
 	vault.ConnectCluster(t, testbed.SharedCluster(t))
 	servers := testbed.Lend(t, vault)
@@ -97,7 +114,7 @@ func TestUnderWine(t *testing.T) {
 	if len(names) == 0 {
 		names = differing(t)
 	}
-	w := ready()
+	w := ready(t)
 	cmd := w.command("go", append([]string{"test", "-json", "-vet=off", "-count=1", "-ldflags=-s -w", "-parallel=4", "-timeout=15m", "-exec", script, "-run", *only}, names...)...)
 	cmd.Env, cmd.Stderr = append(cmd.Env, servers), os.Stderr
 	events, err := cmd.Output()

@@ -96,21 +96,22 @@ func TestEarlierCopiesAndUsersThatCannotBeServedStay(t *testing.T) {
 	}
 }
 
-// Each row is a user, and what it runs afterwards or part of why it was left alone.
+// userCase is a user, and what it runs afterwards or part of why it was left alone.
+type userCase struct {
+	user, want string
+	wrap       bool
+}
+
+// plugin takes a command line in which + is a space.
+func plugin(line string, more ...string) string {
+	words := strings.Fields(line)
+	return "exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: '" + strings.ReplaceAll(words[0], "+", " ") + "', args: [" + strings.Join(words[1:], ", ") + "], " + strings.Join(more, "") + "}"
+}
+
+func gcp(config string) string { return "auth-provider: {name: gcp, config: {" + config + "}}" }
+
 func TestWhatEachUserBecomesAndThatItIsUndone(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.Symlink(testbed.WriteFile(t, dir+"/aws.exe", ""), dir+"/aws"); err != nil {
-		t.Fatal(err)
-	}
-	plugin := func(line string, more ...string) string {
-		words := strings.Fields(line)
-		return "exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: '" + words[0] + "', args: [" + strings.Join(words[1:], ", ") + "], " + strings.Join(more, "") + "}"
-	}
-	gcp := func(config string) string { return "auth-provider: {name: gcp, config: {" + config + "}}" }
-	for _, row := range []struct {
-		user, want string
-		wrap       bool
-	}{
+	for _, row := range append(systemCases(t), []userCase{
 		{user: plugin("aws-iam-authenticator token -i name -r R -e E -s S --region eu --cache"), want: "kube-cred eks --cluster-name name --region eu --role-arn R --external-id E --session-name S"},
 		{user: plugin("aws-iam-authenticator token", "env: [{name: DEFAULT_ROLE, value: R}, {name: KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID, value: C}]"), want: "kube-cred eks --cluster-name C --role-arn R"},
 		{user: plugin("aws-iam-authenticator token -i C --forward-session-name"), want: "no --forward-session-name"},
@@ -121,24 +122,16 @@ func TestWhatEachUserBecomesAndThatItIsUndone(t *testing.T) {
 		{user: plugin("gke-gcloud-auth-plugin --impersonate_service_account A --use_application_default_credentials"), want: "kube-cred gke --use_application_default_credentials"},
 		{user: plugin("aws ssm get-parameter"), want: "no source replaces what it runs, aws; --wrap"},
 		{user: plugin("aws-vault exec dev -- aws eks get-token"), wrap: true, want: "kube-cred exec -- aws-vault exec dev -- aws eks get-token"},
-		{user: plugin("./bin/token.sh"), wrap: true, want: "/bin/kube-cred exec -- DIR/bin/token.sh"},
 		{user: "exec: {apiVersion: client.authentication.k8s.io/v1alpha1, command: old}", wrap: true, want: "no source replaces"},
-		{user: plugin("aws.exe eks get-token"), wrap: true, want: "aws.exe is a Windows program"},
-		{user: plugin(dir + "/aws eks get-token"), want: "aws is a Windows program"},
-		{user: plugin("/mnt/c/sdk/gke-gcloud-auth-plugin.EXE"), want: "is a Windows program"},
 		{user: "auth-provider: {name: gcp}", want: "/bin/kube-cred gke --credentials adc"},
 		{user: gcp("cmd-path: /sdk/bin/gcloud, cmd-args: config config-helper --format=json, access-token: hunter2"), want: "/bin/kube-cred gke --credentials gcloud"},
 		{user: gcp("cmd-path: gcloud config config-helper --account a@b --impersonate-service-account=c@d"), want: "/bin/kube-cred gke --credentials gcloud --account a@b --impersonate_service_account c@d"},
 		{user: gcp("cmd-path: gcloud, cmd-args: config config-helper --configuration=work"), want: "may choose another identity"},
-		{user: gcp("cmd-path: /mnt/c/sdk/gcloud.cmd"), want: "not this system's gcloud"},
 		{user: gcp("scopes: one"), want: "scopes of its own"},
 		{user: "auth-provider: {name: openstack}", wrap: true, want: "no source replaces its auth-provider, openstack"},
 		{user: "client-certificate: c.crt", want: "it has a client certificate"},
-	} {
+	}...) {
 		path, o, ok := save(t, "users:\n- name: u\n  user:\n    "+row.user), options(t), succeeding(t)
-		if err := os.Chmod(dir+"/aws.exe", 0o700); err != nil {
-			t.Fatal(err)
-		}
 		o.Wrap = row.wrap
 		original := asKubectl(t, path)
 		if reason := ok(o.File(t.Context(), path)).Users[0].LeftBecause; reason != nil {
@@ -171,8 +164,8 @@ func TestASecretMovesToAPrivateFile(t *testing.T) {
 		}
 		ok(o.File(t.Context(), path))
 		args := asKubectl(t, path).AuthInfos["u"].Exec.Args
-		if info, err := os.Stat(args[2]); err != nil || info.Mode() != 0o600 || args[1] != "--secret-file" || testbed.ReadFile(t, args[2]) != secret || strings.Contains(testbed.ReadFile(t, path), "hunter") {
-			t.Errorf("the secret did not move: %v", err)
+		if !testbed.IsPrivate(t, args[2]) || args[1] != "--secret-file" || testbed.ReadFile(t, args[2]) != secret || strings.Contains(testbed.ReadFile(t, path), "hunter") {
+			t.Error("the secret did not move to a private file")
 		}
 		shown = append(shown, ok(o.Undo(t.Context(), path)).Users[0].Changes...)
 		if slices.ContainsFunc(shown, func(c Change) bool { return strings.Contains(c.Before+c.After, "hunter") }) {

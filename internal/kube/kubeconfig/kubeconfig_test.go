@@ -16,6 +16,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 const (
@@ -125,6 +126,7 @@ func TestMergeLosesNothing(t *testing.T) {
 	for variant, text := range asSaved() {
 		path := save(t, text)
 		before := asKubectl(t, path)
+		was, _ := os.Stat(path)
 		must(t, merge(t, path, []Entry{entry("prod", "get", "prod")}))
 		after, merged := asKubectl(t, path), textOf(t, path)
 		if string(after.Clusters["prod"].CertificateAuthorityData) != certificate {
@@ -134,7 +136,7 @@ func TestMergeLosesNothing(t *testing.T) {
 		delete(after.AuthInfos, "prod")
 		delete(after.Contexts, "prod")
 		info, _ := os.Stat(path)
-		if !reflect.DeepEqual(before, after) || !strings.Contains(merged, "# my clusters") || !strings.Contains(merged, "# the attic") || info.Mode() != 0o640 {
+		if !reflect.DeepEqual(before, after) || !strings.Contains(merged, "# my clusters") || !strings.Contains(merged, "# the attic") || info.Mode() != was.Mode() {
 			t.Errorf("%s: something was lost", variant)
 		}
 		if strings.Contains(merged, "\r\n") != (variant == "CRLF") {
@@ -174,7 +176,7 @@ func TestMergeKeepsTheUsersAdditions(t *testing.T) {
 	text, err := Generate([]Entry{theirs})
 	must(t, err)
 	first, second := save(t, ""), save(t, string(text))
-	t.Setenv("KUBECONFIG", first+":"+second)
+	t.Setenv("KUBECONFIG", first+string(os.PathListSeparator)+second)
 	for _, path := range []string{first, second} { // the first then hides the second
 		must(t, merge(t, path, []Entry{ours}))
 		config := asKubectl(t, path)
@@ -188,7 +190,7 @@ func TestMergeKeepsTheUsersAdditions(t *testing.T) {
 func TestConcurrentMergesThroughALink(t *testing.T) {
 	file := save(t, `{"apiVersion":"v1","kind":"Config","users":[{"name":"no","user":{"token":"on"}}],"clusters":null}`)
 	link := filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(file, link))
+	testbed.Symlink(t, file, link)
 	var merging sync.WaitGroup
 	for i := range 10 {
 		merging.Go(func() {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 func convert(user sources.KubeconfigUser) (*sources.Conversion, error) {
@@ -86,7 +86,7 @@ func fromProvider(config map[string]string) (*sources.Conversion, error) {
 	if args, ok := config["cmd-args"]; ok {
 		words = append([]string{program}, strings.Fields(args)...)
 	}
-	if len(words) == 0 || filepath.Base(words[0]) != "gcloud" {
+	if len(words) == 0 || sys.ProgramName(words[0]) != "gcloud" {
 		return nil, errors.New("its cmd-path is not this system's gcloud")
 	}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -11,9 +11,9 @@ import (
 
 const (
 	ownerAndDACL = windows.OWNER_SECURITY_INFORMATION | windows.DACL_SECURITY_INFORMATION
-	// keptAttributes are those that a user chooses.
-	keptAttributes = windows.FILE_ATTRIBUTE_READONLY | windows.FILE_ATTRIBUTE_HIDDEN | windows.FILE_ATTRIBUTE_SYSTEM |
-		windows.FILE_ATTRIBUTE_NOT_CONTENT_INDEXED | windows.FILE_ATTRIBUTE_ENCRYPTED | windows.FILE_ATTRIBUTE_COMPRESSED
+	// storageAttributes come from a new file's directory, and cannot simply be set.
+	storageAttributes = windows.FILE_ATTRIBUTE_ENCRYPTED | windows.FILE_ATTRIBUTE_COMPRESSED
+	keptAttributes    = windows.FILE_ATTRIBUTE_READONLY | windows.FILE_ATTRIBUTE_HIDDEN | windows.FILE_ATTRIBUTE_SYSTEM | windows.FILE_ATTRIBUTE_NOT_CONTENT_INDEXED
 )
 
 var errUnlike = errors.New("a new file would differ from the old")
@@ -28,40 +28,39 @@ func copyMetadata(successor *os.File, path string, old fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	wanted := old.Sys().(*syscall.Win32FileAttributeData).FileAttributes & keptAttributes
-	if err := windows.SetFileAttributes(name, wanted|windows.FILE_ATTRIBUTE_ARCHIVE); err != nil {
+	wanted := old.Sys().(*syscall.Win32FileAttributeData).FileAttributes
+	if err := windows.SetFileAttributes(name, wanted&keptAttributes|windows.FILE_ATTRIBUTE_ARCHIVE); err != nil {
 		return err
 	}
-	if got, err := windows.GetFileAttributes(name); err != nil || got&keptAttributes != wanted {
+	if got, err := windows.GetFileAttributes(name); err != nil || got&storageAttributes != wanted&storageAttributes {
 		return errUnlike
 	}
 	return nil
 }
 
+// copySecurity sets the DACL as it is. SetNamedSecurityInfo would add what the
+// directory hands down, and so could open a private file to others.
 func copySecurity(to, from string) error {
 	wanted, err := windows.GetNamedSecurityInfo(from, windows.SE_FILE_OBJECT, ownerAndDACL)
 	if err != nil {
 		return err
 	}
-	owner, _, _ := wanted.Owner() // the comparison shows what is missing
-	dacl, _, _ := wanted.DACL()
-	var inheritance windows.SECURITY_INFORMATION = windows.UNPROTECTED_DACL_SECURITY_INFORMATION
-	if control, _, _ := wanted.Control(); control&windows.SE_DACL_PROTECTED != 0 {
-		inheritance = windows.PROTECTED_DACL_SECURITY_INFORMATION
+	text := wanted.String()
+	file, err := createHandle(to, windows.WRITE_DAC|windows.WRITE_OWNER, shareAll, windows.OPEN_EXISTING, 0)
+	if err != nil {
+		return err
 	}
-	_ = windows.SetNamedSecurityInfo(to, windows.SE_FILE_OBJECT, windows.OWNER_SECURITY_INFORMATION, owner, nil, nil, nil)
-	_ = windows.SetNamedSecurityInfo(to, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION|inheritance, nil, nil, dacl, nil)
-	got, err := windows.GetNamedSecurityInfo(to, windows.SE_FILE_OBJECT, ownerAndDACL)
-	if err != nil || rights(got) != rights(wanted) {
+	defer file.Close()
+	if control, _, _ := wanted.Control(); control&windows.SE_DACL_AUTO_INHERITED != 0 { // a mark that stays only on request
+		_ = wanted.SetControl(windows.SE_DACL_AUTO_INHERIT_REQ, windows.SE_DACL_AUTO_INHERIT_REQ)
+	}
+	if err := windows.SetKernelObjectSecurity(windows.Handle(file.Fd()), ownerAndDACL, wanted); err != nil {
+		return err
+	}
+	if got, err := windows.GetNamedSecurityInfo(to, windows.SE_FILE_OBJECT, ownerAndDACL); err != nil || got.String() != text {
 		return errUnlike
 	}
 	return nil
-}
-
-// rights leaves out the mark that Windows puts on every DACL that it sets.
-func rights(descriptor *windows.SECURITY_DESCRIPTOR) string {
-	_ = descriptor.SetControl(windows.SE_DACL_AUTO_INHERITED, 0)
-	return descriptor.String()
 }
 
 func hasOtherNames(path string, _ fs.FileInfo) bool {

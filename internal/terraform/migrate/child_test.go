@@ -82,9 +82,9 @@ func TestACredentialIsFollowedThroughAChildModule(t *testing.T) {
 			"main.tf":   `provider "vault" {}` + "\n" + kubernetes("token = module.c.secret.jwt") + calling(),
 			"c/main.tf": `data "vault_kv_secret" "x" { path = "kv/x" }` + "\n" + output("secret", "data.vault_kv_secret.x.data"),
 		},
-		`tobool("true") == true ? "a" : "b"`:             {"main.tf": parent + calling(`on = "true"`), "c/main.tf": `variable "on" { type = bool }` + "\n" + named(`var.on == true ? "a" : "b"`)},
-		`tolist(toset(["b", "a"]))[0]`:                   {"main.tf": parent + calling(`all = ["b", "a"]`), "c/main.tf": `variable "all" { type = set(string) }` + "\n" + named("tolist(var.all)[0]")},
-		"c/main.tf:1: data.aws_eks_cluster_auth.x stays": {"main.tf": parent + calling(), "c/main.tf": named(`"prod"`)},
+		`tobool("true") == true ? "a" : "b"`:                                    {"main.tf": parent + calling(`on = "true"`), "c/main.tf": `variable "on" { type = bool }` + "\n" + named(`var.on == true ? "a" : "b"`)},
+		`tolist(toset(["b", "a"]))[0]`:                                          {"main.tf": parent + calling(`all = ["b", "a"]`), "c/main.tf": `variable "all" { type = set(string) }` + "\n" + named("tolist(var.all)[0]")},
+		filepath.Join("c", "main.tf") + ":1: data.aws_eks_cluster_auth.x stays": {"main.tf": parent + calling(), "c/main.tf": named(`"prod"`)},
 	} {
 		if plan := tree.repository(t, direct())["."]; len(plan.Migrated) != 1 || !strings.Contains(outcome(plan), want) {
 			t.Errorf("want %s in\n%s", want, outcome(plan))

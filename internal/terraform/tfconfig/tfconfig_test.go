@@ -3,7 +3,7 @@ package tfconfig
 import (
 	"fmt"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -200,16 +200,14 @@ func TestReadSaysWhatIsWrongWithEachFile(t *testing.T) {
 	for _, name := range []string{".hidden.tf", "notes.txt", "below/main.tf", "terraform.tfstate"} {
 		testbed.WriteFile(t, dir+"/"+name, "")
 	}
-	if err := os.Symlink("windows.tf", dir+"/link.tf"); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Symlink(t, "windows.tf", dir+"/link.tf")
 	rows["link.tf"] = struct{ text, want string }{want: "a link"}
 	module, err := Read(dir)
 	if err != nil || len(module.Files) != len(rows) || !module.IsRoot || len(module.Blocks(Local)) != 2 {
 		t.Fatalf("got %v, or other files than the module's", err)
 	}
 	for _, f := range module.Files {
-		got, want := f.Frozen, rows[strings.TrimPrefix(f.Name, dir+"/")].want
+		got, want := f.Frozen, rows[filepath.Base(f.Name)].want
 		if f.Broken != nil {
 			got = f.Broken.Error()
 		}

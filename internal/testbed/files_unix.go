@@ -1,0 +1,22 @@
+//go:build unix
+
+package testbed
+
+import (
+	"os"
+	"testing"
+)
+
+// Symlink is [os.Symlink].
+func Symlink(tb testing.TB, target, link string) {
+	tb.Helper()
+	check(tb, os.Symlink(target, link))
+}
+
+// IsPrivate reports whether a file is for its user alone.
+func IsPrivate(tb testing.TB, path string) bool {
+	tb.Helper()
+	info, err := os.Stat(path)
+	check(tb, err)
+	return info.Mode() == 0o600
+}

@@ -1,0 +1,18 @@
+package testbed
+
+import (
+	"os"
+	"testing"
+
+	"github.com/kube-cred/kube-cred/internal/ipc"
+)
+
+// Symlink is [os.Symlink], which takes an administrator or Developer Mode.
+func Symlink(tb testing.TB, target, link string) {
+	tb.Helper()
+	SkipUnderWine(tb, "make a symbolic link")
+	check(tb, os.Symlink(target, link))
+}
+
+// IsPrivate reports whether a file is for its user alone.
+func IsPrivate(_ testing.TB, path string) bool { return ipc.IsPrivate(path) }
