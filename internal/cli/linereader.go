@@ -39,14 +39,23 @@ func (r *lineReader) next(ctx context.Context) string {
 	}
 	select {
 	case line := <-r.pending:
-		r.pending = nil
+		if r.pending = nil; line == "" && isTerminal(r.file) {
+			select { // Ctrl-C ends a console's read before its signal comes
+			case <-ctx.Done():
+			case <-time.After(typingPause):
+			}
+		}
 		return line
 	case <-ctx.Done():
+		if isTerminal(r.file) && sys.EndLine(r.file) { // what is half typed answers nothing
+			<-r.pending
+			r.pending = nil
+		}
 		return ""
 	}
 }
 
-// awaitLine waits without reading, as a read cannot be called off and would take
+// awaitLine waits without reading, as not every read can be called off, and it would take
 // the next program's first line.
 func (r *lineReader) awaitLine(ctx context.Context) bool {
 	for ctx.Err() == nil {

@@ -64,10 +64,6 @@ func batchWord(arg string) string {
 // systemDirectory asks Windows, since a daemon may have neither ComSpec nor PATH.
 func systemDirectory() string {
 	var path [syscall.MAX_PATH]uint16
-	_, _, _ = systemCall("GetSystemDirectoryW").Call(uintptr(unsafe.Pointer(&path[0])), uintptr(len(path)))
+	_, _, _ = kernel32.NewProc("GetSystemDirectoryW").Call(uintptr(unsafe.Pointer(&path[0])), uintptr(len(path)))
 	return syscall.UTF16ToString(path[:])
-}
-
-func systemCall(name string) *syscall.LazyProc {
-	return syscall.NewLazyDLL("kernel32.dll").NewProc(name)
 }

@@ -19,3 +19,7 @@ func HasInput(file *os.File, wait time.Duration) bool {
 	n, err := unix.Select(fd+1, &readable, nil, nil, &limit)
 	return n > 0 || err != nil && !errors.Is(err, unix.EINTR)
 }
+
+// EndLine lets a read of a terminal return with the part of a line that it has, and
+// reports whether it did. There is no need here: after [HasInput] the line is whole.
+func EndLine(*os.File) bool { return false }

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"os"
 	"testing"
 
 	"golang.org/x/sys/windows"
@@ -16,5 +17,14 @@ func SkipUnderWine(tb testing.TB, cannot string) {
 	tb.Helper()
 	if UnderWine() {
 		tb.Skip(WineCannot + cannot)
+	}
+}
+
+// NeedThrowawayAccount skips a test that changes the account's Credential Manager or
+// registry, unless that is Wine's or a hosted runner's.
+func NeedThrowawayAccount(tb testing.TB) {
+	tb.Helper()
+	if !UnderWine() && os.Getenv("RUNNER_ENVIRONMENT") != "github-hosted" {
+		tb.Skip("it would change a real user's account")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 // personsSource has a login that takes a person, and that renew renews.
@@ -32,7 +33,7 @@ func (s personsSource) Login(_ context.Context, _ *caller.Caller, req sources.Lo
 // loggedIn returns a call whose caller has no keyring.
 func loggedIn(t *testing.T, login sources.Login, renew *func(sources.LoginRequest) (sources.Login, error)) (*Broker, Call) {
 	t.Helper()
-	b, c := newBroker(t, Options{}), caller.New([]string{"HOME=" + t.TempDir(), "KUBE_CRED_KEYRING=0"}, "/")
+	b, c := newBroker(t, Options{}), caller.New(append(testbed.HomeEnv(t.TempDir()), "KUBE_CRED_KEYRING=0"), "/")
 	plan, err := b.Plan(c.Fresh(), &target.Target{Name: "prod", Spec: target.Spec{Source: "file"}, Source: personsSource{clusterOf{new(issuer), "prod"}, renew}, Refresh: time.Hour})
 	if err != nil {
 		t.Fatal(err)

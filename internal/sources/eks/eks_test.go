@@ -46,7 +46,7 @@ func must[T any](value T, err error) T {
 
 func newCaller(t *testing.T, env ...string) *caller.Caller {
 	t.Helper()
-	return caller.New(append(env, "HOME="+t.TempDir(), "AWS_EC2_METADATA_DISABLED=true"), "/")
+	return caller.New(slices.Concat(env, testbed.HomeEnv(t.TempDir()), []string{"AWS_EC2_METADATA_DISABLED=true"}), "/")
 }
 
 func TestTokensAreTheCLIs(t *testing.T) {

@@ -3,6 +3,7 @@ package gke
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,7 +51,7 @@ func TestCommandLines(t *testing.T) {
 }
 
 func TestClustersShareTheToken(t *testing.T) {
-	c := caller.New([]string{"HOME=" + t.TempDir(), "GOOGLE_OAUTH_ACCESS_TOKEN=x"}, "/")
+	c := caller.New(append(testbed.HomeEnv(t.TempDir()), "GOOGLE_OAUTH_ACCESS_TOKEN=x"), "/")
 	bare, named := must(must(parse("")).Identify(c)), must(must(parse(target)).Identify(c))
 	if !reflect.DeepEqual(bare.Logins, named.Logins) || !reflect.DeepEqual(bare.Issue, named.Issue) || bare.Discover != nil || named.Discover == nil {
 		t.Error("a cluster must add discovery and change nothing else")
@@ -59,7 +60,7 @@ func TestClustersShareTheToken(t *testing.T) {
 
 func TestDiscover(t *testing.T) {
 	google, ca := fakegoogle.Start(t), testbed.NewCA(t).PEM
-	c := caller.New(append(google.Env(), "HOME="+t.TempDir(), "GOOGLE_OAUTH_ACCESS_TOKEN="+google.AccessToken("a@b")), "/")
+	c := caller.New(append(slices.Concat(google.Env(), testbed.HomeEnv(t.TempDir())), "GOOGLE_OAUTH_ACCESS_TOKEN="+google.AccessToken("a@b")), "/")
 	type cluster = fakegoogle.Cluster
 	all := cluster{Status: "RUNNING", Public: "203.0.113.1", Private: "10.0.0.2", DNS: "demo.gke.goog", CA: ca}
 	public, private, dns := kube.Endpoint{Server: "https://203.0.113.1", CA: ca}, kube.Endpoint{Server: "https://10.0.0.2", CA: ca}, kube.Endpoint{Server: "https://demo.gke.goog"}

@@ -28,7 +28,7 @@ type shell struct {
 func newShell(t *testing.T, env ...string) shell {
 	t.Helper()
 	home := t.TempDir()
-	return shell{t, home, slices.Concat(env, []string{"HOME=" + home, "PATH=" + testbed.SystemPath(t), "AWS_EC2_METADATA_DISABLED=true"})}
+	return shell{t, home, slices.Concat(env, testbed.HomeEnv(home), []string{"PATH=" + testbed.SystemPath(t), "AWS_EC2_METADATA_DISABLED=true"})}
 }
 
 func (sh shell) with(env ...string) shell {

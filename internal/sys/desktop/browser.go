@@ -11,11 +11,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 )
 
-// Browser shows a page on the person's screen.
+// Browser is a command that shows a page on the person's screen.
 type Browser struct {
 	argv, environ []string
-	// open, if set, takes the place of a command.
-	open func(page string)
 }
 
 // FindBrowser returns the caller's, or nil. $BROWSER lists commands as PATH lists
@@ -38,7 +36,7 @@ func firstInstalled(c *caller.Caller, commands ...[]string) *Browser {
 	for _, argv := range commands {
 		if program, found := c.LookPath(argv[0]); found {
 			environ, _ := c.Process()
-			return &Browser{argv: append([]string{program}, argv[1:]...), environ: environ}
+			return &Browser{append([]string{program}, argv[1:]...), environ}
 		}
 	}
 	return nil
@@ -46,10 +44,6 @@ func firstInstalled(c *caller.Caller, commands ...[]string) *Browser {
 
 // Open does not wait. It fails only if the command cannot be given this address.
 func (b *Browser) Open(page string) error {
-	if b.open != nil {
-		go b.open(page)
-		return nil
-	}
 	args := slices.Clone(b.argv[1:])
 	if i := slices.IndexFunc(args, func(arg string) bool { return strings.Contains(arg, "%s") }); i >= 0 {
 		args[i] = strings.ReplaceAll(args[i], "%s", page)

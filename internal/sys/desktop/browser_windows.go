@@ -1,7 +1,7 @@
 package desktop
 
 import (
-	"runtime"
+	"path/filepath"
 
 	"golang.org/x/sys/windows"
 
@@ -10,21 +10,12 @@ import (
 
 func splitCommand(command string) ([]string, error) { return windows.DecomposeCommandLine(command) }
 
+// desktopBrowser is the default one. No shell sees the address, and it is opened
+// from another process because a login runs with few of the caller's variables.
 func desktopBrowser(c *caller.Caller) *Browser {
 	if c.Getenv("SSH_CONNECTION") != "" {
 		return nil
 	}
-	return &Browser{open: openInDefaultBrowser}
-}
-
-// openInDefaultBrowser involves no command line, so the address stays text. It would
-// also run a program, so the caller must have checked that this is a web page.
-func openInDefaultBrowser(page string) {
-	address, err := windows.UTF16PtrFromString(page)
-	if err != nil {
-		return
-	}
-	runtime.LockOSThread() // for good: the thread ends with this goroutine, and its COM state too
-	_ = windows.CoInitializeEx(0, windows.COINIT_APARTMENTTHREADED|windows.COINIT_DISABLE_OLE1DDE)
-	_ = windows.ShellExecute(0, nil, address, nil, nil, windows.SW_SHOWNORMAL) // the address is on the screen either way
+	system, _ := windows.GetSystemDirectory() // without it, nothing is found
+	return firstInstalled(c, []string{filepath.Join(system, "rundll32.exe"), "url.dll,FileProtocolHandler"})
 }

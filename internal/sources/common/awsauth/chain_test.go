@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
 )
@@ -138,13 +140,15 @@ func TestRefreshedLoginsAreSavedForTheCLI(t *testing.T) {
 			s.write(".aws/config", row.config)
 			saved := row.login(s)
 			path := s.write(saved.Path, saved.Content)
+			if err := sys.MakePrivate(path); err != nil {
+				t.Fatal(err)
+			}
 			for range 2 {
 				if login := s.mustLogin(sources.LoginRequest{}); time.Until(login.Expires) < 10*time.Minute {
 					t.Errorf("the keys end at %v", login.Expires)
 				}
 			}
-			info, err := os.Stat(path)
-			if err != nil || info.Mode().Perm() != 0o600 || s.aws.Calls(row.action) != 1 || !strings.Contains(testbed.ReadFile(t, path), row.kept) {
+			if !isPrivate(path) || s.aws.Calls(row.action) != 1 || !strings.Contains(testbed.ReadFile(t, path), row.kept) {
 				t.Errorf("want one refresh, saved privately with %s kept; got %d", row.kept, s.aws.Calls(row.action))
 			}
 			s.write(saved.Path, saved.Content) // whose refresh token is spent
@@ -169,8 +173,10 @@ func TestASilentInstanceIsAnOutageOnlyIfItAnsweredBefore(t *testing.T) {
 func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 	config := func(lines string) func(*shell) { return func(s *shell) { s.write(".aws/config", "[default]\n"+lines) } }
 	export := func(pairs ...string) func(*shell) { return func(s *shell) { s.export(pairs...) } }
-	process := func(script string) func(*shell) {
-		return func(s *shell) { config("credential_process = " + s.write("helper", "#!/bin/sh\n"+script))(s) }
+	process := func(sh, batch string) func(*shell) {
+		return func(s *shell) {
+			config("credential_process = " + testbed.WriteScript(s, filepath.Join(s.home, "helper"), sh, batch))(s)
+		}
 	}
 	role := func(policy fakeaws.Role, change func(*shell, *fakeaws.Keys)) func(*shell) {
 		return func(s *shell) {
@@ -193,9 +199,9 @@ func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 		"a JWT for a path":        {export("AWS_ROLE_ARN=arn:x", "AWS_WEB_IDENTITY_TOKEN_FILE="+secret), fault.LoginRequired, "AWS_WEB_IDENTITY_TOKEN_FILE"},
 		"a remote agent in clear": {export("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=@example.invalid/" + secret), fault.Usage, "neither HTTPS nor"},
 		"a loop":                  {config("role_arn = a\nsource_profile = b\n[profile b]\nrole_arn = b\nsource_profile = default"), fault.Usage, "loop"},
-		"a failing process":       {process("echo " + secret + "; echo " + secret + " >&2; exit 1"), fault.LoginRequired, "in a terminal"},
-		"a babbling process":      {process("echo " + secret), fault.Other, "did not print JSON"},
-		"a process's bad time":    {process(`echo '{"Version":1,"AccessKeyId":"A","SecretAccessKey":"B","Expiration":"` + secret + `"}'`), fault.Other, "Expiration"},
+		"a failing process":       {process("echo "+secret+"; echo "+secret+" >&2; exit 1", "echo "+secret+"\necho "+secret+" 1>&2\nexit /b 1"), fault.LoginRequired, "in a terminal"},
+		"a babbling process":      {process("echo "+secret, "echo "+secret), fault.Other, "did not print JSON"},
+		"a process's bad time":    {process(`echo '{"Version":1,"AccessKeyId":"A","SecretAccessKey":"B","Expiration":"`+secret+`"}'`, `echo {"Version":1,"AccessKeyId":"A","SecretAccessKey":"B","Expiration":"`+secret+`"}`), fault.Other, "Expiration"},
 		"a denied role":           {role(fakeaws.Role{ExternalID: "x"}, func(*shell, *fakeaws.Keys) {}), fault.Refused, "not authorized"},
 		"a wrong secret":          {role(fakeaws.Role{}, func(_ *shell, k *fakeaws.Keys) { k.Secret = "wrong" }), fault.LoginRequired, "SignatureDoesNotMatch"},
 		"STS failing":             {role(fakeaws.Role{}, func(s *shell, _ *fakeaws.Keys) { s.aws.SetOutage(http.StatusServiceUnavailable) }), fault.Unavailable, "503"},

@@ -25,7 +25,8 @@ type shell struct {
 func newShell(t *testing.T) *shell {
 	t.Helper()
 	s := &shell{T: t, aws: fakeaws.Start(t), home: t.TempDir()}
-	s.export("HOME="+s.home, "PATH="+testbed.SystemPath(t), "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL="+s.aws.URL)
+	s.export(testbed.HomeEnv(s.home)...)
+	s.export("PATH="+testbed.SystemPath(t), "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL="+s.aws.URL)
 	return s
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,7 +41,7 @@ type shell struct {
 func newShell(t *testing.T) *shell {
 	t.Helper()
 	s := &shell{T: t, google: fakegoogle.Start(t), home: t.TempDir()}
-	s.export(append(s.google.Env(), "HOME="+s.home, "PATH="+s.home+"/bin")...)
+	s.export(slices.Concat(s.google.Env(), testbed.HomeEnv(s.home), []string{"PATH=" + s.home + "/bin"})...)
 	return s
 }
 
@@ -61,9 +62,12 @@ func (s *shell) gcloudLogin(account string) {
 
 // installGcloud installs one that has a token for the account's own use alone.
 func (s *shell) installGcloud(account string) {
-	s.write("bin/gcloud", fmt.Sprintf(`#!/bin/sh
-[ "$*" = "config config-helper --format=json --account=%s" ] && [ "${CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT-unset}" = "" ] || exit 1
-echo '{"credential":{"access_token":%q,"token_expiry":"2100-01-01T00:00:00Z"}}'`, account, s.google.AccessToken(account)))
+	reply := fmt.Sprintf(`{"credential":{"access_token":%q,"token_expiry":"2100-01-01T00:00:00Z"}}`, s.google.AccessToken(account))
+	testbed.WriteScript(s, s.home+"/bin/gcloud",
+		`[ "$*" = "config config-helper --format=json --account=`+account+`" ] && [ "${CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT-unset}" = "" ] || exit 1
+echo '`+reply+`'`,
+		`if not "%1 %2 %~3 %~4 %CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT%"=="config config-helper --format=json --account=`+account+` " exit /b 1
+echo `+reply)
 }
 
 func (s *shell) chain() (*googleauth.Chain, error) {
@@ -225,8 +229,8 @@ func TestFailuresNameTheCauseAndQuoteNoSecret(t *testing.T) {
 		}},
 		"denied impersonation": {fault.Refused, "serviceAccountTokenCreator", func(s *shell) { s.gcloudLogin(alice); s.options.Impersonate = robot }},
 		"a dead token":         {fault.LoginRequired, "401", export("GOOGLE_OAUTH_ACCESS_TOKEN="+secret, "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT="+robot)},
-		"a failing gcloud": {fault.LoginRequired, "gcloud failed", func(s *shell) {
-			s.write("bin/gcloud", "#!/bin/sh\necho "+secret+"; echo "+secret+" >&2; exit 1")
+		"a failing gcloud": {fault.LoginRequired, " failed: exit status 1", func(s *shell) {
+			testbed.WriteScript(s, s.home+"/bin/gcloud", "echo "+secret+"; echo "+secret+" >&2; exit 1", "echo "+secret+"\necho "+secret+" 1>&2\nexit /b 1")
 			s.options.Account = bob
 		}},
 	} {
