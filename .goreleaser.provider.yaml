@@ -10,7 +10,7 @@ builds:
     main: ./cmd/terraform-provider-kubecred
     binary: "{{ .ProjectName }}_v{{ .Version }}"
     env: [CGO_ENABLED=0]
-    goos: [linux, darwin]
+    goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/kube-cred/kube-cred/internal/version.release={{ .Version }}"]

@@ -12,7 +12,7 @@ builds:
     main: ./cmd/kube-cred
     binary: kube-cred
     env: [CGO_ENABLED=0]
-    goos: [linux, darwin]
+    goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/kube-cred/kube-cred/internal/version.release={{ .Version }}"]
@@ -24,6 +24,9 @@ builds:
 
 archives:
   - formats: [tar.gz]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
     files:
       - LICENSE
       - NOTICE
@@ -64,7 +67,7 @@ homebrew_casks:
     homepage: https://github.com/{{ .Env.OWNER }}/kube-cred
     description: *description
     url: # which by default names the latest tag, even in a build of another version
-      template: https://github.com/{{ .Env.OWNER }}/kube-cred/releases/download/v{{ .Version }}/{{ .ArtifactName }}
+      template: &download https://github.com/{{ .Env.OWNER }}/kube-cred/releases/download/v{{ .Version }}/{{ .ArtifactName }}
     skip_upload: auto
     binary: kube-cred
     custom_block: binary "kube-credd"
@@ -79,6 +82,17 @@ homebrew_casks:
           if OS.mac?
             system_command "/usr/bin/xattr", args: ["-dr", "com.apple.quarantine", staged_path.to_s]
           end
+
+# An upgrade needs no hook to stop the daemon, which runs from a copy of its own.
+scoops:
+  - repository:
+      owner: "{{ .Env.OWNER }}"
+      name: scoop-bucket
+    homepage: https://github.com/{{ .Env.OWNER }}/kube-cred
+    description: *description
+    license: Apache-2.0
+    url_template: *download
+    skip_upload: auto
 
 dockers:
   - id: amd64

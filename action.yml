@@ -13,7 +13,7 @@ inputs:
 runs:
   using: composite
   steps:
-    - shell: bash
+    - shell: bash # Git Bash, on Windows
       env:
         VERSION: ${{ inputs.version }}
         SHA256: ${{ inputs.sha256 }}

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"archive/zip"
+	"bytes"
 	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
@@ -107,6 +109,30 @@ func TestTheActionInstallsOnlyWhatMatchesItsChecksum(t *testing.T) {
 			gatewayWant(t, installed.Run("kube-cred", "--version"), 0, release.version)
 			gatewayWant(t, installed.Run("kube-credd", "--version"), 0, release.version)
 		})
+	}
+}
+
+// Only uname says that this is Git Bash.
+func TestTheActionsScriptInstallsAZipOnWindows(t *testing.T) {
+	t.Parallel()
+	var zipped bytes.Buffer
+	archive := zip.NewWriter(&zipped)
+	for _, name := range []string{"kube-cred.exe", "kube-credd.exe", "README.md"} {
+		_, err := archive.Create(name)
+		daemonMust(t, err)
+	}
+	daemonMust(t, archive.Close())
+	for system, processor := range map[string]string{"MINGW64_NT-10.0-26100": "amd64", "MINGW64_NT-10.0-26100-ARM64": "arm64"} {
+		user, name := withArchivers(t, "unzip"), "kube-cred_1.2.3_windows_"+processor+".zip"
+		user.WriteFile("release/"+name, zipped.String())
+		user.WriteFile("release/checksums.txt", fmt.Sprintf("%x  %s\n", sha256.Sum256(zipped.Bytes()), name))
+		user.WriteFile("bin/uname", "#!/bin/sh\nif [ $1 = -s ]; then echo "+system+"; else echo x86_64; fi\n")
+		server := httptest.NewServer(http.FileServer(http.Dir(user.Path("release"))))
+		t.Cleanup(server.Close)
+		user.With("PATH="+user.Path("bin")+":"+user.Getenv("PATH")).MustRun(testbed.Root()+"/scripts/install.sh", server.URL, "1.2.3", "a b")
+		if got := user.MustRun("ls", "a b"); got != "kube-cred.exe\nkube-credd.exe\n" {
+			t.Errorf("%s: it installed %q", system, got)
+		}
 	}
 }
 

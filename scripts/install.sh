@@ -12,17 +12,19 @@ fail() {
 [ $# -ge 3 ] || fail "give the release's URL, its version and a directory"
 url=${1%/} version=${2#v} dir=$3 expected=$(echo "${4:-}" | tr -d '[:space:]' | tr A-F a-f)
 case $version in '' | [!0-9]* | *[!0-9A-Za-z.-]*) fail "the version must be exact, such as 1.2.3" ;; esac
+format=tar.gz suffix=
 case $(uname -s) in
 Linux) system=linux ;;
 Darwin) system=darwin ;;
-*) fail "there is no release for $(uname -s), only for Linux and macOS" ;;
+MINGW* | MSYS* | CYGWIN*) system=windows format=zip suffix=.exe ;;
+*) fail "there is no release for $(uname -s), only for Linux, macOS and Windows" ;;
 esac
-case $(uname -m) in
-x86_64 | amd64) processor=amd64 ;;
-aarch64 | arm64) processor=arm64 ;;
+case $(uname -s):$(uname -m) in
+*:aarch64 | *:arm64 | *-ARM64:*) processor=arm64 ;; # the last is Git Bash, which is emulated there
+*:x86_64 | *:amd64) processor=amd64 ;;
 *) fail "there is no release for $(uname -m), only for amd64 and arm64" ;;
 esac
-archive=kube-cred_${version}_${system}_$processor.tar.gz
+archive=kube-cred_${version}_${system}_$processor.$format
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -40,6 +42,9 @@ download "$archive"
 found=$({ sha256sum 2>/dev/null || shasum -a 256; } <"$scratch/$archive")
 [ "${found%% *}" = "$expected" ] || fail "$archive has the SHA-256 ${found%% *}, and not $expected: nothing was installed"
 
-tar -xzf "$scratch/$archive" -C "$scratch" kube-cred kube-credd
+case $format in
+zip) unzip -q "$scratch/$archive" kube-cred.exe kube-credd.exe -d "$scratch" ;;
+*) tar -xzf "$scratch/$archive" -C "$scratch" kube-cred kube-credd ;;
+esac
 mkdir -p "$dir"
-mv -f "$scratch/kube-credd" "$scratch/kube-cred" "$dir"
+mv -f "$scratch/kube-credd$suffix" "$scratch/kube-cred$suffix" "$dir"

@@ -24,10 +24,31 @@ jobs:
       # As root, because the sidecar's tests need several uids.
       - run: sudo env "PATH=$PATH" GOFLAGS=-buildvcs=false .ci/run
 
+  # The servers have no build for Windows, so the job above runs their tests under Wine.
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: go test -short -timeout 30m ./...
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: make quick
+
   # CONTRIBUTING.md lists the secrets and repositories that this needs.
   release:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: test
+    needs: [test, windows, macos]
     runs-on: ubuntu-latest
     timeout-minutes: 60
     environment: release
