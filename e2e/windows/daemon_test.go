@@ -69,6 +69,14 @@ func TestAKilledDaemonCostsNoFetch(t *testing.T) {
 	w.wantFetches(2)
 }
 
+func TestALargeLogIsEmptied(t *testing.T) {
+	t.Parallel()
+	u := testbed.NewUser(t)
+	log := u.WriteFile(filepath.Join(u.DaemonDir(), "agent.log"), strings.Repeat("old\n", 300_000))
+	u.MustRun("kube-cred", "daemon", "start")
+	testbed.Eventually(t, "the log to be emptied", func() bool { return !strings.Contains(u.ReadFile(log), "old\n") })
+}
+
 func TestACallOutlivesTheDaemonThatItWaitsFor(t *testing.T) {
 	t.Parallel()
 	w := newVaultWorld(t)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/api/server"
 	"github.com/kube-cred/kube-cred/internal/daemon/agent"
+	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/version"
 )
 
@@ -121,8 +122,8 @@ func (d *daemon) maintain(socket *server.Server) {
 		case d.idleTimeout > 0 && socket.IdleFor(d.idleTimeout) && !d.agent.Broker().HoldsUnrepeatableLogin():
 			socket.Leave(errIdle)
 		}
-		if info, err := os.Stderr.Stat(); d.inherited && err == nil && info.Size() > maxLogSize {
-			_ = os.Stderr.Truncate(0)
+		if info, err := os.Stderr.Stat(); d.inherited && err == nil && info.Size() > maxLogSize && os.Stderr.Truncate(0) != nil {
+			_ = os.Truncate(plugin.LogPath(d.socket), 0) // on Windows, what only appends cannot truncate
 		}
 	}
 }
