@@ -20,30 +20,31 @@ func asksForCRDs(req *http.Request) bool {
 // list has no ETag, so the caller lists the CRDs' metadata, which takes the same right.
 func fetchCRDs(d *keptDocument, l *link, req *http.Request) (*http.Response, error) {
 	if document, version := d.read(); version != "" {
-		req.Header.Set("Accept", onlyMetadata+","+plainJSON)
-		resp, err := l.send(req)
-		if err != nil || resp.StatusCode != http.StatusOK {
-			return resp, err
-		}
-		metadata, err := readDocument(resp)
-		if err != nil {
-			return nil, err
+		metadata, refusal, err := listCRDs(l, req, onlyMetadata+","+plainJSON)
+		if refusal != nil || err != nil {
+			return refusal, err
 		}
 		if versionOfList(metadata) == version {
 			return jsonResponse(req, document, false), nil
 		}
 	}
-	req.Header.Set("Accept", plainJSON)
-	resp, err := l.send(req)
-	if err != nil || resp.StatusCode != http.StatusOK {
-		return resp, err
-	}
-	document, err := readDocument(resp)
-	if err != nil {
-		return nil, err
+	document, refusal, err := listCRDs(l, req, plainJSON)
+	if refusal != nil || err != nil {
+		return refusal, err
 	}
 	d.keep(document, versionOfList(document))
 	return jsonResponse(req, document, false), nil
+}
+
+// listCRDs returns the list in that form, or else the cluster's own reply.
+func listCRDs(l *link, req *http.Request, form string) (list []byte, refusal *http.Response, err error) {
+	req.Header.Set("Accept", form)
+	resp, err := l.send(req)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return nil, resp, err
+	}
+	list, err = readDocument(resp)
+	return list, nil, err
 }
 
 // versionOfList changes with any item, and is empty if that cannot be told. The

@@ -87,10 +87,13 @@ func (d *keptDocument) read() (document []byte, version string) {
 }
 
 func (d *keptDocument) keep(document []byte, version string) {
+	if version == "" {
+		return
+	}
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // which is a level
 	writer.Comment = version
-	if _, err := writer.Write(document); err == nil && writer.Close() == nil && version != "" {
+	if _, err := writer.Write(document); err == nil && writer.Close() == nil {
 		d.packed = packed.Bytes()
 		d.file.Write(d.packed)
 	}
