@@ -19,6 +19,7 @@ quick:
 # setting, every package would end with a pause of a second.
 test: tools lint
 	go vet -tags soak ./...
+	GOOS=windows go vet ./...
 	GOOS=darwin go vet ./cmd/... ./internal/ipc
 	GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -parallel 8 -timeout 60m ./...
 	@test -d "$(TOOLS)/main" || echo '*** SKIPPED every test that needs a real server: install micromamba and run this again ***'
@@ -29,8 +30,9 @@ tools:
 # Its shared cache would replay findings under the paths of another checkout.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: tools
-	@if test -x "$(TOOLS)/lint/bin/golangci-lint"; then set -x; "$(TOOLS)/lint/bin/golangci-lint" run ./...; \
-	else set -x; go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run ./...; fi
+	@set -e; for system in $$(go env GOOS) windows; do \
+	if test -x "$(TOOLS)/lint/bin/golangci-lint"; then (set -x; GOOS=$$system "$(TOOLS)/lint/bin/golangci-lint" run ./...); \
+	else (set -x; go run -exec "env GOOS=$$system" github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run ./...); fi; done
 
 FUZZTIME := 30s
 fuzz:

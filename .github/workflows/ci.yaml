@@ -24,7 +24,7 @@ jobs:
       # As root, because the sidecar's tests need several uids.
       - run: sudo env "PATH=$PATH" GOFLAGS=-buildvcs=false .ci/run
 
-  # The servers have no build for Windows, so the job above runs their tests under Wine.
+  # The tests that need a server are left to the job above, which runs them under Wine.
   windows:
     runs-on: windows-latest
     timeout-minutes: 40

@@ -36,7 +36,7 @@ func Launch(argv []string) (program string, attributes *syscall.SysProcAttr, err
 		if at := strings.IndexAny(arg, unquotable); at >= 0 { // the rest of it may be secret
 			return "", nil, fault.New(fault.Usage, "cannot pass argument "+strconv.Itoa(i+1)+" to the batch file "+script+": cmd.exe would act on the "+strconv.QuoteRune(rune(arg[at]))+" in it", hint)
 		}
-		line += " " + batchWord(arg)
+		line += " " + batchWord(arg) //nolint:modernize // a line is short
 	}
 	if line += `"`; len([]rune(line)) > maxBatchLine {
 		return "", nil, fault.New(fault.Usage, "the arguments of the batch file "+script+" are longer than cmd.exe's limit of 8191 characters", "shorten them, or name the program that the batch file starts")

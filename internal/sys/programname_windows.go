@@ -8,16 +8,18 @@ import (
 
 // ProgramName is what all spellings of a command share.
 func ProgramName(command string) string {
-	return strings.ToLower(filepath.Base(PortableCommand(command)))
+	return strings.ToLower(withoutEnding(filepath.Base(command), ".com", ".exe", ".bat", ".cmd"))
 }
 
-// PortableCommand spells a command so that it can work on every system. PATHEXT
-// brings back the ending.
-func PortableCommand(command string) string {
-	if ending := filepath.Ext(command); slices.Contains([]string{".com", ".exe", ".bat", ".cmd"}, strings.ToLower(ending)) {
-		command = strings.TrimSuffix(command, ending)
+// PortableCommand spells a command so that it can work on every system. A script
+// keeps its ending, since a program of the same name would win over it.
+func PortableCommand(command string) string { return filepath.ToSlash(withoutEnding(command, ".exe")) }
+
+func withoutEnding(command string, endings ...string) string {
+	if ending := filepath.Ext(command); slices.Contains(endings, strings.ToLower(ending)) {
+		return strings.TrimSuffix(command, ending)
 	}
-	return filepath.ToSlash(command)
+	return command
 }
 
 // IsForeignProgram reports whether a command is another system's, which none here is.

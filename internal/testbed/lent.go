@@ -13,7 +13,7 @@ import (
 // serversVariable has the address at which a [Lend] answers.
 const serversVariable = "KUBE_CRED_TEST_SERVERS"
 
-// loan is what tests under Wine need of the servers, which have no build for Windows.
+// loan is what tests under Wine need of the servers, which run on Linux.
 type loan struct {
 	Server, CA, AdminToken string
 	VaultAddr, RootToken   string

@@ -11,7 +11,7 @@ import (
 
 func startServer(tb testing.TB, _ []string, program string, _ ...string) *server {
 	tb.Helper()
-	Skip(tb, filepath.Base(program)+" has no build for Windows here")
+	Skip(tb, filepath.Base(program)+" is started only on Linux and macOS")
 	return nil
 }
 

@@ -33,7 +33,7 @@ var (
 type Key [32]byte
 
 // Address is where a caller's keyring is. It is zero if there is none.
-type Address struct{ bus, home string }
+type Address struct{ bus, home string } //nolint:unused // Windows needs no home
 
 // AddressOf looks only at the caller's own session.
 func AddressOf(c *caller.Caller) Address {

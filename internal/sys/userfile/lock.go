@@ -150,7 +150,7 @@ func removeIfAbandoned(lockFile string) {
 // Unlock releases the file. It may be called again, and after a failed [Lock].
 func (f *File) Unlock() {
 	for _, name := range f.lockFiles {
-		_ = os.Remove(name)
+		_ = Remove(name)
 	}
 	for _, file := range f.locks {
 		// A child that is being started shares the lock, so closing may not end it.

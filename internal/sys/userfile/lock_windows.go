@@ -19,13 +19,13 @@ func (f *File) lockContent() error {
 	if sys.IsHeldOpen(err) {
 		return &BusyError{Path: f.name}
 	}
-	info, absent := os.Stat(f.path)
+	info, _ := os.Stat(f.path) // nil for a file that is yet to be made
 	if err == nil {
 		f.locks = append(f.locks, placeholder)
-		if absent != nil || !hasOtherNames(f.path, info) {
+		if info == nil || !hasOtherNames(f.path, info) {
 			return nil
 		}
-	} else if absent != nil {
+	} else if info == nil {
 		return pathError("open", f.name, err)
 	}
 	file, _, err := openRegular(f.path, os.O_RDONLY)

@@ -111,7 +111,7 @@ func fill(file *os.File, data []byte) error {
 
 func (s *staged) discard() {
 	if s.successor != nil {
-		_ = os.Remove(s.successor.Name())
+		_ = Remove(s.successor.Name())
 		_ = s.successor.Close()
 		s.successor = nil
 	}
