@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/sys/keyring"
+	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 )
 
 const (
@@ -98,7 +99,7 @@ func (f savedFile) remove(name Name) bool {
 		return false
 	}
 	current, _ := os.ReadFile(f.place.path(name))
-	return bytes.Equal(current, f.text) && os.Remove(f.place.path(name)) == nil
+	return bytes.Equal(current, f.text) && userfile.Remove(f.place.path(name)) == nil
 }
 
 // removeWhere gives a file that cannot be read as an envelope of no format.
@@ -115,7 +116,7 @@ func (p Place) removeWhere(matches func(Name, envelope) bool) {
 			e = envelope{}
 		}
 		if matches(Name(name), e) {
-			_ = os.Remove(p.path(Name(name)))
+			_ = userfile.Remove(p.path(Name(name)))
 		}
 	}
 }

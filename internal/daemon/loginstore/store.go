@@ -22,6 +22,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/sys/keyring"
+	"github.com/kube-cred/kube-cred/internal/sys/userfile"
 )
 
 // renewalLife is how long a refresh token is kept after its last use.
@@ -150,7 +151,7 @@ func (s *Store) ForgetUnopened(name Name, place Place) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slot := s.slots[name]; s.Durable && (slot == nil || slot.users == 0 && !slot.held.isLive()) {
-		_ = os.Remove(place.path(name)) // there is seldom one
+		_ = userfile.Remove(place.path(name)) // there is seldom one
 	}
 }
 
@@ -241,7 +242,7 @@ func (s *Store) Forget(place Place, matches func(name, target Name) bool) int {
 				live[name] = true
 			}
 			if slot.forgotten = true; slot.file.text != nil {
-				_ = os.Remove(slot.file.place.path(name))
+				_ = userfile.Remove(slot.file.place.path(name))
 			}
 			slot.state = state{}
 			delete(s.slots, name)

@@ -73,7 +73,7 @@ func (s ssoRole) logOut(ctx context.Context) (unrevoked, err error) {
 	file, err := userfile.Lock(context.WithoutCancel(ctx), s.path(), userfile.Options{}) // or a refresh could bring it back
 	if err == nil {
 		defer file.Unlock()
-		err = os.Remove(s.path())
+		err = userfile.Remove(s.path())
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return unrevoked, fault.Wrap(fault.Other, err, "cannot remove the SSO login", "make "+filepath.Dir(s.path())+" writable")
