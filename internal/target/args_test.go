@@ -1,6 +1,7 @@
 package target
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,7 @@ func TestInlineTargets(t *testing.T) {
 			t.Errorf("%s: %v", line, err)
 			continue
 		}
-		if typed, absolute := strings.Join(got.ExecArgs(false), " "), strings.Join(got.ExecArgs(true), " "); got.Label() != want.label || typed != want.typed || absolute != want.absolute {
+		if typed, absolute := strings.Join(got.ExecArgs(false), " "), strings.Join(got.ExecArgs(true), " "); got.Label() != want.label || typed != want.typed || filepath.ToSlash(absolute) != want.absolute {
 			t.Errorf("%s:\n got %s | %s | %s\nwant %+v", line, got.Label(), typed, absolute, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 const sampleConfig = `# clusters
@@ -49,7 +50,7 @@ func resolve(t *testing.T, config string, args ...string) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return new(Resolver).Resolve(caller.New([]string{"HOME=/home/u", "KUBE_CRED_CONFIG=" + path}, "/work"), ref)
+	return new(Resolver).Resolve(caller.New([]string{"HOME=/home/u", "USERPROFILE=/home/u", "KUBE_CRED_CONFIG=" + path}, "/work"), ref)
 }
 
 // settingsOf lists a target's settings, with the config's directory as DIR.
@@ -59,7 +60,7 @@ func settingsOf(t *Target) string {
 		if s.at != "" {
 			s.Value = strings.Replace(s.Value, filepath.Dir(s.at), "DIR", 1)
 		}
-		pairs = append(pairs, s.Name+"="+s.Value)
+		pairs = append(pairs, s.Name+"="+filepath.ToSlash(s.Value))
 	}
 	return strings.Join(pairs, " ")
 }
@@ -97,7 +98,7 @@ func TestAddedFlagsReplaceATargetsOwn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(got.Watch, []string{"/work/here"}) || !slices.Equal(got.Sharing.UIDs, IDs{{1000, 1000}, {1001, 1001}}) {
+	if !slices.Equal(got.Watch, []string{filepath.FromSlash("/work/here")}) || !slices.Equal(got.Sharing.UIDs, IDs{{1000, 1000}, {1001, 1001}}) {
 		t.Errorf("watch = %q, uids = %v", got.Watch, got.Sharing.UIDs)
 	}
 	if args := strings.Join(got.ExecArgs(false), " "); args != "get prod --watch here" {
@@ -148,12 +149,13 @@ func TestConfigMistakesNameTheLineAndFix(t *testing.T) {
 }
 
 func TestConfigPath(t *testing.T) {
+	root := t.TempDir()
 	for want, environ := range map[string][]string{
-		"/home/u/.config/kube-cred/config.yaml": {"HOME=/home/u", "XDG_CONFIG_HOME=relative"},
-		"/xdg/kube-cred/config.yaml":            {"XDG_CONFIG_HOME=/xdg"},
-		"/work/mine.yaml":                       {"XDG_CONFIG_HOME=/xdg", "KUBE_CRED_CONFIG=mine.yaml"},
+		"/home/u/.config/kube-cred/config.yaml": append(testbed.HomeEnv(root+"/home/u"), "XDG_CONFIG_HOME=relative"),
+		"/xdg/kube-cred/config.yaml":            {"XDG_CONFIG_HOME=" + root + "/xdg"},
+		"/work/mine.yaml":                       {"XDG_CONFIG_HOME=" + root + "/xdg", "KUBE_CRED_CONFIG=mine.yaml"},
 	} {
-		if got := strings.Join(ConfigPaths(caller.New(environ, "/work"), ""), " "); got != want {
+		if got := strings.Join(ConfigPaths(caller.New(environ, root+"/work"), ""), " "); got != filepath.Join(root, want) {
 			t.Errorf("%v: %s, want %s", environ, got, want)
 		}
 	}

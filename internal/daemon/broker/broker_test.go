@@ -159,6 +159,7 @@ func TestASidecarLogsInAgainWithAnotherSubjectsJWT(t *testing.T) {
 }
 
 func TestARevokedLoginIsReplacedOnce(t *testing.T) {
+	const clockTick = 20 * time.Millisecond // within one of Windows', a login counts as just made
 	s, b := &issuer{life: time.Hour}, newBroker(t, Options{})
 	s.gives(t, b, "secret-value/1/east", "east", "SECRET=secret-value")
 	s.refuse = func(login string) error {
@@ -167,8 +168,10 @@ func TestARevokedLoginIsReplacedOnce(t *testing.T) {
 		}
 		return nil
 	}
+	time.Sleep(clockTick)
 	s.gives(t, b, "secret-value/2/west", "west", "SECRET=secret-value")
 
+	time.Sleep(clockTick)
 	s.refuse = func(login string) error { return fault.New(fault.LoginRequired, "no such login "+login, "") }
 	_, err := s.ask(t, b, "north", "SECRET=secret-value")
 	if !fault.Is(err, fault.LoginRequired) || err.Error() != "no such login [redacted]/3" {

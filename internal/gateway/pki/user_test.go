@@ -32,7 +32,7 @@ func TestAUsersCAVouchesForLoopbackAlone(t *testing.T) {
 			t.Errorf("for %s: %v", host, err)
 		}
 	}
-	if err := os.WriteFile(c.Path(CAFile), []byte("cut short"), 0o600); err != nil {
+	if err := os.WriteFile(c.HashiCorpPath(CAFile), []byte("cut short"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if again, written, err := UserCA(t.Context(), c); err != nil || !written || again.PEM() != ca.PEM() {

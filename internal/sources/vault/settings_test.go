@@ -2,6 +2,7 @@ package vault_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ func TestBadEnvironment(t *testing.T) {
 	}{
 		{"VAULT_ADDR=", "no Vault address", fault.Usage},
 		{"VAULT_ADDR=hvs.SECRET", "VAULT_ADDR is not a Vault address", fault.Usage},
-		{"VAULT_CACERT=/absent/SECRET", "no such file", fault.Usage},
+		{"VAULT_CACERT=/absent/SECRET", noSuchFile("/absent/SECRET"), fault.Usage},
 		{"VAULT_CACERT_BYTES=SECRET", "has no certificate", fault.Usage},
 		{"VAULT_CLIENT_KEY=SECRET", "only one of", fault.Usage},
 		{"VAULT_SKIP_VERIFY=SECRET", "neither true nor false", fault.Usage},
@@ -145,7 +146,13 @@ func TestSecretFilesAsPeopleSaveThem(t *testing.T) {
 				wantHidden(t, wantFault(t, err, fault.LoginRequired, phrase), "SECRET")
 			}
 			_, err := sh.target(readStored+" "+flags, "hvs.SECRET").source.Identify(sh.caller())
-			wantHidden(t, wantFault(t, err, fault.LoginRequired, "no such file", "takes a path"), "SECRET")
+			wantHidden(t, wantFault(t, err, fault.LoginRequired, noSuchFile("absent"), "takes a path"), "SECRET")
 		})
 	}
+}
+
+// noSuchFile returns the system's words for that.
+func noSuchFile(path string) string {
+	_, err := os.Stat(path)
+	return sources.WithoutPath(err).Error()
 }
