@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"io/fs"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,7 +64,7 @@ func findModules(ctx context.Context, root string) (*tree, error) {
 }
 
 func (t *tree) addIgnored(ctx context.Context, dir string) {
-	git := exec.CommandContext(ctx, "git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	git := sys.Command(ctx, "git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	git.Dir = dir
 	paths, _ := git.Output() // outside a repository, nothing is ignored
 	for path := range strings.SplitSeq(string(paths), "\x00") {
@@ -76,7 +75,7 @@ func (t *tree) addIgnored(ctx context.Context, dir string) {
 // IsIgnored reports whether git would leave out a file below dir.
 func IsIgnored(ctx context.Context, dir, file string) bool {
 	name, _ := filepath.Rel(dir, file)
-	git := exec.CommandContext(ctx, "git", "check-ignore", "-q", "--", filepath.ToSlash(name)) //nolint:gosec // the name cannot become a flag
+	git := sys.Command(ctx, "git", "check-ignore", "-q", "--", filepath.ToSlash(name)) //nolint:gosec // the name cannot become a flag
 	git.Dir = dir
 	return git.Run() == nil
 }

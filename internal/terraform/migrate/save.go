@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -128,7 +127,7 @@ func (p *Plan) tidy() error {
 // isCommitted reports whether git would restore these very bytes. Without git
 // or a repository, it would not.
 func isCommitted(ctx context.Context, file string, text []byte) bool {
-	git := exec.CommandContext(ctx, "git", "cat-file", "--filters", "HEAD:./"+filepath.Base(file)) //nolint:gosec // the name cannot become a flag
+	git := sys.Command(ctx, "git", "cat-file", "--filters", "HEAD:./"+filepath.Base(file)) //nolint:gosec // the name cannot become a flag
 	git.Dir = filepath.Dir(file)
 	committed, err := git.Output()
 	return err == nil && bytes.Equal(committed, text)
