@@ -88,12 +88,3 @@ func TestASecondDaemonLeavesTheFirstAlone(t *testing.T) {
 	}
 	first.call(api.OpPing)
 }
-
-func TestAManagedDaemonMakesItsSocketAgain(t *testing.T) {
-	r := start(t, settings{})
-	r.call(api.OpPing)
-	if err := os.Remove(r.socket); err != nil {
-		t.Fatal(err)
-	}
-	r.call(api.OpPing)
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 func TestTheProviderGetsOpenAPIWithoutItsProse(t *testing.T) {
@@ -55,7 +56,7 @@ func TestTheCRDListIsKeptBetweenGatewaysAndCheckedAsTheCaller(t *testing.T) {
 	var version, downloads atomic.Int32
 	whole := func() string { return fmt.Sprintf(item, version.Load(), `,"spec":{"description":"Prose."}`) }
 	home := t.TempDir()
-	r := onSockets(t, Options{Caller: caller.New([]string{"HOME=" + home}, home)})
+	r := onSockets(t, Options{Caller: caller.New(testbed.HomeEnv(home), home)})
 	r.cluster(func(w http.ResponseWriter, req *http.Request) {
 		switch {
 		case req.URL.Path != schema.CRDListPath:
@@ -79,7 +80,7 @@ func TestTheCRDListIsKeptBetweenGatewaysAndCheckedAsTheCaller(t *testing.T) {
 	listAfresh("with nothing changed", 1)
 	version.Add(1)
 	listAfresh("with a CRD changed", 2)
-	files, _ := filepath.Glob(home + "/.cache/kube-cred/clusters/*")
+	files, _ := filepath.Glob(caller.New(testbed.HomeEnv(home), home).CacheDir() + "/clusters/*")
 	packed, err := os.ReadFile(files[0])
 	check(t, err)
 	check(t, os.WriteFile(files[0], packed[:len(packed)-1], 0o600))

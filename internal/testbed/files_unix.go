@@ -7,6 +7,9 @@ import (
 	"testing"
 )
 
+// NoSuchFile is in the system's error for one.
+const NoSuchFile = "no such file"
+
 // Symlink is [os.Symlink].
 func Symlink(tb testing.TB, target, link string) {
 	tb.Helper()

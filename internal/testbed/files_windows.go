@@ -2,10 +2,14 @@ package testbed
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/ipc"
 )
+
+// NoSuchFile is in the system's error for one.
+var NoSuchFile = syscall.ERROR_FILE_NOT_FOUND.Error()
 
 // Symlink is [os.Symlink], which takes an administrator or Developer Mode.
 func Symlink(tb testing.TB, target, link string) {

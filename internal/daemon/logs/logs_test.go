@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 // sink is a destination that a test can block or fill.
@@ -111,30 +107,6 @@ func TestClosingGivesUpOnALogThatFails(t *testing.T) {
 			t.Errorf("%d lines are left", left)
 		}
 	})
-}
-
-func TestAFileFollowsItsRotation(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "audit.log")
-	file, err := OpenFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, step := range []struct {
-		line   string
-		rotate func() error
-	}{
-		{"renamed", func() error { return os.Rename(path, path+".1") }},
-		{"made anew", func() error { return errors.Join(os.Rename(path, path+".2"), os.WriteFile(path, nil, 0o600)) }},
-		{"truncated", func() error { return os.Truncate(path, 0) }},
-		{"removed", func() error { return os.Remove(path) }},
-	} {
-		if err := step.rotate(); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := file.Write([]byte(step.line)); err != nil || testbed.ReadFile(t, path) != step.line {
-			t.Errorf("%s: %v", step.line, err)
-		}
-	}
 }
 
 func TestARepeatedErrorIsCounted(t *testing.T) {

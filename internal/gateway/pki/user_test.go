@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
+	"github.com/kube-cred/kube-cred/internal/testbed"
 )
 
 func TestAUsersCAVouchesForLoopbackAlone(t *testing.T) {
-	c := caller.New([]string{"HOME=" + t.TempDir()}, "/")
+	c := caller.New(testbed.HomeEnv(t.TempDir()), "/")
 	ca, written, err := UserCA(t.Context(), c)
 	if err != nil || !written {
 		t.Fatalf("written %v: %v", written, err)

@@ -136,7 +136,7 @@ func TestChartsAsHelmPullsThem(t *testing.T) {
 func TestAChartWithBothKindsOfCRDStillServesWithoutHelm(t *testing.T) {
 	dir := tree(t, map[string]string{"Chart.yaml": about("both"), "crds/a.yaml": crdOf("as"), "templates/b.yaml": crdOf("bs")})
 	var warned string
-	crds, err := LoadCRDs([]string{dir}, chart.Renderer{Caller: caller.New([]string{"HOME=" + t.TempDir()}, dir)}, func(warning string) { warned = warning })
+	crds, err := LoadCRDs([]string{dir}, chart.Renderer{Caller: caller.New(testbed.HomeEnv(t.TempDir()), dir)}, func(warning string) { warned = warning })
 	if plurals(crds) != "as" || !strings.Contains(warned, "need the helm program") {
 		t.Errorf("got %q (%v), and the warning %q", plurals(crds), err, warned)
 	}

@@ -77,7 +77,7 @@ func tree(t *testing.T, files map[string]string) string {
 // load has no helm, and fails on a warning.
 func load(t *testing.T, paths []string) (CRDs, error) {
 	t.Helper()
-	return LoadCRDs(paths, chart.Renderer{Caller: caller.New([]string{"HOME=" + t.TempDir()}, "/")}, func(warning string) { t.Error(warning) })
+	return LoadCRDs(paths, chart.Renderer{Caller: caller.New(testbed.HomeEnv(t.TempDir()), "/")}, func(warning string) { t.Error(warning) })
 }
 
 func wantUsageError(t *testing.T, err error, phrases ...string) {
@@ -129,9 +129,7 @@ func TestCRDDirectoriesAndCharts(t *testing.T) {
 		"chart/Chart.yaml": "name: a", "chart/values.yaml": template, "chart/templates/a.yaml": template, "chart/crds/c.yaml": crd("cs"),
 		"chart/charts/sub/Chart.yaml": "name: sub", "chart/charts/sub/templates/a.yaml": template, "chart/charts/sub/crds/d.yaml": crd("ds"),
 	})
-	if err := os.Symlink("crds", dir+"/.link"); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Symlink(t, "crds", dir+"/.link")
 	for paths, want := range map[string]string{"crds": "as bs", ".link": "as bs", "chart": "ds cs", "chart/crds crds/a.yaml crds/": "cs as bs", ".": "as bs ds cs"} {
 		var absolute, got []string
 		for path := range strings.FieldsSeq(paths) {
@@ -175,7 +173,7 @@ func TestABrokenCRDFileIsNamed(t *testing.T) {
 	if err := os.Truncate(dir+"/huge.yaml", maxCRDFileSize+1); err != nil {
 		t.Fatal(err)
 	}
-	for path, phrase := range map[string]string{"none": "holds no CustomResourceDefinition", "huge.yaml": "limit of 64 MiB", "nowhere": "no such file"} {
+	for path, phrase := range map[string]string{"none": "holds no CustomResourceDefinition", "huge.yaml": "limit of 64 MiB", "nowhere": testbed.NoSuchFile} {
 		_, err := load(t, []string{dir + "/" + path})
 		wantUsageError(t, err, path, phrase)
 	}
@@ -244,7 +242,7 @@ func TestACaptureKeepsCRDsApartAndSurvivesSaving(t *testing.T) {
 	if again := string(must(must(Load(dir + "/windows.json")).Encode())); again != text {
 		t.Errorf("saved and loaded, it is %s", again)
 	}
-	for file, phrase := range map[string]string{"cut.json": "not a complete", "openapi.json": "not a complete", "future.json": "format 2", "none.json": "no such file"} {
+	for file, phrase := range map[string]string{"cut.json": "not a complete", "openapi.json": "not a complete", "future.json": "format 2", "none.json": testbed.NoSuchFile} {
 		_, err := Load(dir + "/" + file)
 		wantUsageError(t, err, file, phrase)
 	}
