@@ -81,8 +81,10 @@ func onBoth(t *testing.T, files map[string]string, command string) (linux, windo
 		}
 		return left
 	}
+	// Wine finds a prefix's server through the last two, and would otherwise start another.
+	toWine := []string{"WINEPREFIX=" + w.prefix, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + os.TempDir(), "XDG_RUNTIME_DIR=" + os.Getenv("XDG_RUNTIME_DIR")}
 	return run(strings.NewReplacer("|", "/", "^", ""), []string{"kube-cred"}),
-		run(strings.NewReplacer("|", `\`, "^", ".exe"), []string{script, filepath.Join(w.bin, "kube-cred.exe")}, "WINEPREFIX="+w.prefix, "PATH="+os.Getenv("PATH"))
+		run(strings.NewReplacer("|", `\`, "^", ".exe"), []string{script, filepath.Join(w.bin, "kube-cred.exe")}, toWine...)
 }
 
 func wantSame(t *testing.T, linux, windows map[string]string) {
