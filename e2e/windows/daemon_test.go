@@ -73,7 +73,7 @@ func TestALargeLogIsEmptied(t *testing.T) {
 	t.Parallel()
 	u := testbed.NewUser(t)
 	log := u.WriteFile(filepath.Join(u.DaemonDir(), "agent.log"), strings.Repeat("old\n", 300_000))
-	u.MustRun("kube-cred", "daemon", "start")
+	u.With("KUBE_CRED_IDLE_TIMEOUT=4s").MustRun("kube-cred", "daemon", "start")
 	testbed.Eventually(t, "the log to be emptied", func() bool { return !strings.Contains(u.ReadFile(log), "old\n") })
 }
 
