@@ -43,7 +43,10 @@ func (c *clusterSearch) merge(absolute bool) error {
 			additions = append(additions, addition{found, entry})
 		}
 	}
-	err = c.add(kubeconfig.Files()[0], additions)
+	file, err := kubeconfig.FileToAddTo()
+	if err == nil {
+		err = c.add(file, additions)
+	}
 	c.succeeded = c.succeeded && (len(c.found) == 0 || c.mergedInto != "" || slices.ContainsFunc(c.found, func(found foundCluster) bool { return found.ReachedBy != "" }))
 	return err
 }

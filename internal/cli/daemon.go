@@ -13,7 +13,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
-	"github.com/kube-cred/kube-cred/internal/text/shell"
 	"github.com/kube-cred/kube-cred/internal/text/suggest"
 )
 
@@ -27,7 +26,7 @@ func daemonCommand() command {
 		about: `A personal daemon starts and ends by itself, so these are seldom needed. stop
 returns once the daemon is gone. status exits 3 if none runs. wait is the
 readiness check: it waits up to KUBE_CRED_TIMEOUT, and starts nothing.`,
-		examples: []string{"kube-cred daemon status", shell.Command([]string{"KUBE_CRED_SOCKET=/run/kube-cred/agent.sock"}, "kube-cred", "daemon", "wait")},
+		examples: []string{"kube-cred daemon status", "kube-cred daemon stop"},
 		words:    verbs,
 		define: func(flags *pflag.FlagSet) action {
 			asJSON := flags.Bool("json", false, "with start or status, print JSON")

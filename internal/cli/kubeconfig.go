@@ -80,7 +80,10 @@ func (s *session) writeKubeconfig(entries []kubeconfig.Entry, file string, merge
 		return usageError("--merge needs a file, not stdout", "kubeconfig")
 	case merge:
 		if file == "" {
-			file = kubeconfig.Files()[0]
+			var err error
+			if file, err = kubeconfig.FileToAddTo(); err != nil {
+				return err
+			}
 		}
 		names, err := kubeconfig.Merge(s.ctx, userPath(file), entries)
 		if err != nil {

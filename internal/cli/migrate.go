@@ -101,6 +101,9 @@ func (s *session) migrationPlans(dir string, flags migrateFlags) ([]*migrate.Pla
 		Gateway: flags.gateway, Provider: flags.provider, ProviderSource: flags.providerSource, AllowRemote: flags.allowRemote,
 	}
 	if flags.recursive {
+		if migrate.LacksGit(dir) {
+			s.stderr.note("warning: git is not on PATH, so the modules that .gitignore names are not skipped")
+		}
 		defer s.stderr.replaceLine("")
 		return migrate.Repository{Dir: dir, AllRoots: flags.isRoot, Progress: func(done, all int, dir string) {
 			s.stderr.replaceLine(fmt.Sprintf("%d/%d %.60s", done+1, all, withoutControls(dir)))

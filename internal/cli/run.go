@@ -168,6 +168,9 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 	}
 	defer sys.RemoveAll(dir) //nolint:errcheck // it is private, and temporary
 	path := filepath.Join(dir, "kubeconfig")
+	if len(filepath.SplitList(path)) > 1 {
+		return 0, false, fault.New(fault.Usage, "kubectl would split the kubeconfig's path "+path, "set "+sys.TempVariable+" to a directory without "+string(os.PathListSeparator)+" in its path")
+	}
 	text, err := kubeconfig.Generate(entries)
 	if err == nil {
 		err = os.WriteFile(path, text, 0o600)
@@ -181,6 +184,8 @@ func (s *session) runWith(entries []kubeconfig.Entry, commandLine []string) (sta
 	switch status, err = supervisor.Run(cmd); {
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 		return 0, false, &exitStatus{commandNotFound, fault.New(fault.NotFound, commandLine[0]+": command not found", "install it, or give its full path")}
+	case fault.Is(err, fault.Usage):
+		return 0, false, &exitStatus{commandUnusable, fault.From(err)}
 	case err != nil:
 		return 0, false, &exitStatus{commandUnusable, fault.Wrap(fault.Other, err, "cannot run the command", "check that it is an executable file")}
 	}

@@ -44,6 +44,17 @@ func TestOnlyAPrivateModeClosesANewFile(t *testing.T) {
 	}
 }
 
+func TestAnElevatedProcessHasADaemonOfItsOwn(t *testing.T) {
+	actual := self
+	defer func() { self = actual }()
+	for elevated, want := range map[bool]string{false: `C:\a b\kube-cred\run\agent.sock`, true: `C:\a b\kube-cred\run-elevated\agent.sock`} {
+		self = func() account { return account{actual().sid, elevated} }
+		if got := PersonalSocketOf(func(string) string { return `C:\a b\` }); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestWhoCountsAsTheUser(t *testing.T) {
 	const stranger, everyone, users, administrators = "S-1-5-21-1-2-3-4242", "S-1-1-0", "S-1-5-32-545", "S-1-5-32-544"
 	for text, want := range map[string]struct{ self, trusted bool }{self().sid: {true, true}, administrators: {false, true}, stranger: {}, everyone: {}, users: {}} {

@@ -24,6 +24,9 @@ const (
 // calc in x&calc. So that line is written here, by cmd.exe's rules.
 func Launch(argv []string) (program string, attributes *syscall.SysProcAttr, err error) {
 	script := argv[0]
+	if strings.HasSuffix(strings.ToLower(script), ".ps1") {
+		return "", nil, fault.New(fault.Usage, "cannot run "+script+": only PowerShell runs its scripts", "put `powershell -File` before it")
+	}
 	if !IsBatchFile(script) {
 		return script, &syscall.SysProcAttr{}, nil
 	}

@@ -139,7 +139,7 @@ func (d Daemon) connect(deadline time.Time) (*ipc.Conn, error) {
 			busy, _ := errors.AsType[ipc.Unaccepted](err)
 			return nil, d.silent(busy.Peer)
 		case d.Passive:
-			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, d.name(), "`kube-cred daemon start` starts it, as does any call for a credential")
+			return nil, fault.Wrap(fault.NoDaemon, ErrNotRunning, d.name(), d.startHint())
 		case starts == maxAttempts:
 			return nil, d.keepsClosing()
 		case !d.Managed:
@@ -261,6 +261,13 @@ func (d Daemon) withAgeHint(reply *ipc.Response) error {
 		failure.Hint = d.name() + " is of an earlier release, and " + d.stopHint() + "; if the flag is not new, " + failure.Hint
 	}
 	return reply.Err
+}
+
+func (d Daemon) startHint() string {
+	if d.Managed {
+		return "start the kube-credd that KUBE_CRED_SOCKET names, or unset that variable"
+	}
+	return "`kube-cred daemon start` starts it, as does any call for a credential"
 }
 
 func (d Daemon) stopHint() string {

@@ -66,7 +66,7 @@ func (c *configFile) syntaxError(err error) error {
 	if line := textfile.YAMLErrorLine(err); line > 0 {
 		at += ":" + strconv.Itoa(line)
 	}
-	return located(at, fault.New(fault.Usage, strings.TrimSuffix("not valid YAML: "+textfile.YAMLSyntaxError(err), ": "), textfile.YAMLHint))
+	return located(at, fault.New(fault.Usage, strings.TrimSuffix("not valid YAML: "+textfile.YAMLSyntaxError(err), ": "), textfile.YAMLHint(err)))
 }
 
 func (c *configFile) addTargets(node *yaml.Node) error {

@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -15,6 +16,9 @@ import (
 // maxMerges bounds the `<<` merges behind one mapping, which can be circular
 // or multiply.
 const maxMerges = 32
+
+// escapedPath matches what YAML makes of "C:\temp" or ".\new".
+var escapedPath = regexp.MustCompile(`^([A-Za-z]:|\.\.?|~)[\x00-\x1f\x85\xa0\x{2028}\x{2029}]`)
 
 // member is a key of a YAML mapping with its value, aliases followed.
 type member struct{ key, value *yaml.Node }
@@ -74,6 +78,8 @@ func (c *configFile) scalars(m member, list bool) ([]*yaml.Node, error) {
 			return nil, c.errorAt(m.key, name+" takes one plain value, not a list or mapping", "write it like `"+name+": value`")
 		case textfile.IsNull(values[i]):
 			return nil, c.errorAt(m.key, name+" has no value", "give it one, or remove the key")
+		case values[i].Style == yaml.DoubleQuotedStyle && escapedPath.MatchString(values[i].Value):
+			return nil, c.errorAt(item, name+" has a backslash, which starts an escape between double quotes", textfile.YAMLEscapeHint)
 		}
 	}
 	return values, nil

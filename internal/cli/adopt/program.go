@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"context"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
@@ -25,6 +27,15 @@ func programPath(kubeconfig, command string) string {
 // programName leaves out .exe under WSL too, so that undoing knows the Windows
 // programs that were once adopted there.
 func programName(command string) string { return strings.TrimSuffix(sys.ProgramName(command), ".exe") }
+
+// checkStartable refuses a plugin that kubectl would start, and kube-cred would not.
+// One that is missing is no worse for being wrapped.
+func checkStartable(kubeconfig string, plugin *api.ExecConfig) error {
+	if err := sys.Command(context.Background(), programPath(kubeconfig, plugin.Command), plugin.Args...).Err; fault.Is(err, fault.Usage) {
+		return err
+	}
+	return nil
+}
 
 // wrapped puts a plugin behind kube-cred's cache.
 func wrapped(kubeconfig string, plugin *api.ExecConfig) plan {

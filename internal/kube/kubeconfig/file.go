@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
@@ -21,6 +22,18 @@ func Files() []string {
 		return []string{defaultFile(caller.Self())}
 	}
 	return files
+}
+
+// unexpanded matches a path that no shell has expanded.
+var unexpanded = regexp.MustCompile(`^(~[/\\]|%\w+%|\$)`)
+
+// FileToAddTo returns the kubeconfig in which kubectl finds a new context first.
+func FileToAddTo() (string, error) {
+	first := Files()[0]
+	if _, err := os.Stat(first); err != nil && unexpanded.MatchString(first) {
+		return "", fault.New(fault.Usage, "KUBECONFIG names "+first+", and kubectl expands neither ~ nor variables there", "set it to the file's full path")
+	}
+	return first, nil
 }
 
 // FilesOf is [Files] for another process.

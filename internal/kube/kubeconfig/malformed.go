@@ -26,7 +26,7 @@ func malformed(text []byte, err error) error {
 		message += fmt.Sprintf(" at line %d", line)
 	}
 	if problem := textfile.YAMLSyntaxError(err); problem != "" {
-		return fault.New(fault.Usage, message+": "+problem, textfile.YAMLHint)
+		return fault.New(fault.Usage, message+": "+problem, textfile.YAMLHint(err))
 	}
 	return fault.New(fault.Usage, message, "`kubectl config view --kubeconfig FILE` shows what is wrong")
 }

@@ -72,7 +72,7 @@ func tokenHelper(env environment) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	hint := `it may hold only token_helper = "PATH"; to pass over it, set ` + env.prefix + "CONFIG_PATH=" + os.DevNull
+	hint := `it may hold only token_helper = "PATH", with any backslash doubled; to pass over it, set ` + env.prefix + "CONFIG_PATH=" + os.DevNull
 	if err != nil {
 		return "", fault.Wrap(fault.Usage, err, "cannot read the "+env.program()+" command's config", hint)
 	}

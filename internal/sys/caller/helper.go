@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -139,7 +140,7 @@ func (c *Caller) RunHelper(ctx context.Context, argv, extra []string, hint strin
 
 // MissingProgram is the error for a helper that [Caller.LookPath] did not find.
 func MissingProgram(name string) error {
-	return fault.New(fault.NotFound, fmt.Sprintf("the program %q was not found", name), "install it, or give its full path")
+	return fault.New(fault.NotFound, "the program "+strings.ReplaceAll(strconv.Quote(name), `\\`, `\`)+" was not found", "install it, or give its full path, in quotes if it has spaces")
 }
 
 type cappedBuffer struct {

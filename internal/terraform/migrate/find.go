@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"io/fs"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,6 +71,12 @@ func (t *tree) addIgnored(ctx context.Context, dir string) {
 	for path := range strings.SplitSeq(string(paths), "\x00") {
 		t.ignored[filepath.Join(dir, path)] = true
 	}
+}
+
+// LacksGit reports whether dir says what git ignores, and there is no git to ask.
+func LacksGit(dir string) bool {
+	_, err := exec.LookPath("git")
+	return err != nil && exists(filepath.Join(dir, ".gitignore"))
 }
 
 // IsIgnored reports whether git would leave out a file below dir.

@@ -36,7 +36,7 @@ func (p *planner) throughGateway(r *rewrite) error {
 	r.call.Carry("tls-server-name", r.connection.Get("tls_server_name"))
 	proxy := r.connection.Get("proxy_url")
 	if proxy.IsSet() && strings.Contains(proxy.Follow().Source(), "@") {
-		return proxy.At.Remarkf("its proxy_url may hold a password, which no argument may").WithFix("export HTTPS_PROXY in its place")
+		return proxy.At.Remarkf("its proxy_url may hold a password, which no argument may").WithFix("set the variable HTTPS_PROXY in its place")
 	}
 	r.call.Carry("proxy-url", proxy)
 	r.call.Add("gateway-port", tfconfig.String(strconv.Itoa(p.Gateway.Port)))

@@ -65,7 +65,7 @@ func (c *Call) CarryEnv(name string, value Expr) error {
 	}
 	if value.MayBeEmpty() {
 		return value.At.Remarkf("this setting may be empty, and would then hide the caller's %s", name).
-			WithFix("give it a value that is never empty, or export " + name + " in its place")
+			WithFix("give it a value that is never empty, or set the variable " + name + " in its place")
 	}
 	c.Env = append(c.Env, Setting{name, value})
 	return nil

@@ -32,7 +32,18 @@ func ProgramOf(exec Body) (Program, error) {
 	if !ok {
 		return Program{}, exec.At.Remarkf("the command that it runs is %s", command.Follow().describe())
 	}
-	return Program{strings.TrimSuffix(path.Base(strings.ReplaceAll(text, `\`, "/")), ".exe"), inModule, exec}, nil
+	return Program{programName(text), inModule, exec}, nil
+}
+
+// programName is the same on every system. A Windows program's ignores case.
+func programName(command string) string {
+	name := path.Base(strings.ReplaceAll(command, `\`, "/"))
+	for _, ending := range []string{".exe", ".cmd", ".bat"} {
+		if bare, isForWindows := strings.CutSuffix(strings.ToLower(name), ending); isForWindows {
+			return bare
+		}
+	}
+	return name
 }
 
 // Env returns the variables that the block sets.

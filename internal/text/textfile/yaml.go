@@ -65,8 +65,16 @@ func YAMLErrorLine(err error) int {
 	return line
 }
 
-// YAMLHint goes with a [YAMLSyntaxError].
-const YAMLHint = "save it as UTF-8 without Markdown's fences, use plain spaces and no tabs, and quote a value that holds `: ` or starts with a symbol"
+// YAMLEscapeHint is for a Windows path between double quotes.
+const YAMLEscapeHint = "put a path that has backslashes in single quotes, or write it with /"
+
+// YAMLHint goes with the [YAMLSyntaxError] of err.
+func YAMLHint(err error) string {
+	if problem := YAMLSyntaxError(err); strings.Contains(problem, "escape") || strings.Contains(problem, "hexdecimal") {
+		return YAMLEscapeHint
+	}
+	return "save it as UTF-8 without Markdown's fences, use plain spaces and no tabs, and quote a value that holds `: ` or starts with a symbol"
+}
 
 // YAMLSyntaxError returns what a parser found wrong with a file's syntax, in
 // words that quote none of the file. It returns "" for any other error.

@@ -25,7 +25,7 @@ func (cfg *Config) Chain() (*Chain, error) {
 		}
 	}
 	if cfg.env("AWS_ACCESS_KEY") != "" && cfg.env("AWS_ACCESS_KEY_ID") == "" && !cfg.followsSDK() {
-		chain.warnings = append(chain.warnings, "AWS_ACCESS_KEY is ignored, as by the AWS CLI, although Terraform's AWS provider may use it: export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
+		chain.warnings = append(chain.warnings, "AWS_ACCESS_KEY is ignored, as by the AWS CLI, although Terraform's AWS provider may use it: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
 	}
 	return chain, nil
 }
@@ -76,14 +76,14 @@ func (cfg *Config) exportedChain() (*Chain, error) {
 		chain.warnings = append(chain.warnings, fmt.Sprintf("AWS_ACCESS_KEY_ID wins over %s=%s: unset the keys, or pass --profile", cfg.namedBy, cfg.selected.name))
 	}
 	if cfg.env("AWS_SESSION_TOKEN") != "" && cfg.env("AWS_CREDENTIAL_EXPIRATION") == "" {
-		chain.warnings = append(chain.warnings, "the exported session has no known end, so a token may stop working early: export AWS_CREDENTIAL_EXPIRATION too, or use a profile")
+		chain.warnings = append(chain.warnings, "the exported session has no known end, so a token may stop working early: set AWS_CREDENTIAL_EXPIRATION too, or use a profile")
 	}
 	return chain, nil
 }
 
 func (cfg *Config) noKeys() error {
 	return fault.New(fault.LoginRequired, "no AWS credentials were found in the variables, in profile "+cfg.selected.name+" or on this machine",
-		"run `aws sso login` or `aws configure`, set AWS_PROFILE, or export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		"run `aws sso login` or `aws configure`, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 }
 
 // firstOf returns the first provider that is configured, or nil. One that is

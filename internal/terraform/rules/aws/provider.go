@@ -25,13 +25,13 @@ func checkProvider(provider tfconfig.Body) error {
 		case "assume_role_with_web_identity":
 			remark.Fix = "move it to a profile, or to AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE"
 		case "http_proxy", "https_proxy", "no_proxy":
-			remark.Fix = "export HTTPS_PROXY and NO_PROXY in its place"
+			remark.Fix = "set the variables HTTPS_PROXY and NO_PROXY in its place"
 		}
 		return remark
 	}
 	endpoints, _, err := provider.Nested("endpoints")
 	if sts := endpoints.Get("sts"); sts.IsSet() {
-		return sts.At.Remarkf("the aws provider has an STS endpoint of its own").WithFix("export AWS_ENDPOINT_URL_STS in its place")
+		return sts.At.Remarkf("the aws provider has an STS endpoint of its own").WithFix("set the variable AWS_ENDPOINT_URL_STS in its place")
 	}
 	return err
 }
