@@ -110,12 +110,17 @@ func become(program string, argv []string) error {
 // EndWithPlugin lets whoever kills the plugin end the kube-credd that stands in for it.
 func EndWithPlugin() {
 	self, _ := syscall.GetCurrentProcess() // it never fails
-	if parent, err := syscall.OpenProcess(queryLimited|syscall.SYNCHRONIZE, false, parentOf(self)); err == nil && isPlugin(parent) {
-		go func() {
-			_, _ = syscall.WaitForSingleObject(parent, syscall.INFINITE)
-			os.Exit(1)
-		}()
+	if !StandsIn() || isPlugin(self) {     // run by its own name, or copied to the plugin's
+		return
 	}
+	parent, err := syscall.OpenProcess(syscall.SYNCHRONIZE, false, parentOf(self))
+	if errors.Is(err, syscall.ERROR_ACCESS_DENIED) {
+		return
+	}
+	go func() {
+		_, _ = syscall.WaitForSingleObject(parent, syscall.INFINITE) // which fails at once if it had gone already
+		os.Exit(1)
+	}()
 }
 
 // detach gives the process no console, and no handle but these three. It leaves
