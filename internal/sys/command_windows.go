@@ -1,14 +1,11 @@
 package sys
 
 import (
-	"cmp"
 	"context"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sys/windows"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/plugin"
@@ -52,8 +49,8 @@ func CheckBareArguments(path string, args []string) error {
 // StartUnattended starts a program on a console that has no window, which its
 // children inherit. kill ends them all, and release must follow its end.
 func StartUnattended(cmd *exec.Cmd) (kill, release func(), err error) {
-	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
-	cmd.SysProcAttr.CreationFlags |= windows.CREATE_NO_WINDOW | plugin.CreateSuspended
+	Detach(cmd)
+	cmd.SysProcAttr.CreationFlags |= plugin.CreateSuspended
 	if err := cmd.Start(); err != nil {
 		return nil, nil, err
 	}

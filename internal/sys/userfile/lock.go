@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/sys"
@@ -170,8 +171,9 @@ func isAt(file *os.File, path string) bool {
 	return err == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
+// openRegular does not hang on a pipe.
 func openRegular(path string, flags int) (*os.File, fs.FileInfo, error) {
-	file, err := openFile(path, flags)
+	file, err := sys.OpenFile(path, flags|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return nil, nil, err
 	}

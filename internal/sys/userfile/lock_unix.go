@@ -39,8 +39,3 @@ func (f *File) lockContent() error {
 	}
 	return nil
 }
-
-// openFile does not hang on a pipe.
-func openFile(path string, flags int) (*os.File, error) {
-	return os.OpenFile(path, flags|syscall.O_NONBLOCK, 0o600)
-}

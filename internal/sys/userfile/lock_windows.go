@@ -51,16 +51,6 @@ func openPlaceholder(path string) (file *os.File, err error) {
 	return file, err
 }
 
-// openFile opens an existing file, and keeps nobody from it.
-func openFile(path string, flags int) (file *os.File, err error) {
-	access := map[int]uint32{os.O_RDONLY: windows.GENERIC_READ, os.O_WRONLY: windows.GENERIC_WRITE, os.O_RDWR: windows.GENERIC_READ | windows.GENERIC_WRITE}[flags]
-	err = retryWhile(sys.IsHeldOpen, func() error {
-		file, err = createHandle(path, access, shareAll, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS)
-		return err
-	})
-	return file, err
-}
-
 const shareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
 
 func createHandle(path string, access, share, disposition, flags uint32) (*os.File, error) {

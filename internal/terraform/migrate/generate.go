@@ -12,6 +12,9 @@ import (
 	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
+// notInName matches what a label may hold, and a name may not.
+var notInName = regexp.MustCompile(`\W`)
+
 const byHand = "write its exec block by hand: `kube-cred terraform TARGET` prints one"
 
 // generated is a part of a module that one of Terragrunt's files writes, all of it or none.
@@ -42,7 +45,7 @@ func readGenerated(file *tfconfig.File, generates []tfconfig.Generate, skeletons
 			parsed.Frozen = file.Frozen
 		}
 		if generatedProvider.MatchString(text) {
-			g.label = cmp.Or(g.label, regexp.MustCompile(`\W`).ReplaceAllString(generate.Label, "_"))
+			g.label = cmp.Or(g.label, notInName.ReplaceAllString(generate.Label, "_"))
 		}
 		g.files, g.spans, g.margin, g.last = append(g.files, parsed), append(g.spans, h.span), append(g.margin, len(above)), h
 	}
