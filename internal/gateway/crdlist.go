@@ -18,22 +18,15 @@ func asksForCRDs(req *http.Request) bool {
 
 // fetchCRDs gives the whole list, since a data source may be the one that asks. A
 // list has no ETag, so the caller lists the CRDs' metadata, which takes the same right.
-func fetchCRDs(d *keptDocument, l *link, req *http.Request) (*http.Response, error) {
-	if document, version := d.read(); version != "" {
+func fetchCRDs(kept versionedText, l *link, req *http.Request) (current versionedText, refusal *http.Response, err error) {
+	if kept.version != "" {
 		metadata, refusal, err := listCRDs(l, req, onlyMetadata+","+plainJSON)
-		if refusal != nil || err != nil {
-			return refusal, err
-		}
-		if versionOfList(metadata) == version {
-			return jsonResponse(req, document, false), nil
+		if refusal != nil || err != nil || versionOfList(metadata) == kept.version {
+			return kept, refusal, err
 		}
 	}
-	document, refusal, err := listCRDs(l, req, plainJSON)
-	if refusal != nil || err != nil {
-		return refusal, err
-	}
-	d.keep(document, versionOfList(document))
-	return jsonResponse(req, document, false), nil
+	list, refusal, err := listCRDs(l, req, plainJSON)
+	return versionedText{text: list, version: versionOfList(list)}, refusal, err
 }
 
 // listCRDs returns the list in that form, or else the cluster's own reply.
@@ -49,13 +42,13 @@ func listCRDs(l *link, req *http.Request, form string) (list []byte, refusal *ht
 
 // versionOfList changes with any item, and is empty if that cannot be told. The
 // list's own resourceVersion changes with every write to the cluster.
-func versionOfList(document []byte) string {
+func versionOfList(text []byte) string {
 	var list struct {
 		Items []struct {
 			Metadata struct{ UID, ResourceVersion string }
 		}
 	}
-	if json.Unmarshal(document, &list) != nil || len(list.Items) == 0 {
+	if json.Unmarshal(text, &list) != nil || len(list.Items) == 0 {
 		return ""
 	}
 	hash := sha256.New()

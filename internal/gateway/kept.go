@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/kube"
@@ -26,6 +27,21 @@ type keptDocument struct {
 	// packed is gzip, which detects damage, and has the document's version as its comment.
 	packed []byte
 	file   schema.CacheFile
+	// checks counts the times that the cluster was asked.
+	checks    atomic.Uint64
+	lastCheck documentCheck
+}
+
+// documentCheck is the cluster's word, to one asker, that a version is current.
+type documentCheck struct {
+	number         uint64
+	asker, version string
+}
+
+// versionedText has an empty version if it cannot be kept.
+type versionedText struct {
+	text    []byte
+	version string
 }
 
 // documentOf keeps it on disk too, in the cache of the first caller, if there is one.
@@ -45,8 +61,8 @@ func (n *Network) documentOf(endpoint kube.Endpoint, path string, c *caller.Call
 	return n.kept[key]
 }
 
-// revalidate answers a request for a kept document.
-type revalidate func(d *keptDocument, l *link, req *http.Request) (*http.Response, error)
+// revalidate returns the cluster's document, which may be the kept one, or else its reply.
+type revalidate func(kept versionedText, l *link, req *http.Request) (current versionedText, refusal *http.Response, err error)
 
 func revalidatorOf(req *http.Request) revalidate {
 	switch {
@@ -58,7 +74,11 @@ func revalidatorOf(req *http.Request) revalidate {
 	return nil
 }
 
-func (d *keptDocument) fetch(fetch revalidate, l *link, req *http.Request) (*http.Response, error) {
+// fetch lets a request take the outcome of one just like it that was sent while it
+// waited. Otherwise a document that keeps changing, as while a chart installs CRDs,
+// would be downloaded for each in turn, and the last would outwait the provider.
+func (d *keptDocument) fetch(revalidate revalidate, l *link, req *http.Request) (*http.Response, error) {
+	earlier := d.checks.Load()
 	select {
 	case d.downloading <- struct{}{}:
 		defer func() { <-d.downloading }()
@@ -68,32 +88,43 @@ func (d *keptDocument) fetch(fetch revalidate, l *link, req *http.Request) (*htt
 	req = req.Clone(req.Context())
 	req.Header.Set("Accept-Encoding", "gzip")
 	req.Header.Del("If-None-Match")
-	return fetch(d, l, req)
+	kept, asker := d.read(), fmt.Sprintf("%s %q", l.fingerprint, req.Header) // headers may impersonate
+	if last := d.lastCheck; last.number > earlier && last.asker == asker && last.version == kept.version && kept.version != "" {
+		return jsonResponse(req, kept.text, false), nil
+	}
+	number := d.checks.Add(1)
+	current, refusal, err := revalidate(kept, l, req)
+	if refusal != nil || err != nil {
+		return refusal, err
+	}
+	if current.version != kept.version && current.version != "" {
+		d.keep(current)
+	}
+	d.lastCheck = documentCheck{number: number, asker: asker, version: current.version}
+	return jsonResponse(req, current.text, false), nil
 }
 
-// read returns an empty version if nothing whole is kept.
-func (d *keptDocument) read() (document []byte, version string) {
+// read returns an empty document if nothing whole is kept.
+func (d *keptDocument) read() versionedText {
 	if d.packed == nil {
 		d.packed = d.file.Read()
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(d.packed))
-	if err == nil {
-		document, err = io.ReadAll(io.LimitReader(reader, schema.MaxDocument))
-	}
 	if err != nil {
-		return nil, ""
+		return versionedText{}
 	}
-	return document, reader.Comment
+	text, err := io.ReadAll(io.LimitReader(reader, schema.MaxDocument))
+	if err != nil {
+		return versionedText{}
+	}
+	return versionedText{text: text, version: reader.Comment}
 }
 
-func (d *keptDocument) keep(document []byte, version string) {
-	if version == "" {
-		return
-	}
+func (d *keptDocument) keep(current versionedText) {
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // which is a level
-	writer.Comment = version
-	if _, err := writer.Write(document); err == nil && writer.Close() == nil {
+	writer.Comment = current.version
+	if _, err := writer.Write(current.text); err == nil && writer.Close() == nil {
 		d.packed = packed.Bytes()
 		d.file.Write(d.packed)
 	}

@@ -3,12 +3,16 @@ package gateway
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/gateway/schema"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
@@ -88,4 +92,64 @@ func TestTheCRDListIsKeptBetweenGatewaysAndCheckedAsTheCaller(t *testing.T) {
 	listAfresh("with the file mended", 3)
 	version.Store(-1)
 	r.get(provider, schema.CRDListPath).want(http.StatusForbidden)
+}
+
+// changingCluster has a new document after each download, as while a chart
+// installs its CRDs, and takes ten seconds to send one.
+type changingCluster struct {
+	kept      keptDocument
+	downloads atomic.Int32
+}
+
+func (c *changingCluster) RoundTrip(req *http.Request) (*http.Response, error) {
+	version := c.downloads.Load() + 1
+	if !strings.Contains(req.Header.Get("Accept"), "PartialObjectMetadataList") {
+		c.downloads.Add(1)
+		time.Sleep(10 * time.Second)
+	}
+	resp := jsonResponse(req, fmt.Appendf(nil, `{"definitions":{"A":{"title":"v%d"}},"items":[{"metadata":{"uid":"u","resourceVersion":"%[1]d"}}]}`, version), false)
+	resp.Header.Set("Etag", fmt.Sprint(version))
+	return resp, nil
+}
+
+// ask returns once the request is sent or waits, and later gives the version that it got.
+func (c *changingCluster) ask(t *testing.T, revalidate revalidate, fingerprint, impersonated string) <-chan string {
+	t.Helper()
+	got := make(chan string, 1)
+	req := newGet(t.Context(), "/")
+	req.Header.Set("Impersonate-User", impersonated)
+	go func() {
+		defer close(got)
+		if resp, err := c.kept.fetch(revalidate, &link{fingerprint: fingerprint, server: new(url.URL), requests: c}, req); err == nil {
+			document, _ := readDocument(resp)
+			got <- string(regexp.MustCompile(`v\d+`).Find(document))
+		}
+	}()
+	synctest.Wait()
+	return got
+}
+
+// The provider gives up after 30 seconds, and asks once for each manifest that it plans at once.
+func TestRequestsThatWaitForADocumentShareTheNextDownload(t *testing.T) {
+	for name, revalidate := range map[string]revalidate{"OpenAPI": fetchTypes, "CRDs": fetchCRDs} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := &changingCluster{kept: keptDocument{downloading: make(chan struct{}, 1)}}
+				var answers []<-chan string
+				for range 10 {
+					answers = append(answers, c.ask(t, revalidate, "alice", ""))
+				}
+				answers = append(answers, c.ask(t, revalidate, "alice", "bob"), c.ask(t, revalidate, "bob", "bob"))
+				var got []string
+				for _, answer := range answers {
+					got = append(got, <-answer)
+				}
+				got = append(got, <-c.ask(t, revalidate, "bob", "bob"))
+				// None takes a download that began before it asked, or that was another's.
+				if want := "v1" + strings.Repeat(" v2", 9) + " v3 v4 v5"; strings.Join(got, " ") != want {
+					t.Errorf("got %v, want %s", got, want)
+				}
+			})
+		})
+	}
 }

@@ -16,28 +16,27 @@ func asksForTypes(req *http.Request) bool {
 
 // fetchTypes gives only the part of the document that the provider uses, since
 // parsing the rest takes it seconds. Its version is the ETag.
-func fetchTypes(d *keptDocument, l *link, req *http.Request) (*http.Response, error) {
-	document, etag := d.read()
-	if etag != "" {
-		req.Header.Set("If-None-Match", etag)
+func fetchTypes(kept versionedText, l *link, req *http.Request) (current versionedText, refusal *http.Response, err error) {
+	if kept.version != "" {
+		req.Header.Set("If-None-Match", kept.version)
 	}
 	resp, err := l.send(req)
 	switch {
 	case err != nil:
-		return nil, err
-	case resp.StatusCode == http.StatusNotModified && etag != "":
+		return current, nil, err
+	case resp.StatusCode == http.StatusNotModified && kept.version != "":
 		resp.Body.Close()
-		return jsonResponse(req, document, false), nil
+		return kept, nil, nil
 	case resp.StatusCode != http.StatusOK:
-		return resp, nil
+		return current, resp, nil
 	}
 	live, err := readDocument(resp)
 	if err != nil {
-		return nil, err
+		return current, nil, err
 	}
-	if document, err = schema.TypesOnly(live); err != nil {
-		return jsonResponse(req, live, false), nil //nolint:nilerr // the provider will say what is wrong with it
+	types, err := schema.TypesOnly(live)
+	if err != nil {
+		return versionedText{text: live}, nil, nil //nolint:nilerr // the provider will say what is wrong with it
 	}
-	d.keep(document, resp.Header.Get("Etag"))
-	return jsonResponse(req, document, false), nil
+	return versionedText{text: types, version: resp.Header.Get("Etag")}, nil, nil
 }
