@@ -15,13 +15,17 @@ quick:
 	go test -short ./cmd/... ./internal/...
 	go test -short -run '^TestScripts$$' ./e2e
 
-# More tests than cores run at once, since many wait. Without the GORACE
-# setting, every package would end with a pause of a second.
+# Without the GORACE setting, every package would end with a pause of a second.
+RACE_TEST := GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -parallel 4 -timeout 60m
+
+# e2e has the machine to itself, and few tests at once: Terraform's providers
+# and kubectl have time limits of their own, which a starved server would miss.
 test: tools lint
 	go vet -tags soak ./...
 	GOOS=windows go vet ./...
 	GOOS=darwin go vet ./cmd/... ./internal/ipc
-	GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -parallel 8 -timeout 60m ./...
+	$(RACE_TEST) $$(go list ./... | grep -v '/e2e$$')
+	$(RACE_TEST) ./e2e
 	@test -d "$(TOOLS)/main" || echo '*** SKIPPED every test that needs a real server: install micromamba and run this again ***'
 
 tools:

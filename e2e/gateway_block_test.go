@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -77,20 +76,20 @@ func (s *gatewayStack) changeAndImport() {
 	gatewayWant(s.t, s.terraform("apply", "-auto-approve"), 0, "kubernetes_manifest.widget: Modifications complete", "0 added")
 }
 
-// startFlavorsFirst is t.Parallel for the longest tests. Parallel subtests would
-// wait behind every other test, and end the run on an idle machine.
-func startFlavorsFirst(t *testing.T, flavors []testbed.Flavor, test func(*testing.T, testbed.Flavor)) {
+// onFlavors runs a test in parallel with each of them.
+func onFlavors(t *testing.T, flavors []testbed.Flavor, test func(*testing.T, testbed.Flavor)) {
 	t.Helper()
-	var running sync.WaitGroup
 	for _, flavor := range flavors {
-		running.Go(func() { t.Run(string(flavor), func(t *testing.T) { test(t, flavor) }) })
+		t.Run(string(flavor), func(t *testing.T) {
+			t.Parallel()
+			test(t, flavor)
+		})
 	}
-	t.Parallel()
-	running.Wait()
 }
 
 func TestOneApplyFromAnExecBlock(t *testing.T) {
-	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
+	t.Parallel()
+	onFlavors(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu, testbed.TerraformLegacy}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
 		s := newGatewayStack(t, testbed.NewUser(t), flavor, "demo")
 		s.plain = true
 		s.copyExample()
@@ -142,7 +141,8 @@ func nextChange(t *testing.T, aws *fakeaws.Server, terraform *testbed.Process) f
 }
 
 func TestOneApplyOfEKSWithTheAWSProvider(t *testing.T) {
-	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
+	t.Parallel()
+	onFlavors(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
 		w := newAWSWorld(t)
 		w.export("alice")
 		s := newGatewayStack(t, w.User, flavor, "eks", "--cluster-name", "demo", "--region", "eu-west-1")

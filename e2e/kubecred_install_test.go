@@ -13,7 +13,8 @@ import (
 )
 
 func TestInitBringsAllThatOneApplyNeeds(t *testing.T) {
-	startFlavorsFirst(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
+	t.Parallel()
+	onFlavors(t, []testbed.Flavor{testbed.TerraformCurrent, testbed.OpenTofu}, func(t *testing.T, flavor testbed.Flavor) { //nolint:thelper // it is the test
 		s := newKubecredStack(t, testbed.NewUser(t), flavor)
 		s.copyExample()
 		const target = `"file", "--path", terraform_data.cluster.input, "--kubernetes-version", "1.34", "--crds", "crds", "--crds", "chart"`
