@@ -155,6 +155,24 @@ func TestASignalDuringARenewalKeepsTheLogin(t *testing.T) {
 	w.wantOneSignIn()
 }
 
+func TestWithNoDaemonARenewalThatCannotBeSavedIsNotLostInSilence(t *testing.T) {
+	t.Parallel()
+	w := newOIDCWorld(t, 4*time.Second, testbed.StartKeyring(t).Env)
+	w.signIn()
+	w.MustRun("kube-cred", "daemon", "stop")
+	withRoom := func(blocks string) string {
+		call := w.With("KUBE_CRED_NO_DAEMON=1").OnTerminal("sh", append([]string{"-c", "ulimit -f " + blocks + `; exec kube-cred "$@" >/dev/null`, "sh"}, w.target...)...)
+		if call.Wait() != 0 {
+			t.Fatalf("the call failed:\n%s", call.Screen())
+		}
+		return call.Screen()
+	}
+	if shown := withRoom("unlimited"); strings.Contains(shown, "saved") {
+		t.Errorf("with room, it said:\n%s", shown)
+	}
+	wantSaid(t, withRoom("0"), "the latest login of oidc.* cannot be saved", "file too large", "log in again")
+}
+
 func TestASavedLoginThatCannotBeOpenedNamesTheKeyring(t *testing.T) {
 	t.Parallel()
 	keyring := testbed.StartKeyring(t)

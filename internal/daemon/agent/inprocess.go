@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -45,11 +46,14 @@ func (p *InProcess) MustStay() *server.Reason {
 	return nil
 }
 
-// Close ends what is being fetched.
+// Close ends what is being fetched, and names the logins that end with it.
 func (p *InProcess) Close() {
 	p.once.Do(func() {})
 	if a := p.agent.Load(); a != nil {
 		a.broker.Close()
+		for _, login := range a.broker.UnsavedLogins() {
+			plugin.Notify(fmt.Sprintf("the latest login of %s cannot be saved: %v; mend that, and log in again if the next call asks", login.Label, login.Why))
+		}
 	}
 }
 

@@ -74,6 +74,9 @@ func (b *Broker) HoldsLoginOnlyInMemory() bool {
 		slices.ContainsFunc(b.cache.UnrepeatableInMemory(), func(name cache.Name) bool { return !b.savedLogins.IsSaved(name) })
 }
 
+// UnsavedLogins lists those that took a person, and would end with the process.
+func (b *Broker) UnsavedLogins() []loginstore.Unsaved { return b.savedLogins.Unsaved() }
+
 // ReleaseDisk leaves the cache file to a successor.
 func (b *Broker) ReleaseDisk() { b.cache.ReleaseDisk() }
 
