@@ -38,15 +38,6 @@ func Unlock(file *os.File) { _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN) 
 // OpenDirLock opens what [Lock] takes to lock a directory.
 func OpenDirLock(dir string) (*os.File, error) { return os.Open(dir) }
 
-// MakePrivate closes a file or directory to other users.
-func MakePrivate(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return os.Chmod(path, info.Mode()&^0o077)
-}
-
 // IsPrivate reports whether only this user can put files in dir.
 func IsPrivate(dir string) bool {
 	var st unix.Stat_t

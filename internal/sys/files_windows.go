@@ -66,15 +66,6 @@ func OpenDirLock(dir string) (*os.File, error) {
 	return OpenOwn(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-// MakePrivate closes a file or directory to other users.
-func MakePrivate(path string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return ipc.Restrict(path, info.IsDir())
-}
-
 // IsPrivate reports whether a file or directory is this user's, and closed to others.
 func IsPrivate(path string) bool { return ipc.IsPrivate(path) }
 

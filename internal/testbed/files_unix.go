@@ -23,3 +23,9 @@ func IsPrivate(tb testing.TB, path string) bool {
 	check(tb, err)
 	return info.Mode() == 0o600
 }
+
+// MakePrivate closes a file to other users.
+func MakePrivate(tb testing.TB, path string) {
+	tb.Helper()
+	check(tb, os.Chmod(path, 0o600))
+}

@@ -20,3 +20,9 @@ func Symlink(tb testing.TB, target, link string) {
 
 // IsPrivate reports whether a file is for its user alone.
 func IsPrivate(_ testing.TB, path string) bool { return ipc.IsPrivate(path) }
+
+// MakePrivate closes a file to other users.
+func MakePrivate(tb testing.TB, path string) {
+	tb.Helper()
+	check(tb, ipc.Restrict(path, false))
+}

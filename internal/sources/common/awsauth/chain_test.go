@@ -12,7 +12,6 @@ import (
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/sources"
 	"github.com/kube-cred/kube-cred/internal/sources/common/awsauth"
-	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakeaws"
 )
@@ -140,15 +139,13 @@ func TestRefreshedLoginsAreSavedForTheCLI(t *testing.T) {
 			s.write(".aws/config", row.config)
 			saved := row.login(s)
 			path := s.write(saved.Path, saved.Content)
-			if err := sys.MakePrivate(path); err != nil {
-				t.Fatal(err)
-			}
+			testbed.MakePrivate(t, path)
 			for range 2 {
 				if login := s.mustLogin(sources.LoginRequest{}); time.Until(login.Expires) < 10*time.Minute {
 					t.Errorf("the keys end at %v", login.Expires)
 				}
 			}
-			if !isPrivate(path) || s.aws.Calls(row.action) != 1 || !strings.Contains(testbed.ReadFile(t, path), row.kept) {
+			if !testbed.IsPrivate(t, path) || s.aws.Calls(row.action) != 1 || !strings.Contains(testbed.ReadFile(t, path), row.kept) {
 				t.Errorf("want one refresh, saved privately with %s kept; got %d", row.kept, s.aws.Calls(row.action))
 			}
 			s.write(saved.Path, saved.Content) // whose refresh token is spent
