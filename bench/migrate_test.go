@@ -62,7 +62,9 @@ func BenchmarkMigrate(b *testing.B) {
 		row(fmt.Sprint(few, " ", what), ms(spent[0]))
 		row(fmt.Sprint(many, " ", what), ms(spent[1]), times(r), atMost(r, limit, "x"))
 	}
-	growth("changed files in one module", 100, 400, 5, func(u *testbed.User, i int) { u.WriteFile(fmt.Sprintf("c%d.tf", i), oldProvider(i)) })
+	ownFile := func(u *testbed.User, i int) { u.WriteFile(fmt.Sprintf("c%d.tf", i), oldProvider(i)) }
+	growth("changed files in one module", 100, 400, 5, ownFile)
+	growth("changed files, with --provider", 100, 400, 5, ownFile, "--provider")
 	growth("modules", 100, 1000, 10, func(u *testbed.User, i int) { u.WriteFile(fmt.Sprintf("m%d/main.tf", i), awsProvider+oldProvider(i)) }, "--recursive")
 
 	title("The memory of migrate")

@@ -112,20 +112,25 @@ func (p *planner) declareInstaller(original, migrated *tfconfig.Module) (*tfconf
 	})
 	declared := original
 	for _, declaration := range []func(*tfconfig.Module, tfconfig.Block) ([]edit, error){p.requirementEdits, p.resourceEdits} {
-		previous := declared
-		for _, module := range []**tfconfig.Module{&declared, &migrated} {
-			if first < 0 {
-				break
+		declare := func(module *tfconfig.Module) (*tfconfig.Module, error) {
+			if first < 0 { // the stage stays, as modules that share a file compare theirs by number
+				return module, nil
 			}
-			edits, err := declaration(*module, (*module).Blocks(tfconfig.Provider)[first])
-			if err == nil {
-				*module, err = edited(*module, edits)
-			}
+			edits, err := declaration(module, module.Blocks(tfconfig.Provider)[first])
 			if err != nil {
 				return nil, err
 			}
+			return edited(module, edits)
 		}
-		p.addStage(original, previous, declared)
+		next, err := declare(declared)
+		if err == nil {
+			migrated, err = declare(migrated)
+		}
+		if err != nil {
+			return nil, err
+		}
+		p.addStage(original, declared, next)
+		declared = next
 	}
 	p.addStage(original, declared, migrated)
 	if first >= 0 {
