@@ -175,9 +175,7 @@ func TestAPersonsEntraLoginRenewsItselfAndFindsClusters(t *testing.T) {
 	if kubeconfig := w.MustRun("kube-cred", append([]string{"kubeconfig"}, target...)...); !strings.Contains(kubeconfig, "https://demo.example.com") {
 		t.Errorf("the kubeconfig is\n%s", kubeconfig)
 	}
-	if owner := w.azure.Owner(w.Credential(target...).Token); owner != fakeazure.Person {
-		t.Errorf("the token is %q's", owner)
-	}
+	testbed.Eventually(t, "the person's token, before it expires", func() bool { return w.azure.Owner(w.Credential(target...).Token) == fakeazure.Person })
 	if grants := w.azure.TakeGrants(); len(grants) < 4 || grants[0].Proof != "browser" || slices.ContainsFunc(grants[1:], func(g fakeazure.Grant) bool { return g.Proof != "refresh" }) {
 		t.Errorf("granted %+v, want one login and then renewals", grants)
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -212,6 +213,7 @@ func TestEveryCommandTakesAContext(t *testing.T) {
 	_, writeBackend, _ := strings.Cut(blocks, "#   ")
 	writeBackend, _, _ = strings.Cut(writeBackend, "\n")
 	tf.User.MustRun("sh", "-c", writeBackend)
+	blocks = regexp.MustCompile(`(secret_suffix +=) "state"`).ReplaceAllString(blocks, `$1 "contexts"`) // the cluster is shared
 	tf.User.WriteFile("main.tf", blocks+`resource "kubernetes_namespace_v1" "app" {}`)
 	tf.MustRun("init")
 	tf.MustRun("import", "kubernetes_namespace_v1.app", "app")

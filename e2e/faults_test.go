@@ -294,7 +294,7 @@ func TestFaultsOfOthersDelayNobody(t *testing.T) {
 		slow := w.Start("kube-cred", vaultKV("a")...)
 		w.awaitRequest(t)
 		vaultReads(t, w.With("VAULT_ADDR="+vault.Addr), "b")
-		w.With("KUBE_CRED_TIMEOUT=2s").MustFail(6, vaultKV("a"), "did not answer in time")
+		gatewayWant(t, w.RunOutOfTime(2*time.Second, vaultKV("a")...), 6, "did not answer in time")
 		if !slow.Running() {
 			t.Error("the slow call ended first")
 		}

@@ -60,14 +60,8 @@ func (s *gatewayStack) copyExample() {
 	s.CopyExample("one-apply")
 	s.User.WriteFile("kube-cred.yaml", "targets:\n  demo: {source: file, path: .cluster/k3s.yaml, kubernetes-version: '1.34', crds: [crds, chart/crds]}\n")
 	s.User.SetPairs("KUBE_CRED_CONFIG=kube-cred.yaml", "PATH="+s.User.Getenv("PATH")+":"+filepath.Dir(testbed.Tool(s.t, "main", "kube-controller-manager")))
-	var ports []int
 	for _, name := range []string{"CLUSTER_PORT", "CLUSTER_ETCD_PORT", "CLUSTER_PEER_PORT", "TF_VAR_gateway_port"} {
-		port := testbed.FreePort(s.t)
-		for slices.Contains(ports, port) {
-			port = testbed.FreePort(s.t)
-		}
-		ports = append(ports, port)
-		s.User.Setenv(name, fmt.Sprint(port))
+		s.User.Setenv(name, fmt.Sprint(testbed.FreePort(s.t)))
 	}
 	s.t.Cleanup(func() { s.User.MustRun(testbed.Root()+"/examples/one-apply/cluster", "down") })
 }

@@ -82,10 +82,14 @@ func TestFiftyCallersAndTenRotationsNeedOneSignIn(t *testing.T) {
 	cluster := w.startCluster()
 	w.MustFail(4, w.target, "kube-cred login oidc")
 	w.signIn()
-	testbed.Eventually(t, "the cluster to load the provider's keys", func() bool { return cluster.WhoIs(t, w.Credential(w.target...)).Username == openid.Person })
+	isAdmitted := func() bool { return cluster.WhoIs(t, w.Credential(w.target...)).Username == openid.Person }
+	testbed.Eventually(t, "the cluster to load the provider's keys", isAdmitted)
 
 	for rotation := range 10 {
-		// A forget lets no refresh start, so that the kill falls between two.
+		// So that the kill falls between two refreshes: a forget lets none start,
+		// and the call after it waits for one that is under way.
+		w.MustRun("kube-cred", "forget", "--all")
+		w.Credential(w.target...)
 		w.MustRun("kube-cred", "forget", "--all")
 		w.KillDaemon()
 		if rotation%2 == 0 { // as after a reboot
@@ -102,9 +106,10 @@ func TestFiftyCallersAndTenRotationsNeedOneSignIn(t *testing.T) {
 			})
 		}
 		callers.Wait()
-		if who := cluster.WhoIs(t, w.Credential(w.target...)); who.Username != openid.Person || w.provider.Counts().Rotations == before {
-			t.Fatalf("rotation %d: the cluster sees %q, and the provider %+v", rotation, who.Username, w.provider.Counts())
+		if w.provider.Counts().Rotations == before {
+			t.Fatalf("rotation %d: the provider saw %+v", rotation, w.provider.Counts())
 		}
+		testbed.Eventually(t, "the cluster to see the person", isAdmitted) // a token may be served with a second left
 	}
 	w.wantOneSignIn()
 	for _, token := range w.provider.RefreshTokens() {

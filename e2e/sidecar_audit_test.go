@@ -83,10 +83,14 @@ func (s *sidecar) startStalled(t *testing.T, flags ...string) (terminate func())
 	daemonMust(t, err)
 	t.Cleanup(func() { reader.Close() })
 	defer writer.Close()
-	daemonMust(t, writer.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
-	if _, err := writer.Write(make([]byte, 4<<20)); err == nil {
-		t.Fatal("the pipe does not fill")
-	}
+	written := 0
+	testbed.Eventually(t, "the pipe to fill", func() bool {
+		daemonMust(t, writer.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
+		n, _ := writer.Write(make([]byte, 4<<20))
+		filled := written > 0 && n == 0
+		written += n
+		return filled
+	})
 	cmd := s.Command("kube-credd", append([]string{"--sidecar", "--config", "targets.yaml", "--audit-log", "-"}, flags...)...)
 	cmd.Stdout, cmd.Stderr = writer, writer
 	daemonMust(t, cmd.Start())

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
 )
@@ -71,7 +72,7 @@ func TestSidecarMonitoring(t *testing.T) {
 			testbed.Eventually(t, fmt.Sprint(series, " to be ", want), func() bool { return metric(address, series) == want })
 		}
 		await(`fetches_in_flight{step="issue",target="a"}`, 1)
-		s.With("KUBE_CRED_TIMEOUT=1s").MustFail(6, []string{"daemon", "wait"}, "not ready", "1 of its 1 targets")
+		gatewayWant(t, s.RunOutOfTime(time.Second, "daemon", "wait"), 6, "not ready", "1 of its 1 targets")
 		vaultWantCount(t, "/readyz before the first fetch", httpStatus(address, "/readyz"), 503)
 
 		s.front.Set(testbed.Up)

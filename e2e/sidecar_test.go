@@ -210,9 +210,9 @@ func TestSidecarLife(t *testing.T) {
 	t.Run("an early job and the probe wait for it, and start nothing", func(t *testing.T) {
 		s := newSidecar(t, as(t, sidecarUID), sidecarTarget("a", jobUID))
 		job := s.user(t, jobUID)
+		job.With("KUBE_CRED_TIMEOUT=100ms").MustFail(3, []string{"daemon", "wait"})
 		early, probe := job.Start("kube-cred", "get", "a"), s.Start("kube-credd", "daemon", "wait")
 		job.With("KUBE_CRED_TIMEOUT=500ms").MustFail(3, []string{"get", "a"}, "no daemon answers")
-		job.With("KUBE_CRED_TIMEOUT=100ms").MustFail(3, []string{"daemon", "wait"})
 		if !early.Running() || !probe.Running() {
 			t.Error("the job or the probe did not wait")
 		}

@@ -21,6 +21,7 @@ func TestCallersWaitForOnePromptBeyondTheirTimeout(t *testing.T) {
 	t.Parallel()
 	u := testbed.NewUser(t).With("KUBE_CRED_TIMEOUT=6s")
 	u.WriteFile("plugin", terminalPlugin)
+	u.With("KUBE_CRED_TIMEOUT=").MustRun("kube-cred", "daemon", "start")
 	call := []string{"exec", "--token-only", "--", "./plugin"}
 	first := u.OnTerminal("kube-cred", call...)
 	first.Expect("Password:")

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kube-cred/kube-cred/internal/testbed"
 	"github.com/kube-cred/kube-cred/internal/testbed/fakecloud"
@@ -67,7 +68,7 @@ func provocations() map[string]func(unluckyUser) testbed.Result {
 		},
 		"did not answer in time": func(u unluckyUser) testbed.Result {
 			u.call("daemon start")
-			return u.with("KUBE_CRED_TIMEOUT=3s", "VAULT_TOKEN=t", "VAULT_ADDR=http://"+u.listen("tcp", "127.0.0.1:0").Addr().String()).call("vault-kv --path secret/x")
+			return u.with("VAULT_TOKEN=t", "VAULT_ADDR=http://"+u.listen("tcp", "127.0.0.1:0").Addr().String()).RunOutOfTime(2*time.Second, "vault-kv", "--path", "secret/x")
 		},
 		"with a reply that is not its own": func(u unluckyUser) testbed.Result {
 			proxy := httptest.NewServer(http.NotFoundHandler())

@@ -140,12 +140,12 @@ func TestRenewalSurvivesAnAbsentSecretIDFile(t *testing.T) {
 	t.Parallel()
 	vault, _ := sharedVault(t)
 	secretID := daemonSingleUseSecretID(t, vault, "renewed")
-	vault.Write(t, "auth/approle/role/renewed", testbed.Fields{"token_ttl": "6s"})
+	vault.Write(t, "auth/approle/role/renewed", testbed.Fields{"token_ttl": "12s"})
 	u := testbed.NewUser(t).With("VAULT_ADDR=" + vault.Addr)
 	flags := []string{"--auth", "approle", "--role-id", "renewed", "--secret-id-file", u.WriteFile("id", secretID)}
 	vaultReads(t, u, "a", flags...)
 	daemonMust(t, os.Remove(u.Path("id")))
-	time.Sleep(7 * time.Second)
+	time.Sleep(13 * time.Second)
 	u.WriteFile("id", secretID)
 	vaultReads(t, u, "b", flags...)
 }

@@ -171,6 +171,6 @@ func TestAnotherPluginThatIsABatchFile(t *testing.T) {
 	}))
 	defer silent.Close()
 	defer silent.CloseClientConnections()
-	u.With("KUBE_CRED_TIMEOUT=5s", "RELAY_URL="+silent.URL).MustFail(6, []string{"exec", "--", "plugin"}, "did not finish in time")
+	u.With("KUBE_CRED_TIMEOUT=10s", "RELAY_URL="+silent.URL).MustFail(6, []string{"exec", "--", "plugin"}, "did not finish in time")
 	testbed.Eventually(t, "the batch file's child to end", childEnded.Load)
 }

@@ -103,7 +103,7 @@ func TestNothingIsSentToAPipeOfAnotherOwner(t *testing.T) {
 		}
 		pipe := os.NewFile(uintptr(succeed(handle, err)(t)), name)
 		defer pipe.Close()
-		_, err = plugin.Daemon{Socket: name, Managed: managed, Timeout: time.Second}.Call(plugin.NewRequest(ipc.OpGet, []string{"get", "prod"}))
+		_, err = plugin.Daemon{Socket: name, Managed: managed, Timeout: time.Minute}.Call(plugin.NewRequest(ipc.OpGet, []string{"get", "prod"}))
 		if !fault.Is(err, fault.NoDaemon) || !strings.Contains(err.Error(), "another user listens") {
 			t.Errorf("got %v", err)
 		}

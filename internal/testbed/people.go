@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"testing"
 )
 
@@ -32,7 +30,7 @@ type Browser struct {
 // identity provider is the one built into the same Vault.
 func (v *Vault) EnableBrowserLogin(tb testing.TB, policy string) *Browser {
 	tb.Helper()
-	takeCallbackPort(tb)
+	takeTurn(tb, "8250") // the port of the callback
 	const callback = "http://localhost:8250/oidc/callback"
 	v.Write(tb, "identity/oidc/client/vault", Fields{"redirect_uris": callback, "assignments": "allow_all"})
 	v.Write(tb, "identity/oidc/provider/default", Fields{"issuer": v.Addr})
@@ -45,15 +43,6 @@ func (v *Vault) EnableBrowserLogin(tb testing.TB, policy string) *Browser {
 	v.Write(tb, "auth/oidc/role/people", Fields{"user_claim": "sub", "allowed_redirect_uris": callback, "token_policies": policy, "token_ttl": "1h"})
 	token, _ := v.PersonToken(tb)
 	return &Browser{v, token}
-}
-
-// takeCallbackPort makes the tests of all packages take turns at the one port.
-func takeCallbackPort(tb testing.TB) {
-	tb.Helper()
-	lock, err := os.OpenFile(filepath.Join(os.TempDir(), "kube-cred-test-8250.lock"), os.O_RDONLY|os.O_CREATE, 0o644)
-	check(tb, err)
-	tb.Cleanup(func() { lock.Close() })
-	check(tb, lockFile(lock))
 }
 
 // Approve does what the login page does, and returns where it then sends the browser.

@@ -34,9 +34,9 @@ func (s *server) await(tb testing.TB, ready func() bool) {
 	})
 }
 
-// portsGiven counts up from a random start, so that this process never gives
-// out a port twice, even one that its server has yet to bind. It goes in twos,
-// because Vault also takes the port after its own.
+// portsGiven counts up from a random start, so that no server gets a port that
+// an earlier test's client may still dial. It goes in twos, because Vault also
+// takes the port after its own.
 var (
 	firstPort  = 2 * rand.N(10000)
 	portsGiven atomic.Int64
@@ -47,14 +47,25 @@ var (
 func FreePort(tb testing.TB) int {
 	tb.Helper()
 	for range 100 {
-		port := 12000 + (firstPort+int(portsGiven.Add(2)))%20000
-		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
-			listener.Close()
+		if port := 12000 + (firstPort+int(portsGiven.Add(2)))%20000; reserve(tb, port) && reserve(tb, port+1) {
 			return port
 		}
 	}
 	tb.Fatal("found no free port")
 	return 0
+}
+
+// reserve holds the UDP port until the test ends, which keeps every other test
+// and the Terraform provider from choosing it before its server has started.
+func reserve(tb testing.TB, port int) bool {
+	tb.Helper()
+	reservation, err := net.ListenPacket("udp4", loopback(port))
+	if err != nil {
+		return false
+	}
+	tb.Cleanup(func() { reservation.Close() })
+	listener, err := net.Listen("tcp", loopback(port))
+	return err == nil && listener.Close() == nil
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

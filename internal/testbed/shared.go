@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -24,6 +25,9 @@ type Shared[T any] struct {
 // one, which lacks what its earlier run left.
 func (s *Shared[T]) Get(tb testing.TB) T {
 	tb.Helper()
+	if starting, nested := tb.(processTB); nested { // another's Start, which is no second run
+		tb = starting.TB
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if earlier, seen := s.users[tb.Name()]; s.users == nil || seen && earlier != tb {
@@ -65,4 +69,13 @@ func Main(m *testing.M) {
 		cleanup()
 	}
 	os.Exit(code)
+}
+
+// takeTurn makes the tests of all packages wait for what the machine has only one of.
+func takeTurn(tb testing.TB, name string) {
+	tb.Helper()
+	lock, err := os.OpenFile(filepath.Join(os.TempDir(), "kube-cred-test-"+name+".lock"), os.O_RDONLY|os.O_CREATE, 0o644)
+	check(tb, err)
+	tb.Cleanup(func() { lock.Close() })
+	check(tb, lockFile(lock))
 }

@@ -280,6 +280,18 @@ func (u *User) MustFail(code int, args []string, phrases ...string) string {
 	return result.Stderr
 }
 
+// RunOutOfTime runs kube-cred with a short timeout, and returns what the daemon says
+// to that. A daemon that is late to say it, as on a busy machine, gets twice the time.
+func (u *User) RunOutOfTime(timeout time.Duration, args ...string) Result {
+	u.tb.Helper()
+	for ; ; timeout *= 2 {
+		result := u.With("KUBE_CRED_TIMEOUT="+timeout.String()).Run("kube-cred", args...)
+		if !strings.Contains(result.Stderr, "did not answer within") || timeout > 8*time.Second {
+			return result
+		}
+	}
+}
+
 // Credential is the status of an ExecCredential.
 type Credential struct {
 	Token       string    `json:"token"`

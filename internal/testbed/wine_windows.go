@@ -27,4 +27,5 @@ func NeedThrowawayAccount(tb testing.TB) {
 	if !UnderWine() && os.Getenv("RUNNER_ENVIRONMENT") != "github-hosted" {
 		tb.Skip("it would change a real user's account")
 	}
+	takeTurn(tb, "account")
 }
