@@ -40,6 +40,9 @@ func TestAnExecBlockStartsTheGateway(t *testing.T) {
 	t.Parallel()
 	w := newVaultWorld(t)
 	w.MustRun("kube-cred", "gateway", "init")
+	if !testbed.IsPrivate(t, w.Path("~/.local/state/kube-cred/gateway-ca.key")) {
+		t.Error("other users can read the CA's key")
+	}
 	client := w.throughGateway("kube-cred", testbed.FreePort(t), w.Path(pki.CAFile))
 	w.wantAccount(client, "kubeclient", "whoami")
 	w.killGateway()

@@ -35,37 +35,31 @@ func (s *server) await(tb testing.TB, ready func() bool) {
 }
 
 // portsGiven counts up from a random start, so that no server gets a port that
-// an earlier test's client may still dial. It goes in twos, because Vault also
-// takes the port after its own.
+// an earlier test's client may still dial.
 var (
-	firstPort  = 2 * rand.N(10000)
+	firstPort  = rand.N(3000)
 	portsGiven atomic.Int64
 )
 
-// FreePort returns a loopback port that nothing listens on. It lies below the
-// kernel's ephemeral range, so that no outgoing connection takes it meanwhile.
+// FreePort returns a loopback port that nothing listens on, below those of the
+// gateways and of outgoing connections. It takes three: Vault also uses the next,
+// and the third is held, to keep other packages' tests off a server's unbound ports.
 func FreePort(tb testing.TB) int {
 	tb.Helper()
 	for range 100 {
-		if port := 12000 + (firstPort+int(portsGiven.Add(2)))%20000; reserve(tb, port) && reserve(tb, port+1) {
+		port := 12000 + 3*((firstPort+int(portsGiven.Add(1)))%3000)
+		held, err := net.Listen("tcp", loopback(port+2))
+		if err != nil {
+			continue
+		}
+		tb.Cleanup(func() { held.Close() })
+		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
+			listener.Close()
 			return port
 		}
 	}
 	tb.Fatal("found no free port")
 	return 0
-}
-
-// reserve holds the UDP port until the test ends, which keeps every other test
-// and the Terraform provider from choosing it before its server has started.
-func reserve(tb testing.TB, port int) bool {
-	tb.Helper()
-	reservation, err := net.ListenPacket("udp4", loopback(port))
-	if err != nil {
-		return false
-	}
-	tb.Cleanup(func() { reservation.Close() })
-	listener, err := net.Listen("tcp", loopback(port))
-	return err == nil && listener.Close() == nil
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"net"
 	"testing"
 )
 
@@ -11,15 +10,5 @@ func TestSharedStartsOnceThoughAnotherAsksForIt(t *testing.T) {
 	outer := Shared[int]{Start: inner.Get}
 	if inner.Get(t); outer.Get(t) != 1 || inner.Get(t) != 1 {
 		t.Errorf("it started %d times", starts)
-	}
-}
-
-func TestAFreePortIsReservedBeforeItsServerStarts(t *testing.T) {
-	port := FreePort(t)
-	for _, port := range []int{port, port + 1} {
-		if other, err := net.ListenPacket("udp4", loopback(port)); err == nil {
-			other.Close()
-			t.Errorf("another could reserve %d", port)
-		}
 	}
 }
