@@ -71,6 +71,11 @@ func newKubecredStack(t *testing.T, u *testbed.User, flavor testbed.Flavor) *gat
 	t.Helper()
 	s := newGatewayStack(t, u.With("PATH="+testbed.SystemPath(t)), flavor)
 	s.plain = true
+	t.Cleanup(func() {
+		if t.Failed() { // Terraform hides our error once another provider has failed
+			t.Logf("kube-cred status:\n%s", s.withPrograms().Run("kube-cred", "status").Stdout)
+		}
+	})
 	return s
 }
 

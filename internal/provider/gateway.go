@@ -70,7 +70,7 @@ func joinGateway() (g sharedGateway, err error) {
 		return g, err
 	}
 	g.ca = ca.PEM()
-	if g.port, g.reservation, err = choosePort(last.Port); err != nil {
+	if g.port, g.reservation, err = choosePort(last.Port, randomPort); err != nil {
 		return g, err
 	}
 	if now := (choice{g.port, string(g.pair)}); unshared == nil && now != last {
@@ -89,22 +89,28 @@ func openChoice() (*os.File, error) {
 	return sys.OpenOwn(filepath.Join(dir, choiceFile), os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-func choosePort(last int) (port int, reservation io.Closer, err error) {
-	port = last
-	for try := range maxPortTries {
-		if try > 0 || port < firstPort || port >= firstPort+portCount {
-			port = firstPort + rand.IntN(portCount)
+// choosePort takes the last port if it can, and else one of those that draw gives.
+func choosePort(last int, draw func() int) (port int, reservation io.Closer, err error) {
+	if last >= firstPort && last < firstPort+portCount {
+		if reservation, err = reserve(last, sys.ReservePort); err == nil {
+			return last, reservation, nil
 		}
-		if reservation, err = reserve(port); err == nil {
+	}
+	for range maxPortTries {
+		// A run of this uid that has it already, as in another container, has another gateway.
+		port = draw()
+		if reservation, err = reserve(port, sys.ReserveNewPort); err == nil {
 			return port, reservation, nil
 		}
 	}
 	return 0, nil, fault.Wrap(fault.NoDaemon, err, "no port is free for the gateway", "check that this process may listen at 127.0.0.1")
 }
 
+func randomPort() int { return firstPort + rand.IntN(portCount) }
+
 // reserve takes a port that is free, or that this user's gateway has.
-func reserve(port int) (io.Closer, error) {
-	reservation, err := sys.ReservePort(gatewayAddress(port))
+func reserve(port int, mark func(address string) (io.Closer, error)) (io.Closer, error) {
+	reservation, err := mark(gatewayAddress(port))
 	if err != nil {
 		return nil, err
 	}

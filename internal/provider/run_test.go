@@ -139,3 +139,16 @@ func TestAPortThatAnotherHasTakenIsGivenUp(t *testing.T) {
 		t.Errorf("port %d after %d, same CA: %t", second.gateway.port, first.gateway.port, second.gateway.ca == first.gateway.ca)
 	}
 }
+
+func TestANewPortIsNotOneThatAnUnrelatedRunHasChosen(t *testing.T) {
+	unrelated := begin(t, newPackage(t)).gateway.port
+	next := unrelated
+	port, reservation, err := choosePort(0, func() (port int) {
+		port, next = next, randomPort()
+		return port
+	})
+	check(t, err)
+	if check(t, reservation.Close()); port == unrelated {
+		t.Errorf("both have %d", port)
+	}
+}

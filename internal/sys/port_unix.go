@@ -23,3 +23,13 @@ func ReservePort(address string) (io.Closer, error) {
 	}}
 	return config.ListenPacket(context.Background(), "udp4", address)
 }
+
+// ReserveNewPort is [ReservePort], but fails if this user has reserved it too.
+func ReserveNewPort(address string) (io.Closer, error) {
+	alone, err := net.ListenPacket("udp4", address)
+	if err != nil {
+		return nil, err
+	}
+	_ = alone.Close()
+	return ReservePort(address)
+}
