@@ -21,6 +21,7 @@ import (
 	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 	"github.com/kube-cred/kube-cred/internal/sources"
+	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
@@ -63,7 +64,7 @@ func (a *adoption) verifyAll(s *session, files []string, chosen map[string]map[s
 	if options.SecretDir, err = scratchDir(); err != nil {
 		return nil, fault.Wrap(fault.Other, err, "cannot make a temporary directory", "set TMPDIR to one that you can write to")
 	}
-	defer os.RemoveAll(options.SecretDir)
+	defer sys.RemoveAll(options.SecretDir) //nolint:errcheck // it is private, and temporary
 	v := &verification{session: s, view: view, logins: newLoginRun(), plugins: make(chan struct{}, 2*runtime.NumCPU())}
 	contexts := view.ContextsByUser()
 	for _, file := range files {

@@ -19,8 +19,14 @@ const (
 
 const shareAll = syscall.FILE_SHARE_READ | syscall.FILE_SHARE_WRITE | syscall.FILE_SHARE_DELETE
 
-// heldWait is how long a scanner or editor gets to let go of a file.
-const heldWait = time.Second
+// RetryWhile gives a virus scanner, an indexer or an editor a second to let go of a file.
+func RetryWhile(isHeld func(error) bool, attempt func() error) error {
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		if err := attempt(); err == nil || !isHeld(err) || time.Since(began) > time.Second {
+			return err
+		}
+	}
+}
 
 // IsHeldOpen reports whether another program has the file, and does not share it.
 func IsHeldOpen(err error) bool {
@@ -54,11 +60,11 @@ func OpenFile(path string, flags int, mode fs.FileMode) (*os.File, error) {
 		disposition = syscall.OPEN_ALWAYS
 	}
 	private := flags&os.O_CREATE != 0 && mode&0o077 == 0
-	handle, err := createFile(path, access, shareAll, disposition, private)
-	for giveUp := time.Now().Add(heldWait); IsHeldOpen(err) && time.Now().Before(giveUp); {
-		time.Sleep(10 * time.Millisecond)
+	var handle syscall.Handle
+	err := RetryWhile(IsHeldOpen, func() (err error) {
 		handle, err = createFile(path, access, shareAll, disposition, private)
-	}
+		return err
+	})
 	if err == nil && flags&os.O_TRUNC != 0 {
 		if err = syscall.Ftruncate(handle, 0); err != nil {
 			_ = syscall.CloseHandle(handle)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -19,25 +18,8 @@ const TempVariable = "TMP"
 func isNullDevice(path string) bool { return strings.EqualFold(filepath.Base(path), os.DevNull) }
 
 // RemoveAll is [os.RemoveAll] that waits a moment for a scanner to let go of a file.
-func RemoveAll(dir string) (err error) {
-	for giveUp := time.Now().Add(time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if err = removeTree(dir); err == nil || time.Now().After(giveUp) {
-			return err
-		}
-	}
-}
-
-// removeTree follows no link.
-func removeTree(path string) error {
-	if info, err := os.Lstat(path); err != nil {
-		return nil //nolint:nilerr // it has gone
-	} else if info.IsDir() {
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
-			_ = removeTree(filepath.Join(path, entry.Name())) // what stays keeps the directory
-		}
-	}
-	return os.Remove(path)
+func RemoveAll(dir string) error {
+	return ipc.RetryWhile(func(error) bool { return true }, func() error { return os.RemoveAll(dir) })
 }
 
 // lockedByte lies past the end of every file, since Windows lets nobody else read what is locked.

@@ -6,9 +6,12 @@ import (
 	"strings"
 )
 
+// ProgramEndings are the kinds of file that can run without a shell's file associations.
+var ProgramEndings = []string{".com", ".exe", ".bat", ".cmd"}
+
 // ProgramName is what all spellings of a command share.
 func ProgramName(command string) string {
-	return strings.ToLower(withoutEnding(filepath.Base(command), ".com", ".exe", ".bat", ".cmd"))
+	return strings.ToLower(withoutEnding(filepath.Base(command), ProgramEndings...))
 }
 
 // PortableCommand spells a command so that it can work on every system. A script

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kube-cred/kube-cred/internal/sys"
 )
 
 // pathMarks tell a program's path from its name.
@@ -86,9 +88,6 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// startable are the kinds of file that can run without a shell's file associations.
-var startable = []string{".com", ".exe", ".bat", ".cmd"}
-
 // programAt tries the endings in the caller's PATHEXT. A file with none, such as
 // the shell script beside az.cmd, is no program.
 func (c *Caller) programAt(path string) string {
@@ -96,8 +95,8 @@ func (c *Caller) programAt(path string) string {
 	if filepath.Ext(path) != "" {
 		endings = append(endings, "")
 	}
-	for _, ending := range filepath.SplitList(strings.ToLower(cmp.Or(c.value("PATHEXT"), strings.Join(startable, ";")))) {
-		if slices.Contains(startable, ending) {
+	for _, ending := range filepath.SplitList(strings.ToLower(cmp.Or(c.value("PATHEXT"), strings.Join(sys.ProgramEndings, ";")))) {
+		if slices.Contains(sys.ProgramEndings, ending) {
 			endings = append(endings, ending)
 		}
 	}

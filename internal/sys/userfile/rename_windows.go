@@ -8,23 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/windows"
 
+	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/sys"
 )
-
-// heldWait is for a virus scanner, an indexer or a reader to close a file.
-const heldWait = time.Second
-
-func retryWhile(passing func(error) bool, attempt func() error) error {
-	for began := time.Now(); ; time.Sleep(lockPause) {
-		if err := attempt(); !passing(err) || time.Since(began) > heldWait {
-			return err
-		}
-	}
-}
 
 // isInUse allows for a rename onto an open file, which is denied without a reason.
 func isInUse(err error) bool { return sys.IsHeldOpen(err) || errors.Is(err, fs.ErrPermission) }
@@ -35,7 +24,7 @@ func (s *staged) rename() error {
 		defer os.Chmod(s.path, 0o400) //nolint:errcheck // it has just worked
 	}
 	_ = s.successor.Close() // or it would keep out readers that share with no writer
-	err := retryWhile(isInUse, func() error {
+	err := ipc.RetryWhile(isInUse, func() error {
 		err := move(s.successor.Name(), s.path, windows.MOVEFILE_REPLACE_EXISTING)
 		if err != nil { // whoever has it open may be writing
 			if current, err := s.readIfPresent(); err == nil && !same(current, s.content) {
@@ -51,12 +40,12 @@ func (s *staged) rename() error {
 }
 
 func giveNewName(temp, path string) error {
-	return retryWhile(isInUse, func() error { return move(temp, path, 0) })
+	return ipc.RetryWhile(isInUse, func() error { return move(temp, path, 0) })
 }
 
 // Remove is [os.Remove], and waits a little for a file that is held open.
 func Remove(path string) error {
-	return retryWhile(sys.IsHeldOpen, func() error { return os.Remove(path) })
+	return ipc.RetryWhile(sys.IsHeldOpen, func() error { return os.Remove(path) })
 }
 
 // replaceProgram moves a running program aside, which Windows allows. The next

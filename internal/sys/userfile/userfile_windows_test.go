@@ -79,7 +79,7 @@ func TestEditorsTakeTurnsUnderAnyName(t *testing.T) {
 func TestAFileThatAnotherProgramHolds(t *testing.T) {
 	inDirectoryWith(t, "scanned", "a", "read", "a", "edited", "a", "shut", "a")
 	scanner := hold(t, "scanned", windows.FILE_SHARE_READ)
-	time.AfterFunc(heldWait/10, func() { scanner.Close() })
+	time.AfterFunc(100*time.Millisecond, func() { scanner.Close() })
 	must(t, Edit(t.Context(), "scanned", Options{}, addX))
 	wantText(t, "scanned", "ax")
 
