@@ -93,6 +93,31 @@ func TestLogoutEndsAnMFASessionForEveryCluster(t *testing.T) {
 	}
 }
 
+func TestLogoutDropsAHelpersAnswersToOtherDirectoriesAndShells(t *testing.T) {
+	t.Parallel()
+	w := plainAWSWorld(t)
+	w.config("[default]\nregion = eu-west-1\ncredential_process = " + w.WriteFile("helper", "#!/bin/sh\nexec cat ~/keys.json\n"))
+	plugin := []string{"exec", "--", w.WriteFile("plugin", `#!/bin/sh
+echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"'$(cat ~/account)'"}}'`)}
+	places := map[string]*testbed.User{"another directory": inDirectory(w.User, "unit", map[string]string{"main.tf": ""}), "another shell": w.With("EDITOR=ed")}
+	for _, account := range []string{"alice", "bob"} {
+		keys := w.aws.AddUser(account)
+		w.WriteFile("~/keys.json", processAnswer(keys))
+		w.WriteFile("~/account", account)
+		for name, u := range places {
+			there := w
+			if there.User = u; there.signer("c").ARN != keys.ARN {
+				t.Errorf("in %s, the credential_process's keys are not %s's", name, account)
+			}
+			if u.Credential(plugin...).Token != account {
+				t.Errorf("in %s, the plugin's token is not %s's", name, account)
+			}
+		}
+		wantSaid(t, logOut(w.User, "eks", "--cluster-name", "c"), "Dropped the credentials of eks c")
+		wantSaid(t, logOut(w.User, plugin...), "Dropped the credentials of exec plugin")
+	}
+}
+
 func TestLogoutRevokesARefreshToken(t *testing.T) {
 	t.Parallel()
 	w := newOIDCWorld(t, time.Hour, testbed.StartKeyring(t).Env)

@@ -58,12 +58,33 @@ func (b *Broker) LogOut(ctx context.Context, call Call, savedLogin string) api.L
 		}
 		return other.restsOnOurs(call.Plan)
 	})...))
+	b.dropOtherAnswers(call, &result)
 	unanswered := call.Identity.Helper != nil && answered == nil // so that its login's name is not known
 	result.Unknown += b.savedLogins.Forget(call.place(), func(name, madeFor loginstore.Name) bool {
 		return call.isStoredAs(name) || unanswered && call.isInteractive(0) && madeFor == call.about.Group
 	})
 	result.Kept = suppliedTo(call)
 	return result
+}
+
+// runsProgram reports whether a helper program's answer decides the identity.
+func (p *Plan) runsProgram() bool {
+	_, isPlugin := p.Target.Source.(sources.Plugin)
+	return isPlugin || p.Identity.Helper != nil
+}
+
+// dropOtherAnswers has the target's helper program asked again in every directory
+// and shell. It revokes nothing, since those answers may be other identities.
+func (b *Broker) dropOtherAnswers(call Call, into *api.LogoutResult) {
+	if !call.runsProgram() {
+		return
+	}
+	for _, entry := range b.cache.List() {
+		if other := *entry.Asker.(*Call); other.about.Group == call.about.Group && other.runsProgram() {
+			b.dropCredential(other, into)
+			b.cache.Drop(other.helper.key, nil)
+		}
+	}
 }
 
 // LogOutUnidentified is for a target whose secret can no longer be read, as when a
