@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
@@ -48,6 +49,7 @@ func TestDoctorOnRealServers(t *testing.T) {
 	doctorSays(t, u.With("VAULT_TOKEN="), lax, 4, "FAIL login", "the login step failed", "vault login")
 	doctorSays(t, u, "vault-kv --path secret/absent", 7, "ok login .* FAIL source")
 	doctorSays(t, u, lax+at+"other.crt", 6, "ok endpoint .* FAIL TLS", "--certificate-authority")
+	doctorSays(t, u, fmt.Sprintf("%s --server https://127.0.0.1:%d", lax, testbed.FreePort(t)), 6, "ok endpoint .* FAIL connect", "the connect step failed")
 	doctorSays(t, u, "vault-kv --path secret/stale", 5, "ok TLS .* FAIL identity", "rejects the credential")
 }
 

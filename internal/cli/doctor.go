@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -97,10 +98,20 @@ type doctorStep struct {
 	run  func() (finding string, err error)
 }
 
+// nameAfter does not blame TLS for a server that was never reached.
+func (s doctorStep) nameAfter(err error) string {
+	if failure, ok := errors.AsType[*net.OpError](err); ok && s.name == stepTLS && (failure.Op == "dial" || failure.Op == "proxyconnect") {
+		return "connect"
+	}
+	return s.name
+}
+
+const stepTLS = "TLS"
+
 func (e *findings) steps() []doctorStep {
 	return []doctorStep{
 		{"daemon", e.checkDaemon}, {"login", e.checkLogin}, {"source", e.checkSource},
-		{"endpoint", e.checkEndpoint}, {"TLS", e.checkTLS}, {"identity", e.checkIdentity},
+		{"endpoint", e.checkEndpoint}, {stepTLS, e.checkTLS}, {"identity", e.checkIdentity},
 	}
 }
 
@@ -109,7 +120,7 @@ func (e *findings) printSteps() error {
 	for _, check := range e.steps() {
 		began := time.Now()
 		finding, err := check.run()
-		cells := fmt.Sprintf("  %-8s %6d ms  ", check.name, time.Since(began).Milliseconds())
+		cells := fmt.Sprintf("  %-8s %6d ms  ", check.nameAfter(err), time.Since(began).Milliseconds())
 		indent := len("FAIL") + len(cells)
 		switch {
 		case errors.Is(err, errSkipped):
@@ -117,7 +128,7 @@ func (e *findings) printSteps() error {
 			return nil
 		case err != nil:
 			out.printf("%s%s\n", out.paint(red, "FAIL"), strings.TrimRight(cells, " "))
-			return fmt.Errorf("the %s step failed: %w", check.name, err)
+			return fmt.Errorf("the %s step failed: %w", check.nameAfter(err), err)
 		}
 		out.printIndented(out.paint(green, "ok  ")+cells, indent, finding)
 	}

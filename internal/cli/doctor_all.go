@@ -93,7 +93,7 @@ func examine(k knownTarget) doctorRow {
 			row.Result, row.Step, row.Reason = resultSkipped, step.name, finding
 			break
 		} else if err != nil {
-			row.Result, row.Step, row.Problem = resultFailed, step.name, fault.From(e.withKubeconfigHint(err))
+			row.Result, row.Step, row.Problem = resultFailed, step.nameAfter(err), fault.From(e.withKubeconfigHint(err))
 			break
 		}
 	}
