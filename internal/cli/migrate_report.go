@@ -41,6 +41,9 @@ func (m migration) print(asTable bool) {
 				m.reportOf(plan).printDiff(change.Diff())
 			}
 		}
+		if plan.Chart != "" {
+			m.reportOf(plan).printDiff(plan.ChartDiff())
+		}
 		m.reportOf(plan).printRemarks()
 	}
 	if asTable {

@@ -117,6 +117,10 @@ func (m migration) printTable() {
 		s, why := m.reportOf(plan).summary(), ""
 		if reasons := slices.Concat(s.Left, s.Unread); len(reasons) > 0 {
 			why = reasons[0].Message
+		} else if len(s.Notes) == 1 {
+			why = "see the note above"
+		} else if len(s.Notes) > 1 {
+			why = "see the notes above"
 		}
 		if counts[s.Status]++; s.Status != statusNothing {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", withoutControls(s.Dir), s.Status, withoutControls(why))

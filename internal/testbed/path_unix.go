@@ -21,7 +21,7 @@ var programs = []string{"./cmd/..."}
 // basicPrograms are all that a test may find on its PATH. Naming what is
 // wanted keeps out whatever else a machine has: cloud CLIs, browsers, kubectl.
 const basicPrograms = `awk base64 basename bash cat chmod cmp cp curl cut date diff dirname echo env expr false
-find getconf grep head id kill ln ls mkdir mkfifo mktemp mv openssl printenv printf ps pwd readlink rm rmdir sed seq setsid sh
+find getconf grep head id kill ln ls mkdir mkfifo mktemp mv openssl patch printenv printf ps pwd readlink rm rmdir sed seq setsid sh
 sleep sort stty tail tee test touch tr true tty uname uniq wc which xargs`
 
 // SystemPath returns a directory of links to the system's basic programs, to

@@ -9,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
+	"github.com/kube-cred/kube-cred/internal/terraform/tfwrite"
 )
 
 // Change is one file before and after.
@@ -24,7 +25,7 @@ type Change struct {
 // line's neighbours may be secrets, and hides the values that may be.
 func (c Change) Diff() string {
 	var diff strings.Builder
-	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", filepath.ToSlash(c.Name))
+	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", diffName(c.Name))
 	before, after := c.shownBefore, c.shownAfter
 	if before == nil {
 		before, after = shownLines(c.Before, c.Before), shownLines(c.After, c.Before)
@@ -34,6 +35,20 @@ func (c Change) Diff() string {
 		fmt.Fprintf(&diff, "@@ -%s +%s @@\n%s%s", h.from.header(), h.to.header(), h.from.marked("-"), h.to.marked("+"))
 	}
 	return diff.String()
+}
+
+// ChartDiff returns the diff that makes [Plan.Chart].
+func (p *Plan) ChartDiff() string {
+	added := lines{1, slices.Collect(strings.Lines(tfwrite.GuardChart))}
+	return fmt.Sprintf("--- /dev/null\n+++ %s\n@@ -0,0 +%s @@\n%s", diffName(p.Chart), added.header(), added.marked("+"))
+}
+
+// diffName ends a name that has spaces with a tab, without which patch takes only its first word.
+func diffName(path string) string {
+	if strings.Contains(path, " ") {
+		path += "\t"
+	}
+	return filepath.ToSlash(path)
 }
 
 // hunk is a run of lines, and the run that takes its place.

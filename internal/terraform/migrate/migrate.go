@@ -96,6 +96,7 @@ func plan(module *tfconfig.Module, options Options, around surroundings) (*Plan,
 		}
 	}
 	p.warnOfStored(module, migrated)
+	p.warnOfUnusedProviders(module, migrated)
 	p.plan.Backends = backendsOf(module)
 	return &p.plan, nil
 }
