@@ -109,7 +109,7 @@ func TestATokenAloneSelectsItsCluster(t *testing.T) {
 		}
 	}
 	for _, token := range []string{"", "real-cluster0", tokens[0][:len(tokens[0])-4] + "AAAA"} {
-		w.want(w.User, token, http.StatusUnauthorized, "KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH")
+		w.want(w.User, token, http.StatusUnauthorized, "KUBE_CONFIG_PATHS, KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH")
 	}
 	var told string
 	for _, u := range users {

@@ -22,7 +22,8 @@ several targets, the first holds the state and each provider has an alias.
 
 With --provider, the providers run the kube-cred that terraform init installs.
 With --gateway it prints only the providers, in the form that plans before the
-cluster exists. That needs no cluster and no login.`,
+cluster exists. That needs no cluster and no login. With Helm releases, then
+run kube-cred migrate, which adds their guard.`,
 		examples: []string{
 			"kube-cred terraform prod",
 			"kube-cred terraform eks --cluster-name demo --region eu-west-1",

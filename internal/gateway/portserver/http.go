@@ -57,7 +57,7 @@ func (s *session) noteUnread(cause *fault.Error) {
 	s.run.dir.Add(rundir.Failure, fault.New(cause.Code, "the helm provider could not read from the cluster of "+s.label+": "+cause.Message, cause.Hint))
 }
 
-const bypassHint = "unset KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can bypass that block, and give the provider no token or client certificate"
+const bypassHint = "unset KUBE_CONFIG_PATHS, KUBE_TOKEN, KUBE_HOST and KUBE_CONFIG_PATH, which can bypass that block, and give the provider no token or client certificate"
 
 // noteBypass tells `status`, since discovery drops the text of a 401. Such a
 // client has no session, so the latest one's journal gets it, and only once.
