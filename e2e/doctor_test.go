@@ -3,8 +3,8 @@
 package e2e
 
 import (
-	"fmt"
 	"encoding/pem"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"regexp"

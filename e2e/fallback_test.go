@@ -15,20 +15,54 @@ import (
 )
 
 // vaultPortWorld has a server whose credential is in Vault, and a token of the gateway for it.
-func vaultPortWorld(t *testing.T, withHelper bool) (w portWorld, token string) {
+func vaultPortWorld(t *testing.T, withHelper bool, pairs ...string) (w portWorld, token string) {
 	t.Helper()
 	vault, reader := sharedVault(t)
 	w = newPortWorld(t)
 	w.cluster("k.yaml", "served")
 	vault.PutKV(t, t.Name(), testbed.Fields{"kubeconfig": w.ReadFile("k.yaml")})
-	w.Setenv("VAULT_ADDR", vault.Addr)
+	w.SetPairs(append([]string{"VAULT_ADDR=" + vault.Addr}, pairs...)...)
 	w.WriteFile("~/.vault-token", vault.Token(t, reader))
 	if withHelper {
 		w.WriteFile("~/.vault", fmt.Sprintf("token_helper = %q", w.WriteFile("helper", "#!/bin/sh\ncat \"$HOME/.vault-token\"\n")))
 	}
-	token = w.token(w.User, "vault-kv", "--path", "secret/"+t.Name(), "--kubeconfig-field", "kubeconfig")
+	token = w.token(w.User, w.storedTarget()...)
 	w.want(w.User, token, http.StatusOK, "served")
 	return w, token
+}
+
+func (w portWorld) storedTarget() []string {
+	return vaultKV(w.t.Name(), "--kubeconfig-field", "kubeconfig")
+}
+
+func TestNoOutageKeepsADroppedCredentialInTheGateway(t *testing.T) {
+	t.Parallel()
+	const noDaemon = "KUBE_CRED_NO_DAEMON=1"
+	for name, c := range map[string]struct {
+		ofClient, ofCommand []string
+		stopsDaemon         bool
+	}{
+		"the next daemon":          {stopsDaemon: true},
+		"a gateway out of reach":   {ofCommand: []string{"KUBE_CRED_GATEWAY_DIR=" + t.TempDir()}}, // as that of `run` is
+		"a client with no daemon":  {ofClient: []string{noDaemon}},
+		"a command with no daemon": {ofCommand: []string{noDaemon}},
+	} {
+		for _, command := range []string{"forget", "logout"} {
+			t.Run(strings.ReplaceAll(command+" and "+name, " ", "-"), func(t *testing.T) {
+				t.Parallel()
+				vault, _ := sharedVault(t)
+				front := vault.NewFront(t)
+				w, token := vaultPortWorld(t, false, append(c.ofClient, "VAULT_ADDR="+front.Addr, "VAULT_MAX_RETRIES=0")...)
+				front.Set(testbed.Down)
+				w.want(w.User, token, http.StatusOK, "served")
+				w.With(c.ofCommand...).MustRun("kube-cred", append([]string{command}, w.storedTarget()...)...)
+				if c.stopsDaemon {
+					w.MustRun("kube-cred", "daemon", "stop")
+				}
+				w.wantRefusal(token)
+			})
+		}
+	}
 }
 
 func TestTheGatewayStopsAtALogout(t *testing.T) {

@@ -52,6 +52,9 @@ func (s *session) forget(args []string, req api.ForgetRequest) error {
 	if err != nil {
 		return err
 	}
+	for _, more := range s.client.ForgetInGateways(args, req) {
+		result.Credentials += more.Credentials
+	}
 	s.stderr.note("forgot %s", counted(result.Credentials, "credential"))
 	if s.config != "" {
 		named = append([]string{"--config", s.config}, named...)

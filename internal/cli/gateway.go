@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kube-cred/kube-cred/internal/api"
+	"github.com/kube-cred/kube-cred/internal/api/client"
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/gateway/pki"
 	"github.com/kube-cred/kube-cred/internal/ipc"
@@ -65,13 +65,7 @@ func (s *session) initGateway() error {
 func (s *session) eachGateway(only string, op ipc.Op) (running []api.GatewayInfo, err error) {
 	ports := []string{only}
 	if only == "" {
-		ports = nil
-		entries, _ := os.ReadDir(plugin.GatewayDir()) // without the directory, none runs
-		for _, entry := range entries {
-			if name, isSocket := strings.CutSuffix(entry.Name(), plugin.GatewaySuffix); isSocket && strings.HasPrefix(name, plugin.GatewayPrefix) {
-				ports = append(ports, strings.TrimPrefix(name, plugin.GatewayPrefix))
-			}
-		}
+		ports = client.GatewayPorts()
 	}
 	running = []api.GatewayInfo{}
 	for _, port := range ports {

@@ -60,6 +60,9 @@ func (s *session) logOut(args []string) error {
 		return err
 	}
 	report.add(result, err)
+	for _, more := range s.client.LogoutInGateways(ref.Args(), req) {
+		report.add(more, nil)
+	}
 	s.endSaved(saved, &report)
 	return report.print(s.stdout)
 }
@@ -87,6 +90,9 @@ func (s *session) logOutOfAll() error {
 		return err
 	}
 	report.add(result, err)
+	for _, more := range s.client.LogoutInGateways(nil, api.LogoutRequest{All: true}) {
+		report.add(more, nil)
+	}
 	s.endSaved(saved, &report)
 	return report.print(s.stdout)
 }

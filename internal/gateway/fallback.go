@@ -31,13 +31,17 @@ func (l *locator) usable(ask api.AccessRequest) *held {
 	return nil
 }
 
+func (l *locator) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.held = nil
+}
+
 // fallBack follows a lookup that gave no new answer. away is nil if the daemon
 // itself said to keep the held one.
 func (l *locator) fallBack(ask api.AccessRequest, h *held, away error) (*link, error) {
 	if away != nil && !l.stillHas(h.access) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.held = nil
+		l.forget()
 		return nil, away
 	}
 	if l.usable(ask) == nil { // it ended while we asked

@@ -76,6 +76,9 @@ func New(opts Options) *Gateway {
 	return g
 }
 
+// Forget drops the credential that it holds for an outage.
+func (g *Gateway) Forget() { g.upstream.locator.forget() }
+
 // Close ends its idle connections to the cluster.
 func (g *Gateway) Close() { g.upstream.locator.close() }
 

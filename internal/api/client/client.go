@@ -46,6 +46,9 @@ func New(inProcess Answerer) (Client, error) {
 	return Client{Daemon: daemon, inProcess: inProcess, noDaemon: plugin.NoDaemon()}, err
 }
 
+// UsesDaemon is false under KUBE_CRED_NO_DAEMON.
+func (c Client) UsesDaemon() bool { return !c.noDaemon }
+
 // Get returns what `kube-cred TARGET` prints.
 func (c Client) Get(target []string) (string, error) {
 	return c.send(c.newRequest(ipc.OpGet, target))
@@ -123,16 +126,6 @@ func (c Client) Login(target []string, req api.LoginRequest) (api.LoginResult, e
 // List looks into one scope of a search, with the target's login.
 func (c Client) List(target []string, query sources.Query) (sources.Listing, error) {
 	return call[sources.Listing](c, api.OpList, target, query)
-}
-
-// Forget drops cached credentials.
-func (c Client) Forget(target []string, req api.ForgetRequest) (api.ForgetResult, error) {
-	return call[api.ForgetResult](c, api.OpForget, target, req)
-}
-
-// Logout ends logins.
-func (c Client) Logout(target []string, req api.LogoutRequest) (api.LogoutResult, error) {
-	return call[api.LogoutResult](c, api.OpLogout, target, req)
 }
 
 // Status starts no daemon: with none running, it has what [Client.Readiness] has

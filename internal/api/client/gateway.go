@@ -1,6 +1,9 @@
 package client
 
 import (
+	"os"
+	"strings"
+
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/plugin"
@@ -14,6 +17,17 @@ func For(environ []string, dir string, inProcess Answerer) (Client, error) {
 	daemon, err := plugin.FindDaemonOf(other.Getenv)
 	daemon.Socket = other.Path(daemon.Socket)
 	return Client{Daemon: daemon, NonInteractive: true, inProcess: inProcess, other: other, noDaemon: plugin.IsOn(other.Getenv("KUBE_CRED_NO_DAEMON"))}, err
+}
+
+// GatewayPorts lists those at which this user may have a gateway.
+func GatewayPorts() (ports []string) {
+	entries, _ := os.ReadDir(plugin.GatewayDir()) // without the directory, none runs
+	for _, entry := range entries {
+		if name, isSocket := strings.CutSuffix(entry.Name(), plugin.GatewaySuffix); isSocket && strings.HasPrefix(name, plugin.GatewayPrefix) {
+			ports = append(ports, strings.TrimPrefix(name, plugin.GatewayPrefix))
+		}
+	}
+	return ports
 }
 
 // ControlGateway sends [api.OpPing] or [api.OpStop] to a port's gateway. It starts none.

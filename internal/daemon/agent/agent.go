@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
@@ -59,6 +60,8 @@ type Agent struct {
 	personal personal
 	audit    *auditLog
 	failures failures
+	// hasDropped says that a forget or a logout has been asked for.
+	hasDropped atomic.Bool
 	// prefetcher and observer may be nil.
 	prefetcher *prefetcher
 	observer   func(Answered)
@@ -161,6 +164,7 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 	case api.OpLogin:
 		return toJSON(a.login(ctx, x))
 	case api.OpLogout:
+		a.hasDropped.Store(true)
 		return toJSON(a.logout(ctx, x))
 	case api.OpList:
 		return toJSON(a.list(ctx, x))
@@ -169,6 +173,7 @@ func (a *Agent) dispatch(ctx context.Context, x *exchange) (output string, err e
 	case api.OpStatus:
 		return toJSON(a.status(x), nil)
 	case api.OpForget:
+		a.hasDropped.Store(true)
 		return toJSON(a.forget(x))
 	case api.OpStop:
 		if x.peer.UID != a.uid {

@@ -69,7 +69,8 @@ func (a *Agent) access(ctx context.Context, x *exchange) (api.Access, error) {
 		}
 		// A helper that is asked on every call, and has not answered, may know of a switch.
 		unasked := ctx.Err() != nil && call.Identity.Helper != nil && call.Identity.Helper.EveryCall
-		if fault.IsOutage(err) && req.Holds != "" && req.Holds == access.Key && !unasked && a.isCurrent(x, call.Plan) {
+		// What the caller holds may be what was dropped. Anything fetched since then is in the cache.
+		if fault.IsOutage(err) && req.Holds != "" && req.Holds == access.Key && !unasked && !a.hasDropped.Load() && a.isCurrent(x, call.Plan) {
 			x.wants = 0 // it resolves nothing
 			return api.Access{KeepHeld: true}, nil
 		}

@@ -51,6 +51,8 @@ func (s *process) dispatch(peer ipc.Peer, req *ipc.Request) (string, error) {
 		return "", s.cannotListen
 	case req.Op == ipc.OpGet:
 		return s.token(req)
+	case req.Op == api.OpForget || req.Op == api.OpLogout:
+		return s.drop(req)
 	}
 	info := api.GatewayInfo{Port: s.port, PID: os.Getpid(), Version: version.String(), Started: s.started.UTC().Truncate(time.Second), Targets: []string{}}
 	for _, session := range s.sessions.open() {
@@ -60,6 +62,24 @@ func (s *process) dispatch(peer ipc.Peer, req *ipc.Request) (string, error) {
 	}
 	text, err := json.Marshal(info)
 	return string(text), err
+}
+
+// drop lets go of every credential that is held for an outage, whatever the
+// request's target: the daemon still has those that were not meant.
+func (s *process) drop(req *ipc.Request) (string, error) {
+	defer func() {
+		for _, session := range s.sessions.open() {
+			session.gateway.Forget()
+		}
+	}()
+	if !s.caches.Load() {
+		return "{}", nil
+	}
+	reply := s.inProcess.Answer(req)
+	if reply.Err != nil {
+		return "", reply.Err
+	}
+	return reply.Output, nil
 }
 
 func (s *process) token(req *ipc.Request) (string, error) {
@@ -98,6 +118,9 @@ func (s *process) open(session *session, req *ipc.Request) (err error) {
 	}
 	if request.Client, err = client.For(req.Env, req.Dir, s.inProcess); err != nil {
 		return err
+	}
+	if !request.Client.UsesDaemon() {
+		s.caches.Store(true)
 	}
 	request.Client.Daemon.OwnProgram = sys.SelfPath
 	request.Client.Daemon.Timeout = cmp.Or(req.Timeout, request.Client.Daemon.Timeout)

@@ -15,6 +15,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api/client"
@@ -54,6 +55,8 @@ type process struct {
 	sessions  sessions
 	network   *gateway.Network
 	inProcess InProcess
+	// caches says that a caller has done without a daemon, so inProcess holds credentials.
+	caches atomic.Bool
 	// cannotListen is the answer to every request, if set.
 	cannotListen error
 }
