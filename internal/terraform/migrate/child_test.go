@@ -23,7 +23,9 @@ func (tree files) repository(t *testing.T, options migrate.Options) map[string]*
 	byDir := map[string]*migrate.Plan{}
 	for _, plan := range plans {
 		name, _ := filepath.Rel(dir, plan.Dir)
-		byDir[filepath.ToSlash(name)] = plan
+		if name = filepath.ToSlash(name); byDir[name] == nil || len(plan.Migrated)+len(plan.Left) > 0 { // a unit may have two
+			byDir[name] = plan
+		}
 	}
 	return byDir
 }

@@ -31,6 +31,28 @@ func TestAModuleThatRunsRemotelyStaysUnlessAllowed(t *testing.T) {
 	}
 }
 
+// "" keeps KUBE_TOKEN out, and null lets it in.
+func TestATokenThatIsBlankWithoutItsClusterStaysBlank(t *testing.T) {
+	const data = "data.aws_eks_cluster_auth.x"
+	counted := awsProvider + block(`data "aws_eks_cluster_auth" "x"`, "count = var.on ? 1 : 0", `name = "prod"`)
+	for token, want := range map[string]string{
+		`var.on ? ` + data + `[0].token : ""`:    `""`,
+		`try(` + data + `[0].token, "")`:         `""`,
+		`join("", ` + data + `[*].token)`:        `""`,
+		`concat(` + data + `[*].token, [""])[0]`: `""`,
+		`var.on ? ` + data + `[0].token : null`:  `var.on ? "" : null`,
+		`one(` + data + `[*].token)`:             `var.on ? "" : null`,
+	} {
+		plan, after := files{"main.tf": counted + kubernetes(`host = "https://prod"`, "token = "+token)}.migrated(t, direct())
+		if got := outcome(plan); !strings.Contains(got, " token = "+want+" ") {
+			t.Errorf("%s: want %s in\n%s", token, want, got)
+		}
+		if again, _ := after.migrated(t, direct()); !again.IsEmpty() {
+			t.Errorf("%s, in a second run:\n%s", token, outcome(again))
+		}
+	}
+}
+
 func TestThePrintedBlocksLackNothing(t *testing.T) {
 	cluster := func(name string) tfwrite.Cluster {
 		return tfwrite.Cluster{Name: name, Args: []string{"get", name}, Endpoint: kube.Endpoint{Server: "https://" + name}}

@@ -75,6 +75,9 @@ func (p *planner) readSettings(r *rewrite) (err error) {
 		case !origin.Same(r.from) || !origin.When.Same(r.when):
 			return value.At.Remarkf("its %s does not come from %s as the rest of its credential does", name, r.from.Address)
 		}
+		if origin.When.IsSet() && origin.ElseBlank {
+			r.blank = append(r.blank, name)
+		}
 		*paths[i] = append(tfconfig.Path{}, origin.Path...)
 	}
 	i := slices.IndexFunc(p.sources, func(s source) bool { return slices.Contains(s.Types, r.from.Type) })

@@ -15,7 +15,7 @@ import (
 func (p *planner) throughGateway(r *rewrite) error {
 	host, ca := r.connection.Get("host"), r.connection.Get("cluster_ca_certificate")
 	// An endpoint that leads to no block is passed on as it is.
-	cluster := rules.Cluster{Credential: r.from}
+	cluster := rules.Cluster{Credential: r.from, Exec: r.exec}
 	cluster.Host, _ = host.Trace("")
 	cluster.CA, _ = ca.Trace("")
 	hostValue, hostWhen := host.Optional()

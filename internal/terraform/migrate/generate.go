@@ -82,6 +82,11 @@ func (t *terragrunt) plan(config *terragruntConfig, options Options) (*Plan, err
 			provider.Replaces = provider.mayOverride()
 			others = append(others, provider.GeneratedProvider)
 		}
+		for _, provider := range other.beside {
+			if provider.mayOverride() {
+				others = append(others, provider.GeneratedProvider)
+			}
+		}
 	}
 	p.plan.generated = true
 	var read []tfconfig.Span

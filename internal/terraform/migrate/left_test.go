@@ -64,6 +64,7 @@ func TestABlockStaysWhereItsIdentityIsInDoubt(t *testing.T) {
 	for why, module := range map[string]files{
 		"cloud.tf:2: the aws provider's access_key":                    eksWith(`access_key = "` + secret + `"`),
 		"cloud.tf:2: the aws provider's assume_role_with_web_identity": eksWith(block("assume_role_with_web_identity", role)),
+		"its name begins with data/":                                   withBlock("token = data.vault_kv_secret_v2.x.data.token").and("kv.tf", block(`data "vault_kv_secret_v2" "x"`, `mount = "kv"`, `name = "data/prod"`)),
 		"cloud.tf:2: the aws provider's next_years_setting":            eksWith("next_years_setting = true"),
 		"cloud.tf:4: kube-cred cannot assume a role with tags":         eksWith(block("assume_role", role, `tags = { a = "b" }`)),
 		"cloud.tf:4: kube-cred cannot assume a role with policy":       eksWith(block("assume_role", role, `policy = "{}"`)),

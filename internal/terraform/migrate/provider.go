@@ -26,6 +26,8 @@ type rewrite struct {
 	call    *tfconfig.Call
 	// when is unset, or else the condition on which the block has a credential.
 	when tfconfig.Expr
+	// blank are the credential's settings that are otherwise "", which keeps their KUBE_* variables out.
+	blank []string
 	// from is zero for an exec block.
 	from tfconfig.Instance
 	// mayBeEmpty says that on some clusters, from has no credential.
@@ -195,7 +197,13 @@ func writeExec(r *rewrite) error {
 	// v1 would fail in providers that were built before Kubernetes 1.22, and some still are.
 	exec := tfwrite.Exec{APIVersion: execcred.V1beta1, Command: r.command, Call: r.call, When: r.when}
 	if r.changes.remove("exec"); r.exec == nil {
-		r.changes.remove(credentialSettings()...)
+		for _, name := range credentialSettings() {
+			if slices.Contains(r.blank, name) {
+				r.changes.set(name, `""`)
+			} else {
+				r.changes.remove(name)
+			}
+		}
 	}
 	if r.changes.last = exec.Block(); r.connection.IsObject {
 		r.changes.last = exec.Attribute()

@@ -107,6 +107,14 @@ func (repo Repository) readMembers(t *tree) (members []*member, err error) {
 				child.module.IsRoot, child.module.IsChild = false, true
 			}
 		}
+		for _, f := range m.module.Files {
+			for _, source := range f.UnparsedSources() {
+				if child := byDir[canonical(filepath.Join(m.module.Dir(), source))]; child != nil && child != m {
+					child.callers = append(child.callers, m)
+					child.module.IsRoot, child.module.IsChild = false, true
+				}
+			}
+		}
 	}
 	return members, nil
 }

@@ -30,6 +30,27 @@ func surroundingsOf(module *tfconfig.Module) (s surroundings) {
 			s.tooOld = cmp.Or(s.tooOld, checkVersion(block.At, block.Name))
 		}
 	}
+	for _, f := range module.Files {
+		if f.Broken != nil {
+			s = s.or(surroundingsIn(f))
+		}
+	}
+	return s
+}
+
+var (
+	remoteText  = regexp.MustCompile(`\bbackend[ =]+"remote"|(?m:^|\{)[ \t]*cloud\s*\{`)
+	versionText = regexp.MustCompile(`(?m)^[ \t]*(?:required_version|terraform_version_constraint)\s*=\s*"([^"$]*)"`)
+)
+
+// surroundingsIn searches the text of a file that is Terragrunt's, or does not parse.
+func surroundingsIn(f *tfconfig.File) (s surroundings) {
+	if found := remoteText.FindIndex(f.Text); found != nil {
+		s.remote = remoteRemark(posAt(f.Name, f.Text, found[0]), "backend")
+	}
+	for _, found := range versionText.FindAllSubmatchIndex(f.Text, -1) {
+		s.tooOld = cmp.Or(s.tooOld, checkVersion(posAt(f.Name, f.Text, found[0]), string(f.Text[found[2]:found[3]])))
+	}
 	return s
 }
 

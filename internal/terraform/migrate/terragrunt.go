@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"bytes"
-	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,8 +17,6 @@ var (
 	// terragruntSource takes the last part of a path, since the rest is often computed.
 	terragruntSource  = regexp.MustCompile(`\bsource\s*=.*/([\w.-]+?)(?:/+\.?)?(?:\?.*)?"`)
 	computedSource    = regexp.MustCompile(`(?m)\bsource\s*=\s*(?:[a-z]|".*\}/*")`)
-	terragruntRemote  = regexp.MustCompile(`\bbackend[ =]+"remote"|(?m:^|\{)[ \t]*cloud\s*\{`)
-	terragruntVersion = regexp.MustCompile(`(?m)^[ \t]*(?:required_version|terraform_version_constraint)\s*=\s*"([^"$]*)"`)
 	generatedProvider = regexp.MustCompile(`(?m)^[ \t]*provider\s+"(kubernetes|helm|kubectl)"`)
 	anyProvider       = regexp.MustCompile(`\bprovider\s+\\?"([\w-]+)`)
 	fragmentName      = regexp.MustCompile(`[\w.-]+\.(?:tf|tofu|tftpl|tpl|tmpl)\b`)
@@ -43,6 +40,8 @@ type terragruntConfig struct {
 	file *tfconfig.File
 	surroundings
 	providers []generatedAt
+	// beside are those in a unit's own files, which Terragrunt copies over its source's.
+	beside []generatedAt
 	// isAbove says that it lies above what is migrated.
 	isAbove bool
 }
@@ -96,12 +95,7 @@ func (t *terragrunt) add(name string, fragments map[string][]string) *terragrunt
 	if computedSource.Match(text) {
 		t.unitsOf[""] = append(t.unitsOf[""], config)
 	}
-	if found := terragruntRemote.FindIndex(text); found != nil {
-		config.remote = remoteRemark(posAt(name, text, found[0]), "backend")
-	}
-	for _, found := range terragruntVersion.FindAllSubmatchIndex(text, -1) {
-		config.tooOld = cmp.Or(config.tooOld, checkVersion(posAt(name, text, found[0]), string(text[found[2]:found[3]])))
-	}
+	config.surroundings, config.beside = surroundingsIn(config.file), providersBeside(name)
 	if broken := config.file.Broken; broken != nil && (text == nil || bytes.Contains(text, []byte("generate"))) {
 		config.providers = []generatedAt{{GeneratedProvider: tfconfig.GeneratedProvider{At: broken.At}}}
 	}
@@ -115,6 +109,23 @@ func (t *terragrunt) add(name string, fragments map[string][]string) *terragrunt
 		}
 	}
 	return config
+}
+
+func providersBeside(config string) (providers []generatedAt) {
+	if filepath.Base(config) != unitName {
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Dir(config)) // the unit was found there
+	for _, entry := range entries {
+		if !tfconfig.IsConfig(entry.Name()) || tfconfig.IsTest(entry.Name()) {
+			continue
+		}
+		f := tfconfig.ReadFile(filepath.Join(filepath.Dir(config), entry.Name()))
+		for _, block := range tfconfig.NewModule([]*tfconfig.File{f}, false).Blocks(tfconfig.Provider) {
+			providers = append(providers, generatedAt{tfconfig.GeneratedProvider{At: block.At, Type: block.Type, Replaces: true}, entry.Name()})
+		}
+	}
+	return providers
 }
 
 // providersIn returns the types of those that contents may have. One is "" if it may have any.
@@ -151,7 +162,8 @@ func (t *terragrunt) unitsRunning(dir string) []*terragruntConfig {
 // wrap tells a module what Terragrunt may add to it, and returns where that may run it.
 func (t *terragrunt) wrap(module *tfconfig.Module) (s surroundings) {
 	s.isFragment = slices.ContainsFunc(module.Files, func(f *tfconfig.File) bool { return t.fragments[f.Name] })
-	units := slices.Concat(t.unitsRunning(module.Dir()), t.unitsOf[""])
+	known := t.unitsRunning(module.Dir())
+	units := slices.Concat(known, t.unitsOf[""])
 	if len(units) == 0 {
 		return s
 	}
@@ -163,6 +175,12 @@ func (t *terragrunt) wrap(module *tfconfig.Module) (s surroundings) {
 		for _, provider := range config.providers {
 			provider.Replaces = provider.mayOverride() || exists(filepath.Join(module.Dir(), provider.path))
 			module.Generated = append(module.Generated, provider.GeneratedProvider)
+		}
+		for _, provider := range config.beside {
+			replaces := provider.mayOverride() || slices.Contains(known, config) && exists(filepath.Join(module.Dir(), provider.path))
+			if replaces && canonical(filepath.Dir(config.file.Name)) != canonical(module.Dir()) {
+				module.Generated = append(module.Generated, provider.GeneratedProvider)
+			}
 		}
 	}
 	return s

@@ -110,17 +110,25 @@ func generatingAWS(path string, settings ...string) string {
 func TestWhatTerragruntAddsToAModuleIsNotOverlooked(t *testing.T) {
 	token, source := authData+kubernetes("token = "+authToken), func(path string) string { return `terraform { source = "` + path + `" }` + "\n" }
 	helm := block(`provider "helm"`, `kubernetes = { exec = { command = "gke-gcloud-auth-plugin" } }`)
+	const admin = `provider "aws" { profile = "admin" }`
 	const generates, loads = "Terragrunt may generate the provider", "generate \"p\" {\npath = \"p.tf\"\ncontents = file(\"../m/main.tf\")\n}\n"
 	for name, c := range map[string]struct {
 		tree files
 		why  string
 	}{
-		"an override":                 {files{"m/main.tf": awsProvider + token, "m/terragrunt.hcl": generatingAWS("aws_override.tf")}, generates},
-		"a unit that does not parse":  {files{"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf") + "{"}, generates},
-		"its own heredoc, not parsed": {files{"m/terragrunt.hcl": strings.ReplaceAll(generating(token), "EOF\n", "EOF \n")}, "unread"},
-		"an overwrite":                {files{"m/aws.tf": awsProvider, "m/main.tf": token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf")}, generates},
-		"an include":                  {files{"m/main.tf": token + block("terraform", `backend "s3" { bucket = "b" }`), "u/terragrunt.hcl": source("../m"), "root.hcl": generatingAWS("aws.tf")}, generates},
-		"a computed source":           {files{"m/main.tf": token, "u/terragrunt.hcl": source("../${local.name}") + generatingAWS("aws.tf")}, generates},
+		"an override":                       {files{"m/main.tf": awsProvider + token, "m/terragrunt.hcl": generatingAWS("aws_override.tf")}, generates},
+		"a unit that does not parse":        {files{"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf") + "{"}, generates},
+		"its own heredoc, not parsed":       {files{"m/terragrunt.hcl": strings.ReplaceAll(generating(token), "EOF\n", "EOF \n")}, "unread"},
+		"an overwrite":                      {files{"m/aws.tf": awsProvider, "m/main.tf": token, "u/terragrunt.hcl": source("../m") + generatingAWS("aws.tf")}, generates},
+		"an override beside the unit":       {files{"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m"), "u/aws_override.tf": admin}, generates},
+		"an overwrite beside the unit":      {files{"m/aws.tf": awsProvider, "m/main.tf": token, "u/terragrunt.hcl": source("../m"), "u/aws.tf": admin}, generates},
+		"an override beside a heredoc":      {files{"m/terragrunt.hcl": generating(awsProvider + token), "m/aws_override.tf": admin}, generates},
+		"a caller in JSON":                  {files{"m/main.tf": token, "main.tf.json": `{"module": {"m": {"source": "./m"}}}`}, "the module that calls"},
+		"a caller that does not parse":      {files{"m/main.tf": token, "main.tf": `module "m" { source = "./m" }` + "\n{"}, "the module that calls"},
+		"a remote caller in JSON":           {files{"m/main.tf": awsProvider + token, "main.tf.json": `{"module": {"m": {"source": "./m"}}, "terraform": {"cloud": {}}}`}, "workers that have no kube-cred"},
+		"a cloud block that does not parse": {files{"m/main.tf": awsProvider + token, "m/cloud.tf": "terraform {\n  cloud {\n"}, "workers that have no kube-cred"},
+		"an include":                        {files{"m/main.tf": token + block("terraform", `backend "s3" { bucket = "b" }`), "u/terragrunt.hcl": source("../m"), "root.hcl": generatingAWS("aws.tf")}, generates},
+		"a computed source":                 {files{"m/main.tf": token, "u/terragrunt.hcl": source("../${local.name}") + generatingAWS("aws.tf")}, generates},
 		"a unit's own block": {files{
 			"m/root.hcl": generatingAWS("aws.tf") + generating(token), "m/u/terragrunt.hcl": strings.Replace(generatingAWS("aws.tf"), "admin", "other", 1),
 		}, generates},
@@ -134,8 +142,10 @@ func TestWhatTerragruntAddsToAModuleIsNotOverlooked(t *testing.T) {
 		}
 	}
 	for name, tree := range map[string]files{
-		"a provider of its own": {"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m"), "other/terragrunt.hcl": generatingAWS("main.tf")},
-		"the map form":          {"m/terragrunt.hcl": "generate = {\nk = {\npath = \"k.tf\"\ncontents = <<EOF\n" + awsProvider + token + "EOF\n}\n}\n"},
+		"a provider of its own":    {"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../m"), "other/terragrunt.hcl": generatingAWS("main.tf")},
+		"another unit's own files": {"m/main.tf": awsProvider + token, "u/terragrunt.hcl": source("../${local.name}"), "u/main.tf": admin},
+		"a unit with no source":    {"m/main.tf": awsProvider + token, "m/terragrunt.hcl": ""},
+		"the map form":             {"m/terragrunt.hcl": "generate = {\nk = {\npath = \"k.tf\"\ncontents = <<EOF\n" + awsProvider + token + "EOF\n}\n}\n"},
 	} {
 		if plan := tree.repository(t, direct())["m"]; len(plan.Migrated) != 1 {
 			t.Errorf("%s:\n%s", name, outcome(plan))

@@ -50,6 +50,8 @@ type Cluster struct {
 	Host, CA tfconfig.Origin
 	// Credential is zero if the block runs a program.
 	Credential tfconfig.Instance
+	// Exec is that program's block, whose env stays beside the call.
+	Exec *tfconfig.Body
 }
 
 // EnvOf returns the variables that an exec block writes out, as in [KubeconfigUser.Env].

@@ -51,7 +51,7 @@ func (o Origin) enter(what string) (Origin, error) {
 	if err != nil {
 		return Origin{}, err
 	}
-	inner.When = Both(o.When, inner.When.lifted())
+	inner.When, inner.ElseBlank = Both(o.When, inner.When.lifted()), o.ElseBlank || inner.ElseBlank
 	for i, step := range inner.Path {
 		inner.Path[i].Key = step.Key.lifted()
 	}

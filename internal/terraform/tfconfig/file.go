@@ -156,6 +156,19 @@ func (f *File) parseJSON() *Remark {
 	return nil
 }
 
+var localSource = regexp.MustCompile(`\bsource"?\s*[=:]\s*"(\.\.?/[^"]*)"`)
+
+// UnparsedSources returns the directories that a JSON or broken file seems to call as modules.
+func (f *File) UnparsedSources() (sources []string) {
+	if f.body != nil || IsTest(f.Name) {
+		return nil
+	}
+	for _, found := range localSource.FindAllSubmatch(f.Text, -1) {
+		sources = append(sources, string(found[1]))
+	}
+	return sources
+}
+
 func (f *File) lineAt(offset int) int { return 1 + bytes.Count(f.Text[:offset], []byte("\n")) }
 
 // mention returns the first line on which the words follow each other with only

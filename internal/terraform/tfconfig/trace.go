@@ -13,6 +13,8 @@ type Origin struct {
 	Path Path
 	// When is unset, or else the condition without which the value is empty.
 	When Expr
+	// ElseBlank says that it is then "", and not null.
+	ElseBlank bool
 }
 
 // trail is the state of a trace.
@@ -21,6 +23,12 @@ type trail struct {
 	when Expr
 	// lenient says that an instance which is not there gives an empty value.
 	lenient bool
+	blank   bool
+}
+
+// fallsBackOn notes the values that stand in for an absent one.
+func (t *trail) fallsBackOn(values ...Expr) {
+	t.blank = t.blank || slices.ContainsFunc(values, func(e Expr) bool { return e.Is("") })
 }
 
 // Trace follows a string to the data source, resource or module that it is read
@@ -51,6 +59,7 @@ func (t *trail) unwrap(e Expr) (Expr, bool) {
 	case *hclsyntax.ConditionalExpr:
 		value, when := e.Optional()
 		t.when = Both(t.when, when)
+		t.fallsBackOn(e.part(node.TrueResult), e.part(node.FalseResult))
 		return value, when.IsSet()
 	case *hclsyntax.TemplateExpr:
 		return e.CutPrefix("https://")
@@ -87,7 +96,7 @@ func (t *trail) unwrapCall(name string, args []Expr) (Expr, bool) {
 		return args[1], true
 	case n == 2 && name == "join":
 		prepend(first)
-		t.lenient = true
+		t.lenient, t.blank = true, true
 		return args[1], args[0].Is("")
 	case n == 2 && name == "element":
 		prepend(first)
@@ -96,10 +105,12 @@ func (t *trail) unwrapCall(name string, args []Expr) (Expr, bool) {
 		prepend(Step{Key: args[1]})
 	case name == "try":
 		t.lenient = true
+		t.fallsBackOn(args[1:]...)
 		return args[0], allEmpty(args[1:])
 	case n == 2 && (name == "concat" || name == "coalescelist"):
 		padding, ok := args[1].List()
 		t.lenient = true
+		t.fallsBackOn(padding...)
 		return args[0], ok && allEmpty(padding) && len(t.path) > 0 && t.path[0].Key.Is("0")
 	default:
 		return args[0], false
@@ -124,7 +135,7 @@ func (t *trail) arrive(e Expr, reference *hclsyntax.ScopeTraversalExpr, what str
 	if err != nil {
 		return Origin{}, err
 	}
-	origin := Origin{Instance: Instance{Block: block}, Path: append(e.pathOf(rest), t.path...), When: t.when}
+	origin := Origin{Instance: Instance{Block: block}, Path: append(e.pathOf(rest), t.path...), When: t.when, ElseBlank: t.blank}
 	count, forEach := body.Get("count"), body.Get("for_each")
 	switch indexed := len(origin.Path) > 0 && origin.Path[0].Function == ""; {
 	case !count.IsSet() && !forEach.IsSet():

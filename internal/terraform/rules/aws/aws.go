@@ -80,6 +80,9 @@ func locate(call *tfconfig.Call, cluster rules.Cluster) (bool, error) {
 	if id, known := signer.Value.Constant(); known && ownerKnown && id != owner { // EKS describes a cluster only to its own account
 		return false, nil
 	}
+	if !account.Value.IsSet() && !sharesIdentity(call, cluster.Exec, provider.Body) { // whose account may have a cluster of that name too
+		return false, nil
+	}
 	given, _ := call.Flag("cluster-name")
 	name, err := plannedName(host.Instance, given.Value)
 	if err != nil {

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kube-cred/kube-cred/internal/terraform/tfconfig"
@@ -89,6 +90,47 @@ func carryFile(call *tfconfig.Call, variable string, list tfconfig.Expr) error {
 		return list.At.Remarkf("kube-cred reads one file as %s, and this may list several", variable).WithFix("write it as a list of one")
 	}
 	return call.CarryEnv(variable, files[0])
+}
+
+// sharesIdentity reports whether the call, with its exec block's env if it has
+// one, finds its keys where the provider does.
+func sharesIdentity(call *tfconfig.Call, exec *tfconfig.Body, provider tfconfig.Body) bool {
+	var env tfconfig.Body
+	if exec != nil {
+		var err error
+		if env, err = (tfconfig.Program{Exec: *exec}).Env(); err != nil {
+			return false
+		}
+	}
+	flag := func(name string) tfconfig.Expr {
+		given, _ := call.Flag(name)
+		return given.Value
+	}
+	variable := func(name string) tfconfig.Expr {
+		if i := slices.IndexFunc(call.Env, func(s tfconfig.Setting) bool { return s.Name == name }); i >= 0 {
+			return call.Env[i].Value
+		}
+		return env.Get(name)
+	}
+	file := func(setting string) tfconfig.Expr {
+		if files, _ := provider.Get(setting).List(); len(files) == 1 {
+			return files[0]
+		}
+		return provider.Get(setting)
+	}
+	role, _, roleErr := provider.Nested("assume_role")
+	webRole, _, webErr := provider.Nested("assume_role_with_web_identity")
+	return roleErr == nil && webErr == nil && !slices.ContainsFunc([][2]tfconfig.Expr{
+		{flag("profile").Or(variable("AWS_PROFILE")).Or(variable("AWS_DEFAULT_PROFILE")), provider.Get("profile")},
+		{flag("role-arn").Or(variable("AWS_ROLE_ARN")), role.Get("role_arn").Or(webRole.Get("role_arn"))},
+		{variable("AWS_ACCESS_KEY_ID"), provider.Get("access_key")},
+		{variable("AWS_CONFIG_FILE"), file("shared_config_files")},
+		{variable("AWS_SHARED_CREDENTIALS_FILE"), provider.Get("shared_credentials_file").Or(file("shared_credentials_files"))},
+	}, func(pair [2]tfconfig.Expr) bool {
+		ours, _ := pair[0].Optional()
+		theirs, _ := pair[1].Optional()
+		return !ours.Same(theirs)
+	})
 }
 
 // providerAccount returns --account for the one that the provider works in. It

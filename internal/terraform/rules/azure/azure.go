@@ -162,5 +162,10 @@ func locate(call *tfconfig.Call, cluster rules.Cluster) (bool, error) {
 	if host.Type != clusterResource || !host.Path.Is("kube_config", "0", "host") && !host.Path.Is("kube_admin_config", "0", "host") {
 		return false, nil
 	}
+	provider, err := host.Provider("azurerm")
+	theirs, _ := provider.Get("subscription_id").Optional()
+	if ours, given := call.Flag("subscription"); err != nil || given && !ours.Value.Same(theirs) { // one flag chooses both the account and the cluster
+		return false, err
+	}
 	return true, nameCluster(call, host.Instance)
 }

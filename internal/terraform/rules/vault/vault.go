@@ -73,6 +73,9 @@ func fromSecret(reads rules.Reads) (*tfconfig.Call, error) {
 	}
 	path := block.Get("path")
 	if reads.From.Type == versionedSecretType {
+		if name, _ := block.Get("name").Constant(); strings.HasPrefix(name, "data/") {
+			return nil, reads.From.At.Remarkf("its name begins with data/, which --path could take for a part of Vault's own path").WithFix("give the secret another name")
+		}
 		path = tfconfig.Join(block.Get("mount"), tfconfig.String("/"), block.Get("name"))
 	}
 	if path, err = inNamespace(block, path); err != nil {
