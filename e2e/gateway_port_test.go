@@ -183,6 +183,19 @@ func TestASidecarsJobStartsItsOwnGateway(t *testing.T) {
 	other.MustFail(5, []string{"get", "demo", "--gateway-port", strconv.Itoa(testbed.FreePort(t))})
 }
 
+func TestAFrozenGatewayIsNotPassedOverInSilence(t *testing.T) {
+	t.Parallel()
+	w := newPortWorld(t)
+	w.Setenv("KUBE_CRED_NO_DAEMON", "1")
+	w.token(w.User, "file", "--path", "k.yaml")
+	pid := gatewayPID(t, w.User)
+	daemonMust(t, syscall.Kill(pid, syscall.SIGSTOP))
+	defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
+	for _, command := range []string{"forget", "logout"} {
+		gatewayWant(t, w.With("KUBE_CRED_TIMEOUT=2s").Run("kube-cred", command, "--all"), 3, "port "+w.port+" may still hold a credential", "kube-cred gateway stop")
+	}
+}
+
 func TestAFrozenGatewayCanBeStopped(t *testing.T) {
 	t.Parallel()
 	w := newPortWorld(t)

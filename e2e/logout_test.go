@@ -118,6 +118,24 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","s
 	}
 }
 
+func TestADroppedTargetsHelperIsAskedAgainWhereAnotherTargetRanIt(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"forget", "logout"} {
+		w := plainAWSWorld(t)
+		w.config("[default]\nregion = eu-west-1\ncredential_process = " + w.WriteFile("helper", "#!/bin/sh\nexec cat ~/keys.json\n"))
+		there := w
+		there.User = inDirectory(w.User, "unit", map[string]string{"main.tf": ""})
+		w.WriteFile("~/keys.json", processAnswer(w.aws.AddUser("alice")))
+		w.signer("dropped")
+		there.signer("other")
+		bob := w.aws.AddUser("bob")
+		w.WriteFile("~/keys.json", processAnswer(bob))
+		if w.MustRun("kube-cred", command, "eks", "--cluster-name", "dropped"); there.signer("dropped").ARN != bob.ARN {
+			t.Errorf("after %s, the old keys signed", command)
+		}
+	}
+}
+
 func TestLogoutRevokesARefreshToken(t *testing.T) {
 	t.Parallel()
 	w := newOIDCWorld(t, time.Hour, testbed.StartKeyring(t).Env)

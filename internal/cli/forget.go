@@ -52,7 +52,8 @@ func (s *session) forget(args []string, req api.ForgetRequest) error {
 	if err != nil {
 		return err
 	}
-	for _, more := range s.client.ForgetInGateways(args, req) {
+	inGateways, missed := s.client.ForgetInGateways(args, req)
+	for _, more := range inGateways {
 		result.Credentials += more.Credentials
 	}
 	s.stderr.note("forgot %s", counted(result.Credentials, "credential"))
@@ -67,5 +68,5 @@ func (s *session) forget(args []string, req api.ForgetRequest) error {
 		result.Kept = append(result.Kept, login.Supplied)
 	}
 	printKept(s.stderr, result.Kept)
-	return nil
+	return missed
 }

@@ -60,9 +60,7 @@ func (s *session) logOut(args []string) error {
 		return err
 	}
 	report.add(result, err)
-	for _, more := range s.client.LogoutInGateways(ref.Args(), req) {
-		report.add(more, nil)
-	}
+	report.addAll(s.client.LogoutInGateways(ref.Args(), req))
 	s.endSaved(saved, &report)
 	return report.print(s.stdout)
 }
@@ -90,9 +88,7 @@ func (s *session) logOutOfAll() error {
 		return err
 	}
 	report.add(result, err)
-	for _, more := range s.client.LogoutInGateways(nil, api.LogoutRequest{All: true}) {
-		report.add(more, nil)
-	}
+	report.addAll(s.client.LogoutInGateways(nil, api.LogoutRequest{All: true}))
 	s.endSaved(saved, &report)
 	return report.print(s.stdout)
 }

@@ -30,6 +30,13 @@ func (r *logoutReport) add(more api.LogoutResult, err error) {
 	}
 }
 
+func (r *logoutReport) addAll(results []api.LogoutResult, err error) {
+	for _, more := range results {
+		r.add(more, nil)
+	}
+	r.add(api.LogoutResult{}, err)
+}
+
 // print returns an error if something is still alive that should have been ended.
 func (r *logoutReport) print(out *output) error {
 	say := func(text string) { out.printIndented("", 0, text) }

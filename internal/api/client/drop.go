@@ -2,15 +2,12 @@ package client
 
 import (
 	"errors"
-	"time"
+	"fmt"
 
 	"github.com/kube-cred/kube-cred/internal/api"
 	"github.com/kube-cred/kube-cred/internal/ipc"
 	"github.com/kube-cred/kube-cred/internal/plugin"
 )
-
-// pingWait is how long a gateway may be silent before it is passed over.
-const pingWait = 3 * time.Second
 
 // Forget drops cached credentials.
 func (c Client) Forget(target []string, req api.ForgetRequest) (api.ForgetResult, error) {
@@ -23,12 +20,12 @@ func (c Client) Logout(target []string, req api.LogoutRequest) (api.LogoutResult
 }
 
 // ForgetInGateways follows [Client.Forget]: see [dropInGateways].
-func (c Client) ForgetInGateways(target []string, req api.ForgetRequest) []api.ForgetResult {
+func (c Client) ForgetInGateways(target []string, req api.ForgetRequest) ([]api.ForgetResult, error) {
 	return dropInGateways[api.ForgetResult](c, api.OpForget, target, req)
 }
 
 // LogoutInGateways follows [Client.Logout]: see [dropInGateways].
-func (c Client) LogoutInGateways(target []string, req api.LogoutRequest) []api.LogoutResult {
+func (c Client) LogoutInGateways(target []string, req api.LogoutRequest) ([]api.LogoutResult, error) {
 	return dropInGateways[api.LogoutResult](c, api.OpLogout, target, req)
 }
 
@@ -45,26 +42,24 @@ func dropInDaemon[Result, Payload any](c Client, op ipc.Op, target []string, pay
 }
 
 // dropInGateways reaches the credentials that the user's gateways keep for an
-// outage, and for clients who have no daemon.
-func dropInGateways[Result, Payload any](c Client, op ipc.Op, target []string, payload Payload) (results []Result) {
+// outage, and for clients who have no daemon. It fails for those that are silent.
+func dropInGateways[Result, Payload any](c Client, op ipc.Op, target []string, payload Payload) (results []Result, missed error) {
 	if c.Daemon.Managed && !c.noDaemon { // a sidecar's targets are not theirs to resolve
-		return nil
+		return nil, nil
 	}
-	impatient := c
-	impatient.Daemon.Timeout = min(c.Daemon.Timeout, pingWait)
 	for _, port := range GatewayPorts() {
-		if _, err := impatient.ControlGateway(port, api.OpPing); err != nil {
-			if _, silent := errors.AsType[plugin.Silence](err); silent {
-				plugin.Notify("the gateway of port " + port + " does not answer, and may still hold a credential; end it with `kube-cred gateway stop`")
-			}
+		gateway := c
+		var err error
+		if gateway.Daemon, err = c.Daemon.Gateway(port); err != nil { // some other file
 			continue
 		}
-		gateway := c
-		gateway.Daemon, _ = c.Daemon.Gateway(port) // as the ping did
 		gateway.noDaemon, gateway.Daemon.Passive = false, true
-		if result, err := call[Result](gateway, op, target, payload); err == nil { // a mistake in the request has been reported
+		result, err := call[Result](gateway, op, target, payload)
+		if _, silent := errors.AsType[plugin.Silence](err); silent {
+			missed = errors.Join(missed, fmt.Errorf("the gateway of port %s may still hold a credential: %w", port, err))
+		} else if err == nil { // or else it has ended, or the daemon has named the same mistake
 			results = append(results, result)
 		}
 	}
-	return results
+	return results, missed
 }

@@ -98,6 +98,21 @@ func runHelper[T any](ctx context.Context, b *Broker, call Call, key stepKey, in
 	return done, err
 }
 
+// dropHelperAnswers drops those that the plan's target got anywhere, and those
+// that its helper gave in other directories, for whichever target.
+func (b *Broker) dropHelperAnswers(p *Plan) {
+	if p.Identity.Helper == nil {
+		return
+	}
+	for _, entry := range b.cache.List() {
+		other := entry.Asker.(*Call)
+		sameHelper := p.helper.directory != "" && other.helper.anyDirectory == p.helper.anyDirectory
+		if entry.Name == other.helper.key.Name && (sameHelper || other.about.Group == p.about.Group) {
+			b.cache.Drop(other.helper.key, nil)
+		}
+	}
+}
+
 // sweep lets go of the answers from which nothing cached follows.
 func (h *helpers) sweep(c *cache.Cache[result]) {
 	h.mu.Lock()

@@ -61,6 +61,7 @@ func (b *Broker) ForgetPlan(p *Plan, logins Logins) int {
 	p = cmp.Or(b.helpers.lastPlan(p), p)
 	if logins != NoLogins {
 		b.dropLogins(p.about.Needs, logins == AllLogins)
+		b.dropHelperAnswers(p)
 	}
 	b.cache.Drop(p.discover.key, nil)
 	if b.cache.Drop(p.issue.key, nil) {

@@ -79,12 +79,10 @@ func (b *Broker) dropOtherAnswers(call Call, into *api.LogoutResult) {
 	if !call.runsProgram() {
 		return
 	}
-	for _, entry := range b.cache.List() {
-		if other := *entry.Asker.(*Call); other.about.Group == call.about.Group && other.runsProgram() {
-			b.dropCredential(other, into)
-			b.cache.Drop(other.helper.key, nil)
-		}
+	for _, other := range b.heldCalls(func(other Call) bool { return other.about.Group == call.about.Group && other.runsProgram() }) {
+		b.dropCredential(other, into)
 	}
+	b.dropHelperAnswers(call.Plan)
 }
 
 // LogOutUnidentified is for a target whose secret can no longer be read, as when a
