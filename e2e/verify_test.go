@@ -197,6 +197,21 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1beta1","kind":"ExecCredentia
 		`skipped context insecure \S+ \(it skips TLS`, `skipped context token \S+ \(kubectl sends`, caHint, "3 of 6 failed")
 }
 
+func TestVerifyGivesTheOldPluginTheVariablesThatKubeCredWithholds(t *testing.T) {
+	t.Parallel()
+	u, cluster := testbed.NewPlainUser(t).With("TF_WORKSPACE=staging"), testbed.SharedCluster(t)
+	for file, account := range map[string]string{"token-staging": "of-workspace", "token-": "of-no-workspace"} {
+		cluster.ServiceAccount(t, account)
+		u.WriteFile(file, cluster.Token(t, account))
+	}
+	var k kubeconfigText
+	k.both("staging", clusterAt(cluster.Server, cluster.CA), u.WriteFile("plugin", `#!/bin/sh
+echo '{"apiVersion":"client.authentication.k8s.io/v1beta1","kind":"ExecCredential","status":{"token":"'$(cat "token-$TF_WORKSPACE")'"}}'`), "args: []")
+	u.WriteFile("~/.kube/config", k.String())
+	wantExit(t, u.OnTerminal("kube-cred", "adopt", "--verify", "--wrap", "--login"), 1, "DIFFERS", "of-workspace")
+	wantAdopted(t, u)
+}
+
 // verifyAuthProvider is part of another test, whose cluster trusts the provider.
 func (w oidcWorld) verifyAuthProvider(cluster *testbed.Cluster) {
 	t := w.t

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/kube-cred/kube-cred/internal/api"
@@ -215,9 +217,12 @@ func (v *verification) oldUser(c comparison, timeout time.Duration, withPerson b
 	return v.whoIs(old.Endpoint, credential)
 }
 
+// runPlugin gives it the whole environment, as kubectl does and kube-cred does not.
 func (v *verification) runPlugin(c *caller.Caller, argv []string, request string, timeout time.Duration, withPerson bool) ([]byte, error) {
+	environ, _ := c.Process()
+	environ = append(slices.DeleteFunc(slices.Clone(environ), func(pair string) bool { return strings.HasPrefix(pair, execcred.Variable+"=") }), request)
 	if withPerson {
-		outcome := plugin.RunProgram(&ipc.Response{Program: argv, Env: c.ProgramEnv(request), Interactive: true}, c.Path("."), time.Now().Add(personTimeout))
+		outcome := plugin.RunProgram(&ipc.Response{Program: argv, Env: environ, Interactive: true}, c.Path("."), time.Now().Add(personTimeout))
 		if outcome.Err != nil {
 			return nil, fault.New(outcome.Err.Code, outcome.Err.Message, "see its messages above, and try again")
 		}
@@ -227,7 +232,7 @@ func (v *verification) runPlugin(c *caller.Caller, argv []string, request string
 	defer func() { <-v.plugins }()
 	ctx, cancel := context.WithTimeout(v.ctx, timeout)
 	defer cancel()
-	return c.RunHelper(ctx, argv, []string{request}, "`kubectl auth whoami` in this context shows its messages")
+	return c.RunHelper(ctx, argv, environ, "`kubectl auth whoami` in this context shows its messages")
 }
 
 func (v *verification) whoIs(endpoint kube.Endpoint, credential kube.Credential) (cluster.User, error) {

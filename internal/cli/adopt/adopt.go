@@ -2,6 +2,7 @@
 package adopt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,7 +132,7 @@ func (o Options) plan(path, name string, user *api.AuthInfo) (plan, error) {
 	case !execcred.Supports(user.Exec.APIVersion):
 	case o.Wrap:
 		timeout, sessions := p.timeout, p.sessions
-		p, err = wrapped(path, user.Exec), checkStartable(path, user.Exec)
+		p, err = wrapped(path, user.Exec), cmp.Or(checkStartable(path, user.Exec), checkEnv(user.Exec))
 		p.timeout, p.sessions = timeout, sessions
 	default:
 		err = fmt.Errorf("%w; --wrap would cache its answers", err)

@@ -123,6 +123,7 @@ func TestWhatEachUserBecomesAndThatItIsUndone(t *testing.T) {
 		{user: plugin("aws ssm get-parameter"), want: "no source replaces what it runs, aws; --wrap"},
 		{user: plugin("aws-vault exec dev -- aws eks get-token"), wrap: true, want: "kube-cred exec -- aws-vault exec dev -- aws eks get-token"},
 		{user: "exec: {apiVersion: client.authentication.k8s.io/v1alpha1, command: old}", wrap: true, want: "no source replaces"},
+		{user: plugin("token.sh", "env: [{name: PLUGIN_USER, value: hunter2}]"), wrap: true, want: "its env has PLUGIN_USER, which kube-cred would withhold"},
 		{user: "auth-provider: {name: gcp}", want: "/bin/kube-cred gke --credentials adc"},
 		{user: gcp("cmd-path: /sdk/bin/gcloud, cmd-args: config config-helper --format=json, access-token: hunter2"), want: "/bin/kube-cred gke --credentials gcloud"},
 		{user: gcp("cmd-path: gcloud config config-helper --account a@b --impersonate-service-account=c@d"), want: "/bin/kube-cred gke --credentials gcloud --account a@b --impersonate_service_account c@d"},

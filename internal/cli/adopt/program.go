@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,16 @@ func programName(command string) string { return strings.TrimSuffix(sys.ProgramN
 func checkStartable(kubeconfig string, plugin *api.ExecConfig) error {
 	if err := sys.Command(context.Background(), programPath(kubeconfig, plugin.Command), plugin.Args...).Err; fault.Is(err, fault.Usage) {
 		return err
+	}
+	return nil
+}
+
+// checkEnv refuses a plugin that would lose one of its user's variables. Ours are not meant for it.
+func checkEnv(plugin *api.ExecConfig) error {
+	for _, variable := range plugin.Env {
+		if caller.IsNoise(variable.Name) && !strings.HasPrefix(variable.Name, "KUBE_CRED_") {
+			return fmt.Errorf("its env has %s, which kube-cred would withhold from the plugin; give the plugin that setting by another name or a flag", variable.Name)
+		}
 	}
 	return nil
 }

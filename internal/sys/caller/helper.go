@@ -37,6 +37,11 @@ var Noise = append([]string{
 	"GITHUB_STEP_SUMMARY", "RUNNER_TRACKING_ID", "CI_JOB_STARTED_AT", "CI_JOB_STATUS",
 }, systemNoise...)
 
+// IsNoise reports whether a variable is withheld from every helper program.
+func IsNoise(name string) bool {
+	return slices.ContainsFunc(Noise, func(pattern string) bool { return matches(pattern, name) })
+}
+
 // Ignore adds to [Noise] for this caller.
 func (c *Caller) Ignore(names []string) { c.ignored = names }
 
@@ -74,7 +79,7 @@ func (c *Caller) helperEnv(ignored []string) string {
 		named := func(pattern string) bool { return matches(pattern, name) }
 		// An exec block can empty KUBECONFIG but not unset it, and both mean the same.
 		emptied := name == "KUBECONFIG" && c.value(name) == ""
-		return !emptied && !slices.ContainsFunc(Noise, named) && !slices.ContainsFunc(ignored, named)
+		return !emptied && !IsNoise(name) && !slices.ContainsFunc(ignored, named)
 	})
 }
 
