@@ -53,6 +53,20 @@ func TestDoctorOnRealServers(t *testing.T) {
 	doctorSays(t, u, "vault-kv --path secret/stale", 5, "ok TLS .* FAIL identity", "rejects the credential")
 }
 
+func TestDoctorFailsAnExecBlockThatKubectlCannotRun(t *testing.T) {
+	t.Parallel()
+	for settings, want := range map[string]string{
+		"apiVersion: client.authentication.k8s.io/v1beta1, command: /removed/kube-cred": "cannot run /removed/kube-cred",
+		"apiVersion: client.authentication.k8s.io/v1alpha1, command: kube-cred":         "apiVersion",
+		"apiVersion: client.authentication.k8s.io/v1, command: kube-cred":               "interactiveMode",
+	} {
+		u := testbed.NewPlainUser(t)
+		u.WriteFile("~/.kube/config", "contexts: [{name: c, context: {user: u}}]\nusers: [{name: u, user: {exec: {args: [file, --path, k], "+settings+"}}}]\n")
+		doctorSays(t, u, "--kube-context c", 2, want)
+		doctorSays(t, u, "--all", 2, "failed context c", want)
+	}
+}
+
 func TestDoctorSpotsTraps(t *testing.T) {
 	t.Parallel()
 	ahead := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -85,6 +85,9 @@ func doctor(s *session, args []string) error {
 	e := &findings{session: s, args: ref.Args(), warnings: environmentTraps()}
 	if s.context != nil {
 		s.stdout.printf("context %s\n", printable(s.context.Name))
+		if err := s.context.CheckExec(); err != nil {
+			return err
+		}
 	}
 	err = e.printSteps()
 	for _, warning := range e.warnings {

@@ -81,6 +81,9 @@ func (s *session) doctorAsJSON(args []string) error {
 // examine takes the steps without a word or a prompt.
 func examine(k knownTarget) doctorRow {
 	row := doctorRow{Name: k.name, Kind: k.kind, Result: resultOK}
+	if k.err == nil && k.session.context != nil {
+		k.err = k.session.context.CheckExec()
+	}
 	if k.err != nil {
 		row.Result, row.Step, row.Problem = resultFailed, "settings", fault.From(k.err)
 		return row

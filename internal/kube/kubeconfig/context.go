@@ -2,6 +2,7 @@ package kubeconfig
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kube-cred/kube-cred/internal/fault"
 	"github.com/kube-cred/kube-cred/internal/kube"
+	"github.com/kube-cred/kube-cred/internal/kube/execcred"
 	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/text/shell"
 )
@@ -40,6 +42,31 @@ type Context struct {
 	// HasOwnCredential says that the user also has a token, password or certificate,
 	// which kubectl sends without running the plugin.
 	HasOwnCredential bool
+
+	user *api.AuthInfo
+}
+
+// CheckExec says why kubectl could not run the exec block, if it could not. A
+// command without a path is left to the PATH of whoever runs it.
+func (c *Context) CheckExec() error {
+	block, command := c.user.Exec, c.user.Exec.Command
+	problem := func(text, hint string) error {
+		return fault.New(fault.Usage, fmt.Sprintf("the context %q: %s", c.Name, text), hint)
+	}
+	switch {
+	case !execcred.Supports(block.APIVersion):
+		return problem("kubectl refuses its exec block's apiVersion", "write "+execcred.V1)
+	case block.InteractiveMode == "":
+		return problem("kubectl refuses an exec block of v1 that has no interactiveMode", "add interactiveMode: IfAvailable")
+	case filepath.Base(command) == command:
+		return nil
+	case !filepath.IsAbs(command):
+		command, _ = filepath.Abs(filepath.Join(filepath.Dir(c.user.LocationOfOrigin), command))
+	}
+	if _, err := exec.LookPath(command); err != nil {
+		return problem("kubectl cannot run "+command, "in the kubeconfig, set its user's command to where kube-cred is now")
+	}
+	return nil
 }
 
 // Contexts returns those that use kube-cred, by name.
@@ -98,7 +125,7 @@ func (v *View) context(name string, found *api.Context) *Context {
 
 func (v *View) contextOf(name string, found *api.Context, user *api.AuthInfo) *Context {
 	cluster := v.config.Clusters[found.Cluster]
-	c := &Context{Name: name, Args: user.Exec.Args}
+	c := &Context{Name: name, Args: user.Exec.Args, user: user}
 	for _, variable := range user.Exec.Env {
 		c.Env = append(c.Env, Variable(variable))
 	}
