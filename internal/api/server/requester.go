@@ -28,10 +28,10 @@ type requester struct {
 func (c *requester) readRequest() (*ipc.Request, error) {
 	_ = c.conn.SetReadDeadline(time.Now().Add(ioTimeout))
 	body, err := c.frames.ReadFrame()
-	c.frames.Buffer = slices.Clone(c.frames.Buffer) // the first one goes on to the next connection
 	if err != nil {
 		return nil, err
 	}
+	c.frames.Buffer = slices.Clone(c.frames.Buffer) // the first one goes on to the next connection
 	return ipc.DecodeRequest(body)
 }
 

@@ -32,13 +32,26 @@ func (s *Server) startAccepting(socket *sys.Listener) {
 			} else if err != nil { // out of descriptors, most likely
 				s.Log.Warn("cannot accept a connection", "err", err)
 				time.Sleep(100 * time.Millisecond)
-			} else if c := s.admit(conn); c != nil {
+			} else if c := s.admit(conn); c == nil {
+				_ = conn.Close()
+			} else if c.peer.UID == s.own.UID {
 				s.assign(c)
 			} else {
-				_ = conn.Close()
+				s.startJob(c)
 			}
 		}
 	})
+}
+
+// startJob returns once the connection is being read. A flood that was accepted
+// ahead of its readers would fill all their buffers before any could be freed.
+func (s *Server) startJob(c *requester) {
+	started := make(chan struct{})
+	s.handlers.Go(func() {
+		close(started)
+		s.serve(c)
+	})
+	<-started
 }
 
 // maxSpare bounds the goroutines that wait for another connection.
