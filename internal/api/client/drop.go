@@ -48,12 +48,10 @@ func dropInGateways[Result, Payload any](c Client, op ipc.Op, target []string, p
 		return nil, nil
 	}
 	for _, port := range GatewayPorts() {
-		gateway := c
-		var err error
-		if gateway.Daemon, err = c.Daemon.Gateway(port); err != nil { // some other file
+		gateway, err := c.ofGateway(port)
+		if err != nil { // some other file
 			continue
 		}
-		gateway.noDaemon, gateway.Daemon.Passive = false, true
 		result, err := call[Result](gateway, op, target, payload)
 		if _, silent := errors.AsType[plugin.Silence](err); silent {
 			missed = errors.Join(missed, fmt.Errorf("the gateway of port %s may still hold a credential: %w", port, err))

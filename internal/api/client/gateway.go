@@ -32,10 +32,17 @@ func GatewayPorts() (ports []string) {
 
 // ControlGateway sends [api.OpPing] or [api.OpStop] to a port's gateway. It starts none.
 func (c Client) ControlGateway(port string, op ipc.Op) (api.GatewayInfo, error) {
-	gateway, err := c.Daemon.Gateway(port)
+	gateway, err := c.ofGateway(port)
 	if err != nil {
 		return api.GatewayInfo{}, err
 	}
-	gateway.Passive, gateway.AwaitExit = true, op == api.OpStop
-	return decoded[api.GatewayInfo](gateway.Call(ipc.Request{Op: op}))
+	gateway.Daemon.AwaitExit = op == api.OpStop
+	return decoded[api.GatewayInfo](gateway.Daemon.Call(ipc.Request{Op: op}))
+}
+
+// ofGateway returns a client that asks a port's gateway, and starts none.
+func (c Client) ofGateway(port string) (_ Client, err error) {
+	c.Daemon, err = c.Daemon.Gateway(port)
+	c.noDaemon, c.Daemon.Passive = false, true
+	return c, err
 }

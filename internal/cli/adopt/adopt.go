@@ -123,7 +123,7 @@ func (o Options) plan(path, name string, user *api.AuthInfo) (plan, error) {
 		return plan{}, errors.New("it has both exec and auth-provider, which kubectl refuses")
 	case user.Exec != nil && user.Exec.Command == "":
 		return plan{}, errors.New("its exec block has no command")
-	case user.Exec != nil && sys.IsForeignProgram(programPath(path, user.Exec.Command)):
+	case user.Exec != nil && sys.IsForeignProgram(kubeconfig.CommandPath(path, user.Exec.Command)):
 		return plan{}, fmt.Errorf("%s is a Windows program, which reads the Windows profile and not this one", filepath.Base(user.Exec.Command))
 	}
 	p, err := o.converted(name, user)

@@ -4,26 +4,17 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kube-cred/kube-cred/internal/fault"
+	"github.com/kube-cred/kube-cred/internal/kube/kubeconfig"
 	"github.com/kube-cred/kube-cred/internal/sys"
 	"github.com/kube-cred/kube-cred/internal/sys/caller"
 	"github.com/kube-cred/kube-cred/internal/target"
 )
-
-// programPath follows kubectl, for which a relative path starts at the kubeconfig.
-func programPath(kubeconfig, command string) string {
-	if filepath.IsAbs(command) || !strings.ContainsRune(command, filepath.Separator) {
-		return command
-	}
-	path, _ := filepath.Abs(filepath.Join(filepath.Dir(kubeconfig), command))
-	return path
-}
 
 // programName leaves out .exe under WSL too, so that undoing knows the Windows
 // programs that were once adopted there.
@@ -31,8 +22,8 @@ func programName(command string) string { return strings.TrimSuffix(sys.ProgramN
 
 // checkStartable refuses a plugin that kubectl would start, and kube-cred would not.
 // One that is missing is no worse for being wrapped.
-func checkStartable(kubeconfig string, plugin *api.ExecConfig) error {
-	if err := sys.Command(context.Background(), programPath(kubeconfig, plugin.Command), plugin.Args...).Err; fault.Is(err, fault.Usage) {
+func checkStartable(path string, plugin *api.ExecConfig) error {
+	if err := sys.Command(context.Background(), kubeconfig.CommandPath(path, plugin.Command), plugin.Args...).Err; fault.Is(err, fault.Usage) {
 		return err
 	}
 	return nil
@@ -49,8 +40,8 @@ func checkEnv(plugin *api.ExecConfig) error {
 }
 
 // wrapped puts a plugin behind kube-cred's cache.
-func wrapped(kubeconfig string, plugin *api.ExecConfig) plan {
-	program := programPath(kubeconfig, plugin.Command)
+func wrapped(path string, plugin *api.ExecConfig) plan {
+	program := kubeconfig.CommandPath(path, plugin.Command)
 	if slices.ContainsFunc(plugin.Env, func(v api.ExecEnvVar) bool { return caller.SameVariable(v.Name, "PATH") }) {
 		if found, err := exec.LookPath(program); err == nil { // kubectl looked on its own PATH, and we would on that one
 			program = found

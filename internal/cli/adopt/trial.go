@@ -41,7 +41,7 @@ func (o Options) Trials(path string) (trials []Trial, err error) {
 		p.apply(d, name)
 		trial := Trial{User: kubeconfig.User{File: path, Name: name}, Before: before, After: d.User(name), sessions: p.sessions}
 		if before.Exec != nil {
-			trial.Program = programPath(path, before.Exec.Command)
+			trial.Program = kubeconfig.CommandPath(path, before.Exec.Command)
 		}
 		trials = append(trials, trial)
 	}

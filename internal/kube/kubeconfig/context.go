@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	execapi "k8s.io/client-go/pkg/apis/clientauthentication/v1"
@@ -46,10 +47,19 @@ type Context struct {
 	user *api.AuthInfo
 }
 
+// CommandPath follows kubectl, for which a relative path starts at the kubeconfig.
+func CommandPath(kubeconfig, command string) string {
+	if filepath.IsAbs(command) || !strings.ContainsRune(command, filepath.Separator) {
+		return command
+	}
+	path, _ := filepath.Abs(filepath.Join(filepath.Dir(kubeconfig), command))
+	return path
+}
+
 // CheckExec says why kubectl could not run the exec block, if it could not. A
 // command without a path is left to the PATH of whoever runs it.
 func (c *Context) CheckExec() error {
-	block, command := c.user.Exec, c.user.Exec.Command
+	block, command := c.user.Exec, CommandPath(c.user.LocationOfOrigin, c.user.Exec.Command)
 	problem := func(text, hint string) error {
 		return fault.New(fault.Usage, fmt.Sprintf("the context %q: %s", c.Name, text), hint)
 	}
@@ -58,10 +68,8 @@ func (c *Context) CheckExec() error {
 		return problem("kubectl refuses its exec block's apiVersion", "write "+execcred.V1)
 	case block.InteractiveMode == "":
 		return problem("kubectl refuses an exec block of v1 that has no interactiveMode", "add interactiveMode: IfAvailable")
-	case filepath.Base(command) == command:
-		return nil
 	case !filepath.IsAbs(command):
-		command, _ = filepath.Abs(filepath.Join(filepath.Dir(c.user.LocationOfOrigin), command))
+		return nil
 	}
 	if _, err := exec.LookPath(command); err != nil {
 		return problem("kubectl cannot run "+command, "in the kubeconfig, set its user's command to where kube-cred is now")

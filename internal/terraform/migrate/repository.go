@@ -95,24 +95,25 @@ func (repo Repository) readMembers(t *tree) (members []*member, err error) {
 		members, byDir[canonical(dir)] = append(members, m), m
 	}
 	for _, m := range members {
-		for _, call := range m.module.Blocks(tfconfig.ModuleUse) {
-			child := byDir[canonical(filepath.Join(m.module.Dir(), call.LocalSource()))]
+		// call is nil in a file that has no syntax tree, which is never taken for a fixture.
+		link := func(source string, call *tfconfig.Block) {
+			child := byDir[canonical(filepath.Join(m.module.Dir(), source))]
 			if child == nil || child == m {
-				continue
+				return
 			}
 			child.callers = append(child.callers, m)
-			if repo.isFixture(m) && !repo.isFixture(child) {
-				child.module.Fixtures = append(child.module.Fixtures, call)
+			if call != nil && repo.isFixture(m) && !repo.isFixture(child) {
+				child.module.Fixtures = append(child.module.Fixtures, *call)
 			} else {
 				child.module.IsRoot, child.module.IsChild = false, true
 			}
 		}
+		for _, call := range m.module.Blocks(tfconfig.ModuleUse) {
+			link(call.LocalSource(), &call)
+		}
 		for _, f := range m.module.Files {
 			for _, source := range f.UnparsedSources() {
-				if child := byDir[canonical(filepath.Join(m.module.Dir(), source))]; child != nil && child != m {
-					child.callers = append(child.callers, m)
-					child.module.IsRoot, child.module.IsChild = false, true
-				}
+				link(source, nil)
 			}
 		}
 	}

@@ -115,15 +115,12 @@ func providersBeside(config string) (providers []generatedAt) {
 	if filepath.Base(config) != unitName {
 		return nil
 	}
-	entries, _ := os.ReadDir(filepath.Dir(config)) // the unit was found there
-	for _, entry := range entries {
-		if !tfconfig.IsConfig(entry.Name()) || tfconfig.IsTest(entry.Name()) {
-			continue
-		}
-		f := tfconfig.ReadFile(filepath.Join(filepath.Dir(config), entry.Name()))
-		for _, block := range tfconfig.NewModule([]*tfconfig.File{f}, false).Blocks(tfconfig.Provider) {
-			providers = append(providers, generatedAt{tfconfig.GeneratedProvider{At: block.At, Type: block.Type, Replaces: true}, entry.Name()})
-		}
+	own, err := tfconfig.Read(filepath.Dir(config))
+	if err != nil { // it has no such file
+		return nil
+	}
+	for _, block := range own.Blocks(tfconfig.Provider) {
+		providers = append(providers, generatedAt{tfconfig.GeneratedProvider{At: block.At, Type: block.Type, Replaces: true}, filepath.Base(block.File.Name)})
 	}
 	return providers
 }
